@@ -1,0 +1,1 @@
+"""The experiments and benchmarks. Run one as ``python -m experiments.NAME``."""

@@ -1,0 +1,1 @@
+"""Find the classes in sequential data by Minimum Message Length."""

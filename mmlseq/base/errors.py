@@ -1,0 +1,27 @@
+"""The error that stands for a user's mistake, and the warning that stands for a notice."""
+
+import warnings
+from collections.abc import Hashable
+
+
+class InputError(ValueError):
+    """A mistake in the user's data, files or arguments. The message is one line and says what to do."""
+
+
+class CellError(InputError):
+    """A mistake in one value. ``row`` is the label in the table's index, which readers set to the file's line."""
+
+    def __init__(self, problem: str, column: Hashable, row: Hashable) -> None:
+        super().__init__(problem, column, row)
+        self.problem, self.column, self.row = problem, column, row
+
+    def __str__(self) -> str:
+        return f"row {self.row}, column {self.column!r}: {self.problem}"
+
+
+class Notice(UserWarning):
+    """Something that the user should know about a result that is still right."""
+
+
+def notify(text: str) -> None:
+    warnings.warn(text, Notice, stacklevel=3)

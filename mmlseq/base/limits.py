@@ -1,0 +1,15 @@
+"""The sizes past which input is refused. Each is well above real use."""
+
+from mmlseq.base.errors import InputError
+
+MAX_CLASSES = 1_000
+MAX_ATTRIBUTES = 2_000
+MAX_ALPHABET = 1_000_000
+MAX_LINE_BYTES = 16 * 2**20
+MAX_MODEL_BYTES = 512 * 2**20
+MAX_PREFIXES = 1_000_000
+
+
+def refuse_above(limit: int, count: int, what: str) -> None:
+    if count > limit:
+        raise InputError(f"{count:,} {what} is more than the limit of {limit:,}")

@@ -1,0 +1,1 @@
+"""What a model fails to explain."""
