@@ -8,6 +8,9 @@ MAX_ALPHABET = 1_000_000
 MAX_LINE_BYTES = 16 * 2**20
 MAX_MODEL_BYTES = 512 * 2**20
 MAX_PREFIXES = 1_000_000
+MAX_MOMENTS = 200_000_000
+MAX_ATTRIBUTE_SETS = 500_000
+MAX_DEGREE = 16
 
 
 def refuse_above(limit: int, count: int, what: str) -> None:
