@@ -1,0 +1,24 @@
+"""The real data that come with the package. ``data/README.md`` gives their sources."""
+
+from pathlib import Path
+
+import pandas as pd
+
+DATA_FOLDER = Path(__file__).parent.parent / "data"
+
+
+def example_proteins() -> pd.DataFrame:
+    """The backbone angles of about 80 protein chains from the Protein Data Bank.
+
+    Returns
+    -------
+    DataFrame
+        A row per residue: chain, segment, resnum, aa, phi, psi. Angles are in degrees, to 0.1.
+        Each unbroken run of residues has its own segment number.
+    """
+    return pd.read_csv(DATA_FOLDER / "proteins.csv.gz", dtype={"chain": str})
+
+
+def example_structures() -> Path:
+    """The folder of a few small entries of the Protein Data Bank, to give to `read_dihedrals`."""
+    return DATA_FOLDER / "structures"

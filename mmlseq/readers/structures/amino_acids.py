@@ -1,0 +1,51 @@
+"""What the reader knows of amino acids: their parents and their side chains."""
+
+import gemmi
+import numpy as np
+from numpy.typing import NDArray
+
+# The names that Amber, CHARMM and GROMACS give to protonation states. Some mean other molecules in the PDB.
+_FORCE_FIELD_NAMES = {
+    **dict.fromkeys(["HID", "HIE", "HIP", "HSD", "HSE", "HSP", "HISA", "HISB", "HISD", "HISE", "HISH"], "H"),
+    **{"CYX": "C", "CYM": "C", "ASH": "D", "GLH": "E", "LYN": "K", "ARN": "R"},
+}
+
+# The atoms after CB that define chi1, chi2, ... (IUPAC-IUB 1970). Other names for an atom follow a slash.
+SIDE_CHAINS = {
+    "R": "CG CD NE CZ",
+    "N": "CG OD1",
+    "D": "CG OD1",
+    "C": "SG",
+    "Q": "CG CD OE1",
+    "E": "CG CD OE1",
+    "H": "CG ND1",
+    "I": "CG1 CD1/CD",
+    "L": "CG CD1",
+    "K": "CG CD CE NZ",
+    "M": "CG SD/SE CE",
+    "F": "CG CD1",
+    "P": "CG CD",
+    "S": "OG",
+    "T": "OG1",
+    "W": "CG CD1",
+    "Y": "CG CD1",
+    "V": "CG1",
+    "U": "SE",
+    "O": "CG CD CE NZ",
+}
+
+
+def one_letter_codes(names: NDArray[np.bytes_], structure: gemmi.Structure) -> NDArray[np.str_]:
+    """The letter of each residue or, if it is modified, of its parent; X if that is not known."""
+    parents = {modified.res_id.name: modified.parent_comp_id for modified in structure.mod_residues}
+    distinct, inverse = np.unique(names, return_inverse=True)
+    letters = [
+        _letter(name) or _letter(parents.get(name, "")) or _FORCE_FIELD_NAMES.get(name, "X")
+        for name in np.strings.decode(distinct, "latin-1").tolist()
+    ]
+    return np.array(letters, dtype="U1")[inverse]
+
+
+def _letter(name: str) -> str:
+    known = gemmi.find_tabulated_residue(name)
+    return known.one_letter_code.upper().strip(" X") if known and known.is_amino_acid() else ""

@@ -1,0 +1,67 @@
+"""Peptide bonds and torsion angles, from coordinates."""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmlseq.readers.structures.amino_acids import SIDE_CHAINS
+from mmlseq.readers.structures.residues import Atoms, Indices, Residues, name_codes
+
+# A peptide bond is 1.33 Å long. The lower limit rejects missing atoms that were all written at the origin.
+SHORTEST_BOND, LONGEST_BOND = 0.8, 1.8
+N_CHI = 4
+Floats = NDArray[np.float64]
+
+
+def torsions(path: Floats) -> Floats:
+    """The angle in degrees about each inner bond of a path of shape (..., points, 3)."""
+    bonds = np.diff(path, axis=-2)
+    normals = np.cross(bonds[..., :-1, :], bonds[..., 1:, :])
+    cosine = (normals[..., :-1, :] * normals[..., 1:, :]).sum(-1)
+    sine = (bonds[..., :-2, :] * normals[..., 1:, :]).sum(-1) * np.linalg.norm(bonds[..., 1:-1, :], axis=-1)
+    return np.where((sine == 0) & (cosine == 0), np.nan, np.degrees(np.arctan2(sine, cosine)))
+
+
+def bonded_to_previous(atoms: Atoms, backbone: Indices) -> NDArray[np.bool_]:
+    """Whether each residue's N is bonded to the C before it. ``backbone`` has rows of N, CA, C."""
+    carbon, nitrogen = backbone[:-1, 2], backbone[1:, 0]
+    length = np.linalg.norm(atoms.position[nitrogen] - atoms.position[carbon], axis=1)
+    same_chain = (atoms.model[carbon] == atoms.model[nitrogen]) & (atoms.chain[carbon] == atoms.chain[nitrogen])
+    bonded = np.zeros(len(backbone), dtype=bool)
+    bonded[1:] = same_chain & (length > SHORTEST_BOND) & (length < LONGEST_BOND)
+    return bonded
+
+
+def chain_order(atoms: Atoms, backbone: Indices) -> Indices:
+    """The file's order, unless numerical order makes more bonds: some programs write modified residues last."""
+    alpha = backbone[:, 1]
+    chain = name_codes(atoms.chain[alpha])
+    numerical = np.lexsort((atoms.resnum[alpha], chain, atoms.model[alpha]))
+    if bonded_to_previous(atoms, backbone[numerical]).sum() > bonded_to_previous(atoms, backbone).sum():
+        return numerical
+    return np.arange(len(backbone))
+
+
+def backbone_angles(positions: Floats, bonded: NDArray[np.bool_]) -> dict[str, Floats]:
+    """Phi, psi and omega from N, CA, C positions of shape (residues, 3, 3). No angle spans a break."""
+    angles = np.full((len(positions), 3), np.nan)
+    angles.reshape(-1)[2:-1] = torsions(positions.reshape(-1, 3))  # a row is omega, phi, psi
+    angles[~bonded, :2] = np.nan
+    angles[~np.roll(bonded, -1), 2] = np.nan
+    return {"phi": angles[:, 1], "psi": angles[:, 2], "omega": angles[:, 0]}
+
+
+def chi_angles(residues: Residues, rows: Indices, letters: NDArray[np.str_]) -> dict[str, Floats]:
+    """The side-chain angles of the residues ``rows``; missing where an atom is."""
+    find = cache(lambda name: residues.find(name.encode())[rows])
+    path = np.full((len(rows), 3 + N_CHI), -1)
+    for letter, side_chain in SIDE_CHAINS.items():
+        of_letter = np.flatnonzero(letters == letter)
+        for step, names in enumerate(f"N CA CB {side_chain}".split()):
+            for name in names.split("/"):
+                path[of_letter, step] = np.where(
+                    path[of_letter, step] < 0, find(name)[of_letter], path[of_letter, step]
+                )
+    angles = torsions(np.where(path[..., None] >= 0, residues.atoms.position[path], np.nan))
+    return {f"chi{number + 1}": angles[:, number] for number in range(N_CHI)}
