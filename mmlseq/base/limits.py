@@ -4,6 +4,7 @@ from mmlseq.base.errors import InputError
 
 MAX_CLASSES = 1_000
 MAX_ATTRIBUTES = 2_000
+MAX_COLUMNS = 20_000
 MAX_ALPHABET = 1_000_000
 MAX_LINE_BYTES = 16 * 2**20
 MAX_MODEL_BYTES = 512 * 2**20

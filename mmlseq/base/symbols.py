@@ -1,0 +1,4 @@
+"""Symbols with a meaning of their own."""
+
+END = "<end>"
+"""Closes a sequence of symbols. Nothing follows it."""

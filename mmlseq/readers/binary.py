@@ -1,0 +1,86 @@
+"""Tables in Excel, Parquet and NumPy files."""
+
+import io
+from collections.abc import Collection, Hashable, Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mmlseq.base.errors import InputError
+from mmlseq.base.limits import MAX_COLUMNS, refuse_above
+from mmlseq.readers import layout
+from mmlseq.readers.layout import Grid, Row
+from mmlseq.readers.text import quoted
+
+
+def split_binary(data: bytes, kind: str, wanted: Collection[str]) -> Grid:
+    """Find the table in a file of a ``kind`` that `binary_format` knows."""
+    try:
+        if kind == "xlsx":
+            return _workbook(data, wanted)
+        names, columns = _parquet(data) if kind == "parquet" else _array(data)
+    except InputError:
+        raise
+    except Exception as error:  # these libraries report a damaged file with errors of every type
+        raise InputError(f"cannot be read as a .{kind} file: {quoted(str(error), 100)}") from None
+    if not columns:
+        raise InputError("the file holds no table")
+    return Grid(names, columns, np.arange(1, len(columns[0]) + 1), ".")
+
+
+def _workbook(data: bytes, wanted: Collection[str]) -> Grid:
+    import openpyxl
+
+    sheets = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
+    for sheet in sheets:
+        sheet.reset_dimensions()  # some programs state a wrong size
+    tables = [
+        (sheet, sample)
+        for sheet in sheets
+        if sheet.sheet_state == "visible"
+        if (sample := list(islice((row for row in _sheet_rows(sheet) if row.cells), layout.SAMPLE_ROWS)))
+    ]
+    if not tables:
+        raise InputError("the workbook holds no table")
+    sheet, sample = max(tables, key=lambda table: max(layout.names_found(row, wanted) for row in table[1]))
+    rows = [row for row in _sheet_rows(sheet) if not "".join(row.cells).startswith("# ") or len(row.cells) > 1]
+    width = max((len(row.cells) for row in rows), default=0)
+    rows = [Row(line, cells + [""] * (width - len(cells)) if cells else []) for line, cells in rows]
+    sample = list(islice((row for row in rows if row.cells), layout.SAMPLE_ROWS))
+    first, has_header = layout.find_header(sample, wanted)
+    top = sample[first]
+    columns, lines = layout.to_columns([row for row in rows if row.line >= top.line + has_header], width)
+    notices = layout.skipped_titles(sample[:first])
+    if len(tables) > 1:
+        notices.append(f"read the sheet {quoted(sheet.title)}, one of {len(tables)}")
+    return Grid([*top.cells] if has_header else list(range(width)), columns, lines, ".", notices)
+
+
+def _sheet_rows(sheet: Any) -> Iterator[Row]:
+    for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        cells = ["" if value is None else str(value).strip() for value in values]
+        while cells and not cells[-1]:
+            cells.pop()
+        yield Row(line, cells)
+
+
+def _parquet(data: bytes) -> tuple[list[Hashable], list[pa.Array]]:
+    import pyarrow.parquet
+
+    table = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read()
+    table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
+    return table.column_names, [column.combine_chunks() for column in table.columns]
+
+
+def _array(data: bytes) -> tuple[list[Hashable], list[pa.Array]]:
+    array = np.load(io.BytesIO(data), allow_pickle=False)
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    if array.dtype.names:
+        return list(array.dtype.names), [pa.array(array[name].copy()) for name in array.dtype.names]
+    if array.ndim not in (1, 2):
+        raise InputError(f"the array has shape {array.shape}, but a table needs one or two dimensions")
+    array = array[:, None] if array.ndim == 1 else array
+    refuse_above(MAX_COLUMNS, array.shape[1], "columns")
+    return list(range(array.shape[1])), [pa.array(column.copy()) for column in array.T]

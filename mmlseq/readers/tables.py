@@ -1,0 +1,178 @@
+"""The one table reader."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mmlseq.base.errors import InputError, notify
+from mmlseq.base.files import PathLike
+from mmlseq.readers import cells
+from mmlseq.readers.binary import split_binary
+from mmlseq.readers.delimited import split_text
+from mmlseq.readers.layout import SAMPLE_ROWS, Grid, is_number, name_key
+from mmlseq.readers.text import binary_format, decode, file_name, naming, quoted, read_bytes
+
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+
+
+def read_table(
+    path: PathLike,
+    *,
+    text: Iterable[Hashable] = (),
+    numeric: Iterable[Hashable] = (),
+    columns: Iterable[Hashable] = (),
+    only: bool = False,
+    all_text: bool = False,
+) -> pd.DataFrame:
+    """Read a table from delimited text, Excel, Parquet or NumPy, gzipped or not.
+
+    Column names are matched ignoring case and surrounding spaces, and come back in the caller's spelling.
+
+    Parameters
+    ----------
+    path : path-like
+        The file, or ``"-"`` for standard input. Its content decides the format, not its name.
+    text : iterable of names
+        Columns that stay as written, such as symbols and sequence ids. Only an empty cell is missing.
+    numeric : iterable of names
+        Columns that must hold numbers.
+    columns : iterable of names
+        Other columns that must exist. Like those not named, they are numeric if at least half their cells are.
+    only : bool
+        Return just the named columns, so that a stray cell in another does no harm.
+    all_text : bool
+        Treat every column that is not in ``numeric`` as ``text``.
+
+    Returns
+    -------
+    DataFrame
+        Columns in the file's order, named 0, 1, ... if it has no header. The index, ``line``, is the line in the
+        file; for Parquet and NumPy, the row counted from 1.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged or ambiguous, a column is absent, or a numeric column has a stray cell.
+    """
+    text, numeric, columns = ([names] if isinstance(names, str) else list(names) for names in (text, numeric, columns))
+    named = list(dict.fromkeys([*text, *numeric, *columns]))
+    wanted = {name_key(name) for name in named}
+    data = read_bytes(path)
+    with naming(path):
+        if both := [name for name in text if name in numeric]:
+            raise InputError(f"column {both[0]!r} cannot be both text and numbers")
+        kind = binary_format(data)
+        grid = split_binary(data, kind, wanted) if kind else split_text(decode(data), wanted)
+        del data
+        if kind in (None, "xlsx"):
+            _drop_empty_rows(grid, has_text=bool(text) or all_text)
+            _drop_totals(grid)
+        result = {}
+        for name, column in _select(grid, named, only).items():
+            is_text = name in text or (all_text and name not in numeric)
+            result[name] = _convert(column, name, grid, is_text, name in numeric).to_pandas()
+    for notice in grid.notices:
+        notify(f"{file_name(path)}: {notice}")
+    table = pd.DataFrame(result, index=pd.RangeIndex(len(grid.lines)), copy=False)
+    return table.set_axis(pd.Index(grid.lines, name="line"))
+
+
+def _keep_rows(grid: Grid, keep: np.ndarray) -> None:
+    grid.columns, grid.lines = [column.filter(keep) for column in grid.columns], grid.lines[keep]
+
+
+def _drop_empty_rows(grid: Grid, has_text: bool) -> None:
+    """Rows of bare separators are padding, except among rows of pure numbers, where they are missing values."""
+    if len(grid.columns) == 1:
+        return
+    empty = np.ones(len(grid.lines), dtype=bool)
+    for column in grid.columns:
+        empty &= np.asarray(pc.equal(column, ""))
+        if not empty.any():
+            return
+    sample = (cell for column in grid.columns for cell in column[:SAMPLE_ROWS].to_pylist())
+    if not has_text and all(is_number(cell) or cell.lower() in cells.MISSING for cell in sample):
+        padding = np.logical_and.accumulate(empty[::-1])[::-1]
+        if (inner := empty & ~padding).any():
+            where = f"{inner.sum():,} row(s) of empty cells, from line {grid.lines[inner][0]}"
+            grid.notices.append(f"{where}, are kept as missing values")
+        empty = padding
+    _keep_rows(grid, ~empty)
+
+
+def _drop_totals(grid: Grid) -> None:
+    """Leave out a last row that is labelled as a total and holds the sum of a column."""
+    if len(grid.lines) < 3 or not any(_TOTAL.fullmatch(column[-1].as_py()) for column in grid.columns):
+        return
+    for column in grid.columns:
+        if is_number(column[-1].as_py()):
+            plain = column.to_pandas().str.replace(",", "." if grid.mark == "," else "")
+            values = pd.to_numeric(plain, errors="coerce").to_numpy(float)
+            if np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3):
+                grid.notices.append(f"skipped line {grid.lines[-1]}, which holds totals")
+                _keep_rows(grid, grid.lines < grid.lines[-1])
+                return
+
+
+def _select(grid: Grid, named: list[Hashable], only: bool) -> dict[Hashable, pa.Array]:
+    """The columns to return, under the caller's names."""
+    by_key = defaultdict(list)
+    for at, name in enumerate(grid.names):
+        by_key[name_key(name)].append(at)
+    renamed: dict[int, Hashable] = {}
+    for name in named:
+        at = _position(name, grid.names, by_key[name_key(name)])
+        if renamed.setdefault(at, name) != name:
+            raise InputError(f"{renamed[at]!r} and {name!r} name the same column")
+    selected: dict[Hashable, pa.Array] = {}
+    for at, (name, column) in enumerate(zip(grid.names, grid.columns, strict=True)):
+        if only and at not in renamed:
+            continue
+        if name == "" and at not in renamed:
+            if pa.types.is_large_string(column.type) and not pc.any(pc.not_equal(column, "")).as_py():
+                continue
+            if at == 0 and len(grid.names) > 1 and len(column.unique()) == len(column):
+                grid.notices.append("skipped the first column, which has no name and only labels the rows")
+                continue
+            name = f"column {at + 1}"
+        name = renamed.get(at, name)
+        if name in selected:
+            raise InputError(f"two columns are named {name!r}; rename one")
+        selected[name] = column
+    return selected
+
+
+def _position(name: Hashable, names: list[Hashable], candidates: list[int]) -> int:
+    candidates = [at for at in candidates if str(names[at]) == str(name)] or candidates
+    if len(candidates) > 1:
+        raise InputError(f"{len(candidates)} columns are named {name!r}; rename all but one")
+    if candidates:
+        return candidates[0]
+    spellings = {name_key(each): str(each) for each in names}
+    close = difflib.get_close_matches(name_key(name), spellings, n=1)
+    listed = ", ".join(quoted(str(each), 30) for each in names[:12]) + (", ..." if len(names) > 12 else "")
+    hint = f"did you mean {quoted(spellings[close[0]])}?" if close else f"the columns are {listed}"
+    raise InputError(f"there is no column {name!r}; {hint}")
+
+
+def _convert(column: pa.Array, name: Hashable, grid: Grid, is_text: bool, is_numeric: bool) -> pa.Array:
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        if not is_text:
+            return column
+        column = pc.if_else(pc.is_null(column, nan_is_null=True), None, column)
+    try:
+        column = column.cast(pa.large_string())
+    except pa.ArrowException:
+        raise InputError(f"column {name!r} holds {column.type}, which is neither numbers nor text") from None
+    if is_text:
+        return cells.as_text(column)
+    values = cells.as_numbers(column, name, grid.lines, grid.mark, declared=is_numeric)
+    if pa.types.is_large_string(values.type) and pc.any(pc.equal(values, "NA")).as_py():
+        grid.notices.append(f"'NA' in column {name!r} is kept as a symbol; leave a cell empty if it is missing")
+    return values
