@@ -115,7 +115,8 @@ def _write_delimited(table: pa.Table, separator: str, write: Callable[[bytes], o
         columns.append(column)
     names = _guard(pa.array(table.column_names, pa.large_string()))[0].to_pylist()
     write((separator.join(_header_cell(name, alone=len(names) == 1) for name in names) + "\n").encode())
-    options = pyarrow.csv.WriteOptions(False, delimiter=separator, quoting_style="needed" if quote else "none")
+    style = "needed" if quote else "none"
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=style)
     for batch in pa.table(columns, names=names).to_batches(_BATCH_ROWS):
         buffer = pa.BufferOutputStream()
         pyarrow.csv.write_csv(batch, buffer, options)
