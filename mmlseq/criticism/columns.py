@@ -1,0 +1,44 @@
+"""The numeric columns of a table, as floats."""
+
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from mmlseq.base.errors import CellError, InputError, notify
+
+Table = pd.DataFrame | ArrayLike
+
+
+def as_frame(table: Table) -> pd.DataFrame:
+    try:
+        frame = pd.DataFrame(table, copy=False)
+    except ValueError as error:
+        raise InputError("the table must be a DataFrame or an array of rows and columns") from error
+    if frame.empty:
+        raise InputError("the table is empty")
+    if frame.columns.has_duplicates:
+        raise InputError(f"two columns are named {frame.columns[frame.columns.duplicated()][0]!r}; rename one")
+    return frame
+
+
+def numeric_names(frame: pd.DataFrame) -> list[Hashable]:
+    names = [name for name, dtype in frame.infer_objects().dtypes.items() if pd.api.types.is_numeric_dtype(dtype)]
+    if others := [repr(name) for name in frame if name not in names]:
+        notify(f"columns that are not numeric are left out: {', '.join(others)}")
+    return names
+
+
+def numbers(frame: pd.DataFrame, names: Iterable[Hashable]) -> np.ndarray:
+    """The named columns as a new array of shape (columns, rows), with NaN for a missing value."""
+    names = list(names)
+    values = np.empty((len(names), len(frame)))
+    for column, name in zip(values, names, strict=True):
+        if name not in frame:
+            raise InputError(f"the table has no column {name!r}")
+        column[:] = pd.to_numeric(frame[name], errors="coerce").to_numpy(float, na_value=np.nan)
+        bad = np.flatnonzero(~np.isfinite(column) & frame[name].notna().to_numpy())
+        if bad.size:
+            raise CellError(f"{str(frame[name].iloc[bad[0]])!r} is not a finite number", name, frame.index[bad[0]])
+    return values
