@@ -38,8 +38,10 @@ def extract_columns(structure: gemmi.Structure, selection: Selection, file: str)
     if repeated := len(residues.named(b"CA")) - np.count_nonzero(backbone[:, 1] >= 0):
         notify(f"{file}: {repeated} residues repeat an earlier chain and number and were left out; name the chains")
 
-    rows = _complete_residues(residues, backbone, selection.chains, file)
-    rows = rows[_passes_filters(atoms.b_factor[backbone[rows]], selection)]
+    letters = one_letter_codes(atoms.residue_name[residues.naming_atom], structure)
+    rows = _amino_acids(residues, backbone, letters, _in_chains(residues, selection.chains, file))
+    stand_in = backbone[rows].max(axis=1, keepdims=True)
+    rows = rows[_passes_filters(atoms.b_factor[np.where(backbone[rows] < 0, stand_in, backbone[rows])], selection)]
     if selection.min_plddt is not None and structure.resolution > 0:
         notify(f"{file} is an experimental structure, whose B-factors are not pLDDT; filter it by B-factor instead")
     rows = rows[chain_order(atoms, backbone[rows])]
@@ -49,8 +51,7 @@ def extract_columns(structure: gemmi.Structure, selection: Selection, file: str)
         raise NoAnglesError("no two of the selected residues are joined by a peptide bond")
     rows, bonded = rows[in_peptide], bonded[in_peptide]
 
-    naming = residues.naming_atom[rows]
-    letters = one_letter_codes(atoms.residue_name[naming], structure)
+    naming, letters = residues.naming_atom[rows], letters[rows]
     icodes = atoms.icode[naming].view(np.uint8)
     return {
         "file": np.full(len(rows), np.array(file, dtype=object)),
@@ -60,7 +61,7 @@ def extract_columns(structure: gemmi.Structure, selection: Selection, file: str)
         "icode": np.where(icodes == ord(" "), 0, icodes).astype(np.uint32).view("U1"),
         "aa": letters,
         "segment": np.cumsum(~bonded),
-        **backbone_angles(atoms.position[backbone[rows]], bonded),
+        **backbone_angles(atoms.positions(backbone[rows]), bonded),
         **(chi_angles(residues, rows, letters) if selection.chi else {}),
     }
 
@@ -80,24 +81,29 @@ def _keep_models(structure: gemmi.Structure, wanted: str | frozenset[int]) -> No
             del structure[index]
 
 
-def _complete_residues(residues: Residues, backbone: Indices, chains: frozenset[str] | None, file: str) -> Indices:
-    """The residues of the wanted chains that have N, CA and C."""
-    wanted = np.ones(len(backbone), dtype=bool)
-    if chains is not None:
-        chain = _text(residues.atoms.chain[residues.naming_atom])
-        present, wanted = np.unique(chain).tolist(), np.isin(chain, list(chains))
-        if absent := sorted(chains.difference(present)):
-            problem = f"no chain {', '.join(absent)}; its chains are {', '.join(map(repr, present))}"
-            if not wanted.any():
-                raise InputError(problem)
-            notify(f"{file}: {problem}")
-    rows = np.flatnonzero(wanted & (backbone >= 0).all(axis=1))
-    if len(rows):
-        return rows
-    not_calcium = residues.atoms.residue_name[residues.naming_atom] != b"CA"
-    if (wanted & not_calcium & (backbone[:, 1] >= 0)).any():
+def _in_chains(residues: Residues, chains: frozenset[str] | None, file: str) -> NDArray[np.bool_]:
+    if chains is None:
+        return np.ones(len(residues.naming_atom), dtype=bool)
+    chain = _text(residues.atoms.chain[residues.naming_atom])
+    present, wanted = np.unique(chain).tolist(), np.isin(chain, list(chains))
+    if absent := sorted(chains.difference(present)):
+        problem = f"no chain {', '.join(absent)}; its chains are {', '.join(map(repr, present))}"
+        if not wanted.any():
+            raise InputError(problem)
+        notify(f"{file}: {problem}")
+    return wanted
+
+
+def _amino_acids(residues: Residues, backbone: Indices, letters: NDArray[np.str_], wanted: NDArray) -> Indices:
+    """The wanted residues that have N, CA and C, or some of them and the name of an amino acid."""
+    found = backbone >= 0
+    named = (letters != "X") | (residues.atoms.residue_name[residues.naming_atom] == b"UNK")
+    rows = np.flatnonzero(wanted & (found.all(axis=1) | (named & found.any(axis=1))))
+    if not len(rows):
+        raise NoAnglesError("it has no amino acids" + ("" if wanted.all() else " in the selected chains"))
+    if found[rows, 1].any() and not found[rows].all(axis=1).any():
         raise NoAnglesError("it has C-alpha atoms only, and dihedral angles need N and C too")
-    raise NoAnglesError("it has no amino acids" + (" in the selected chains" if chains else ""))
+    return rows
 
 
 def _passes_filters(b_factors: NDArray[np.float32], selection: Selection) -> NDArray[np.bool_]:

@@ -26,7 +26,7 @@ def torsions(path: Floats) -> Floats:
 def bonded_to_previous(atoms: Atoms, backbone: Indices) -> NDArray[np.bool_]:
     """Whether each residue's N is bonded to the C before it. ``backbone`` has rows of N, CA, C."""
     carbon, nitrogen = backbone[:-1, 2], backbone[1:, 0]
-    length = np.linalg.norm(atoms.position[nitrogen] - atoms.position[carbon], axis=1)
+    length = np.linalg.norm(atoms.positions(nitrogen) - atoms.positions(carbon), axis=1)
     same_chain = (atoms.model[carbon] == atoms.model[nitrogen]) & (atoms.chain[carbon] == atoms.chain[nitrogen])
     bonded = np.zeros(len(backbone), dtype=bool)
     bonded[1:] = same_chain & (length > SHORTEST_BOND) & (length < LONGEST_BOND)
@@ -35,9 +35,9 @@ def bonded_to_previous(atoms: Atoms, backbone: Indices) -> NDArray[np.bool_]:
 
 def chain_order(atoms: Atoms, backbone: Indices) -> Indices:
     """The file's order, unless numerical order makes more bonds: some programs write modified residues last."""
-    alpha = backbone[:, 1]
-    chain = name_codes(atoms.chain[alpha])
-    numerical = np.lexsort((atoms.resnum[alpha], chain, atoms.model[alpha]))
+    present = backbone.max(axis=1)
+    chain = name_codes(atoms.chain[present])
+    numerical = np.lexsort((atoms.resnum[present], chain, atoms.model[present]))
     if bonded_to_previous(atoms, backbone[numerical]).sum() > bonded_to_previous(atoms, backbone).sum():
         return numerical
     return np.arange(len(backbone))
@@ -63,5 +63,5 @@ def chi_angles(residues: Residues, rows: Indices, letters: NDArray[np.str_]) -> 
                 path[of_letter, step] = np.where(
                     path[of_letter, step] < 0, find(name)[of_letter], path[of_letter, step]
                 )
-    angles = torsions(np.where(path[..., None] >= 0, residues.atoms.position[path], np.nan))
+    angles = torsions(residues.atoms.positions(path))
     return {f"chi{number + 1}": angles[:, number] for number in range(N_CHI)}

@@ -14,7 +14,7 @@ from mmlseq.base.errors import InputError
 _STRUCTURE_NAME = re.compile(r"(?P<stem>.+)\.(?:(?P<mmcif>cif|mmcif)|pdb\d*|ent)(?:\.gz)?", re.IGNORECASE)
 _MMCIF_START = re.compile(rb"(?:\s|#[^\n]*)*+data_", re.IGNORECASE)
 # Entries from before 1996 number their lines in the columns that now hold the element and the charge.
-_NUMBERED_LINE = re.compile(rb"\nATOM  .{66}\d\w{3}[ \d]{3}\d")
+_NUMBERED_LINE = re.compile(rb"\nATOM  .{72}(?:[1-9]\d| [1-9])")
 
 
 def structure_name(path: Path) -> re.Match[str] | None:
@@ -35,6 +35,8 @@ def parse_structure(path: Path) -> gemmi.Structure:
         raise InputError(f"not a readable PDB or mmCIF file ({reason})") from None
     if not any(len(model) for model in structure):
         raise InputError("no atoms found; is it a PDB or mmCIF file?")
+    if structure[0].num == 0:  # some predictors count from 0
+        structure.renumber_models()
     return structure
 
 

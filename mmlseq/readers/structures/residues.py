@@ -52,6 +52,10 @@ class Atoms:
             position=np.array(flat.pos),
         )
 
+    def positions(self, indices: Indices) -> NDArray[np.float64]:
+        """The coordinates of these atoms; NaN where the index is -1, for an atom that is missing."""
+        return np.where(indices[..., None] >= 0, self.position[indices], np.nan)
+
 
 class Residues:
     """The positions along each chain, with the atoms of one conformer at each."""
@@ -105,7 +109,7 @@ def _chosen_alternates(atoms: Atoms, residue_of_atom: Indices, chain_of_atom: In
     occupancy = atoms.occupancy[alternates]
     in_backbone = np.isin(atoms.name[alternates], name_codes(BACKBONE))
 
-    def total_within(group: Indices, weights: NDArray) -> NDArray[np.float64]:
+    def total_within(group: Indices, weights: NDArray) -> NDArray:
         _, pair = np.unique(group * 256 + conformer, return_inverse=True)
         return np.bincount(pair, weights).round(3)[pair]
 
