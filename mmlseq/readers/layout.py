@@ -55,15 +55,27 @@ def usual_width(rows: list[Row]) -> int:
 
 
 def names_found(row: Row, wanted: Collection[str]) -> int:
-    return 0 if all_numbers(row.cells) else len({name_key(cell) for cell in row.cells}.intersection(wanted))
+    return sum(not is_number(key) for key in {name_key(cell) for cell in row.cells}.intersection(wanted))
+
+
+def has_numbers(rows: list[Row]) -> bool:
+    return any(is_number(cell) for row in rows for cell in row.cells)
 
 
 def find_header(rows: list[Row], wanted: Collection[str]) -> tuple[int, bool]:
     """The position of the table's first row among the first rows that are not empty, and whether it is a header."""
     refuse_above(MAX_COLUMNS, max(len(row.cells) for row in rows), "columns")
+    by_shape, has_header = _header_by_shape(rows)
     found = [names_found(row, wanted) for row in rows] if wanted else [0]
-    if max(found):
-        return found.index(max(found)), True
+    by_name = found.index(max(found))
+    # One name further down may be just a symbol, unless it stands in a row of words above numbers.
+    tops_numbers = not has_numbers([rows[by_name]]) and has_numbers(rows[by_name + 1 : by_name + 2])
+    if max(found) > 1 or (max(found) == 1 and (by_name <= by_shape or tops_numbers)):
+        return by_name, True
+    return by_shape, has_header
+
+
+def _header_by_shape(rows: list[Row]) -> tuple[int, bool]:
     width = usual_width(rows)
     used = {at for row in rows if len(row.cells) == width for at, cell in enumerate(row.cells) if cell}
     filled = [sum(map(bool, row.cells)) for row in rows]
@@ -73,9 +85,11 @@ def find_header(rows: list[Row], wanted: Collection[str]) -> tuple[int, bool]:
         first = 0
     if first == 0:
         return 0, not _is_data(rows)
-    above = max(range(first), key=lambda at: (not any(map(is_number, rows[at].cells)), filled[at], at))
-    if all_numbers(rows[first].cells) or (any(map(is_number, rows[first].cells)) and 2 * filled[above] >= len(used)):
+    above = max(range(first), key=lambda at: (not has_numbers([rows[at]]), filled[at], at))
+    if all_numbers(rows[first].cells) or (has_numbers([rows[first]]) and 2 * filled[above] >= len(used)):
         return above, True
+    if filled[above] > 1 and rows[above].line == rows[first].line - 1 and not has_numbers(rows[first:]):
+        return above, True  # among words alone, nothing shows that the row above is a title
     return first, True
 
 

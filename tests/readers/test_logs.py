@@ -1,0 +1,88 @@
+import gzip
+from datetime import UTC, datetime, timedelta, timezone
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mmlseq.base.errors import InputError, Notice
+from mmlseq.base.symbols import END
+from mmlseq.readers.logs import read_sessions
+
+START = datetime(2020, 2, 29, 23, 30, tzinfo=UTC)
+
+
+def request(client="a", minute=0, target="/x/a.html", zone_minutes=0):
+    time = (START + timedelta(minutes=minute)).astimezone(timezone(timedelta(minutes=zone_minutes)))
+    return f'{client} - - [{time:%d/%b/%Y:%H:%M:%S %z}] "GET {target} HTTP/1.1" 200 12'
+
+
+def read(folder, lines, **options):
+    (folder / "access.log").write_text("\n".join(lines), encoding="utf-8")
+    return read_sessions(folder / "access.log", **options)
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 15), st.sampled_from([0, -210, 345])), min_size=1))
+def test_visits_equal_a_plain_loop(tmp_path_factory, events):
+    lines = [request(client, 10 * step, f"/{at}/f", zone) for at, (client, step, zone) in enumerate(events)]
+    visits, latest = [], {}
+    for at, (client, step, _) in sorted(enumerate(events), key=lambda event: event[1][1]):
+        time = START + timedelta(minutes=10 * step)
+        if client not in latest or time - latest[client][-1][0] >= timedelta(minutes=30):
+            latest[client] = []
+            visits.append(latest[client])
+        latest[client].append((time, f"/{at}"))
+    expected = [(number, *row) for number, visit in enumerate(visits, 1) for row in [*visit, (visit[-1][0], END)]]
+    assert list(read(tmp_path_factory.getbasetemp(), lines).itertuples(index=False, name=None)) == expected
+
+
+@pytest.mark.parametrize(
+    ("target", "depth", "symbol"),
+    [
+        ("/index.html", 1, "/"),
+        ("/a/b/c.html", 1, "/a"),
+        ("/a/b/c.html", 3, "/a/b"),
+        ("/find?to=/a/b", 1, "/"),
+        ("http://site.example//a/b", 1, "/a"),
+        ("/%7Eann/", 1, "/~ann"),
+        ("/a/../b/c", 1, "/b"),
+        ("/%00/c", 1, "/%00"),
+    ],
+)
+def test_symbols(tmp_path, target, depth, symbol):
+    assert list(read(tmp_path, [request(target=target)], depth=depth)["symbol"]) == [symbol, END]
+
+
+def test_a_visit_spans_files_and_formats(tmp_path):
+    (tmp_path / "new.log").write_text("site.example:80 " + request(minute=5, target="/y/") + r' "-" "A \"b\" c"')
+    (tmp_path / "old.gz").write_bytes(gzip.compress(request().encode()))
+    (tmp_path / "empty.log").touch()
+    visits = read_sessions(sorted(tmp_path.iterdir()), clients=True)
+    assert (list(visits["symbol"]), set(visits["client"])) == (["/x", "/y", END], {"a"})
+
+
+def test_malformed_lines_are_counted_and_shown(tmp_path):
+    lines = [request(), "", "junk", request().replace("29/Feb", "30/Feb"), request() + ' "-" "cut']
+    with pytest.warns(Notice, match="3 malformed line.* of 4; line 3: 'junk'; line 4"):
+        assert read(tmp_path, lines).attrs["malformed"] == 3
+    with pytest.raises(InputError, match="no line is in Common or Combined"):
+        read(tmp_path, ["x,y"])
+
+
+@pytest.mark.filterwarnings("ignore::mmlseq.base.errors.Notice")
+@settings(max_examples=150)
+@given(st.integers(0, 75), st.integers(0, 4), st.binary(max_size=4) | st.text('09/ "[+٣', max_size=4).map(str.encode))
+def test_any_edit_gives_visits_or_one_line(tmp_path_factory, at, length, insert):
+    path, line = tmp_path_factory.getbasetemp() / "fuzz.log", request().encode()
+    path.write_bytes(line[:at] + insert + line[at + length :])
+    try:
+        assert read_sessions(path)["symbol"].iloc[-1] == END
+    except InputError as error:
+        assert len(str(error).splitlines()) == 1
+
+
+def test_real_logs(real_data):
+    visits = read_sessions(real_data / "logs/nasa_19950801.log")
+    assert (visits["session"].nunique(), len(visits)) == (2_989, 30_969 + 2_989)
+    with pytest.warns(Notice, match="1 malformed.*line 8899"):
+        read_sessions(real_data / "logs/semicomplete_combined.log")
