@@ -144,7 +144,7 @@ def test_a_c_alpha_trace_has_no_angles_and_says_why(read):
     [
         lambda lines: "\ufeff" + "\r\n".join(lines),
         lambda lines: "\n".join(line[:54] for line in lines),
-        lambda lines: "\n".join(f"{line[:72]}1ABC{number:4d}" for number, line in enumerate(lines, 95)),
+        lambda lines: "\n".join(f"{line[:72]}1ABC{number:4d}" for number, line in enumerate(lines, 199)),
     ],
     ids=["windows", "coordinates only", "numbered lines"],
 )

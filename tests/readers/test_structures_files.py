@@ -161,6 +161,13 @@ def test_values_land_on_their_residues(name, output):
     np.testing.assert_allclose(*np.transpose(sites), atol=0.006)
 
 
+def test_an_accent_in_the_header_does_not_stop_a_copy():
+    source = write_structure("x.pdb", DIMER)
+    source.write_bytes("TITLE     AT 2 Å\n".encode("latin-1") + source.read_bytes())
+    write_b_factors(source, read_dihedrals(source), "segment", "out.pdb")
+    assert len(read_dihedrals("out.pdb")) == 7
+
+
 def test_insertion_codes_get_their_own_values():
     source = write_structure("x.pdb", peptide([HELIX] * 3, numbers=[3, (3, "A"), 4]))
     write_b_factors(source, read_dihedrals(source).assign(value=[1, 2, 3]), "value", "out.pdb")

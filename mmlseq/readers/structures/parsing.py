@@ -14,7 +14,9 @@ from mmlseq.base.errors import InputError
 _STRUCTURE_NAME = re.compile(r"(?P<stem>.+)\.(?:(?P<mmcif>cif|mmcif)|pdb\d*|ent)(?:\.gz)?", re.IGNORECASE)
 _MMCIF_START = re.compile(rb"(?:\s|#[^\n]*)*+data_", re.IGNORECASE)
 # Entries from before 1996 number their lines in the columns that now hold the element and the charge.
-_NUMBERED_LINE = re.compile(rb"\nATOM  .{72}(?:[1-9]\d| [1-9])")
+_NUMBERED_LINE = re.compile(rb"\nATOM  .{72}(?:\d\d| [1-9])")
+# Both formats are ASCII. Replacing byte for byte keeps the columns in place.
+_TO_ASCII = bytes(range(128)) + b"?" * 128
 
 
 def structure_name(path: Path) -> re.Match[str] | None:
@@ -48,7 +50,7 @@ def _contents(path: Path) -> bytes:
             size += len(block)
             limits.refuse_above(limits.MAX_STRUCTURE_BYTES, size, "bytes of structure")
             blocks.append(block)
-    return b"".join(blocks).removeprefix(codecs.BOM_UTF8)
+    return b"".join(blocks).removeprefix(codecs.BOM_UTF8).translate(_TO_ASCII)
 
 
 def _parse(contents: bytes) -> gemmi.Structure:
