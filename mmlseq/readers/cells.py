@@ -23,7 +23,7 @@ NUMBER = {
 """The pattern of a number, for each decimal mark."""
 
 _AMBIGUOUS = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$"
-_DECORATED = r"^(?:[-+(<>~$€£¥ ]*\d[\d.,]* ?[-)%°$€£¥]?|[-+]?\d*[.,]\d+ ?[a-zA-Zµ/]{1,4})$"
+_DECORATED = r"^(?:[-+(<>~$€£¥ ]*\d+(?:,\d{3})*(?:[.,]\d+)? ?[-)%°$€£¥]?|[-+]?\d*[.,]\d+ ?[a-zA-Zµ/]{1,4})$"
 _IDENTIFIER = r"^(?:0\d|\d{17})"  # a number would lose the leading zero, or the last digits
 _PROBE = 200
 

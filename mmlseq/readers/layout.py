@@ -114,9 +114,9 @@ def to_columns(rows: list[Row], width: int) -> tuple[list[pa.Array], np.ndarray]
     """The columns and line numbers of the rows below the header."""
     while rows and not rows[-1].cells:
         rows.pop()
-    kept = []
+    kept: list[Row] = []
     for line, cells in rows:
-        if not cells and width == 1 and kept:
+        if not cells and width == 1:
             raise InputError(
                 f"line {line} is empty, which in a table of one column may be a missing value or a gap; "
                 'write NA (among symbols, "") for a missing value, or delete the line'

@@ -190,7 +190,7 @@ def _parse_cases(name: str, variables: tuple[SnobVariable, ...], tokens: _Tokens
             good &= (values == np.floor(values)) & (whole_range[0] <= values) & (values <= whole_range[1])
         for row in np.flatnonzero(~good):
             if at == 0 or words[row].strip("="):
-                raise tokens.error(start + at + row * width, what)
+                raise tokens.error(start + at + int(row) * width, what)
         return values
 
     cases = column(0, "a case number", (-_MAX_WHOLE, _MAX_WHOLE)).astype(np.int64)

@@ -72,6 +72,7 @@ def read_table(
         del data
         if kind in (None, "xlsx"):
             _drop_empty_rows(grid, has_text=bool(text) or all_text)
+            _drop_dashes(grid)
             _drop_totals(grid)
         result = {}
         for name, column in _select(grid, named, only).items():
@@ -104,6 +105,16 @@ def _drop_empty_rows(grid: Grid, has_text: bool) -> None:
             grid.notices.append(f"{where}, are kept as missing values")
         empty = padding
     _keep_rows(grid, ~empty)
+
+
+def _drop_dashes(grid: Grid) -> None:
+    """Leave out a first row that only has dashes above numbers: it underlines the header, or says "no unit"."""
+    if len(grid.lines) < 2 or len(grid.columns) < 2:
+        return
+    tops = [column[:2].to_pylist() for column in grid.columns]
+    if not any(top.strip("-") for top, _ in tops) and any(top and is_number(below) for top, below in tops):
+        grid.notices.append(f"skipped line {grid.lines[0]}, which holds only dashes")
+        _keep_rows(grid, grid.lines > grid.lines[0])
 
 
 def _drop_totals(grid: Grid) -> None:

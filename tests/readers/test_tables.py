@@ -55,6 +55,7 @@ SAVED = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "spaces": CLEAN.replace(",", " , "),
     "n/a": CLEAN.replace(",\n", ",#N/A\n"),
+    "dashes": CLEAN.replace("n\n", "n\n,-,---\n"),
     "totals": CLEAN + "Total,1233.75,10\n",
     "pandas index": ",id,x,n\n0,café,1.5,3\n1,café,-2.25,\n2,b,1234.5,7\n",
     "r": '"id" "x" "n"\n"1" "café" 1.5 3\n"2" "café" -2.25 NA\n"3" "b" 1234.5 7\n',
@@ -91,6 +92,7 @@ def test_saved_forms_give_the_clean_table(read, form, options):
         ("tag,n\n#a,1\nNA,2\n", {"tag": ["#a", "NA"], "n": [1, 2]}),
         ("code,n\n010,1\n10,2\n", {"code": ["010", "10"], "n": [1, 2]}),
         ("x,y\n1,2\n", {"x": [1], "y": [2]}),
+        ("day,ip\n15.01.2024,10.0.0.1\n", {"day": ["15.01.2024"], "ip": ["10.0.0.1"]}),
         ("x,y\n", {"x": [], "y": []}),
     ],
 )
