@@ -1,6 +1,7 @@
 """Tables in Excel, Parquet and NumPy files."""
 
 import io
+import unicodedata
 from collections.abc import Collection, Hashable, Iterator
 from itertools import islice
 from typing import Any
@@ -60,7 +61,7 @@ def _workbook(data: bytes, wanted: Collection[str]) -> Grid:
 
 def _sheet_rows(sheet: Any) -> Iterator[Row]:
     for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        cells = ["" if value is None else str(value).strip() for value in values]
+        cells = ["" if value is None else unicodedata.normalize("NFC", str(value)).strip() for value in values]
         while cells and not cells[-1]:
             cells.pop()
         yield Row(line, cells)

@@ -166,7 +166,7 @@ def _position(name: Hashable, names: list[Hashable], candidates: list[int]) -> i
     if candidates:
         return candidates[0]
     spellings = {name_key(each): str(each) for each in names}
-    close = difflib.get_close_matches(name_key(name), spellings, n=1)
+    close = difflib.get_close_matches(name_key(name), spellings, n=1, cutoff=0.7)
     listed = ", ".join(quoted(str(each), 30) for each in names[:12]) + (", ..." if len(names) > 12 else "")
     hint = f"did you mean {quoted(spellings[close[0]])}?" if close else f"the columns are {listed}"
     raise InputError(f"there is no column {name!r}; {hint}")

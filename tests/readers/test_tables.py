@@ -148,7 +148,7 @@ def test_the_index_is_the_line_in_the_file(read):
 
 def test_binary_formats(tmp_path):
     frame = pd.DataFrame(EXPECTED)
-    frame.to_excel(tmp_path / "t.xlsx", index=False, startrow=2, startcol=1)
+    frame.replace("café", "cafe\u0301").to_excel(tmp_path / "t.xlsx", index=False, startrow=2, startcol=1)
     frame.astype({"id": "category"}).to_parquet(tmp_path / "t.parquet")
     for name, first_line in [("t.xlsx", 4), ("t.parquet", 1)]:
         table = read_table(tmp_path / name)
