@@ -1,6 +1,7 @@
 """The numeric columns of a table, as floats."""
 
 from collections.abc import Hashable, Iterable
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import CellError, InputError, notify
 
-Table = pd.DataFrame | ArrayLike
+Table: TypeAlias = pd.DataFrame | ArrayLike
 
 
 def as_frame(table: Table) -> pd.DataFrame:

@@ -34,9 +34,7 @@ def variables(
     found = []
     positions = [np.arange(len(frame)) - np.repeat(runs.offsets[:-1], runs.lengths) for frame, runs in tables]
     for name in names:
-        columns = [
-            numbers(frame, [name])[:, slice(None) if runs.order is None else runs.order] for frame, runs in tables
-        ]
+        columns = [runs.group(numbers(frame, [name])[0])[None] for frame, runs in tables]
         present = [column[~np.isnan(column)] for column in columns]
         if min(map(len, present)) == 0 or np.ptp(np.concatenate(present)) == 0:
             notify(f"column {name!r} is constant or empty, and is left out")

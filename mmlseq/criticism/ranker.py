@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from math import isqrt
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ SHARPEST_DEGREE = 768
 FULL_DEGREE = 64
 SAMPLE_ROWS = 3000
 MAX_RESTARTS = 16
-BLOCK_ROWS = 8192
+BLOCK_ROWS = 4096
 
 # A whitening matrix, and a point: the score's offset, then its weights on the whitened features.
 Candidate = tuple[np.ndarray, np.ndarray]
@@ -197,14 +198,35 @@ def polynomial_auc(scores: list[np.ndarray], degree: int) -> tuple[float, list[n
     Scores are first squashed into [-1, 1], which changes no rank. Power sums are taken in Chebyshev's basis, where a
     high degree loses no precision.
     """
-    shrink = [1 / np.hypot(1, x) for x in scores]
-    blocks = [np.array_split(x * by, 1 + len(x) // BLOCK_ROWS) for x, by in zip(scores, shrink, strict=True)]
-    events, others = (sum(chebyshev.chebvander(u, degree).sum(axis=0) for u in part) for part in blocks)
-    step = _step(degree) / len(scores[0]) / len(scores[1])
-    slopes = [
-        np.concatenate([chebyshev.chebval(u, derivative) for u in part]) * by**3
-        for part, by, derivative in zip(
-            blocks, shrink, map(chebyshev.chebder, (step @ others, events @ step)), strict=True
-        )
-    ]
-    return float(events @ step @ others), slopes
+    blocks = [np.array_split(x, 1 + len(x) // BLOCK_ROWS) for x in scores]
+    side = isqrt(degree) + 1
+    orders = np.arange(degree + 1)
+
+    def power_sums(x: np.ndarray) -> np.ndarray:
+        coarse, fine = _powers(x, side)
+        return (coarse @ fine.T).real.ravel()[orders]
+
+    def slope(x: np.ndarray, series: np.ndarray) -> np.ndarray:
+        coarse, fine = _powers(x, side)
+        weights = np.zeros((side, side))
+        weights.flat[orders] = orders * series
+        return (coarse * (weights @ fine.view(float)).view(complex)).sum(axis=0).imag / (1 + x * x)
+
+    events, others = (np.sum([power_sums(x) for x in part], axis=0) / sum(map(len, part)) for part in blocks)
+    series = _step(degree) @ others, events @ _step(degree)
+    slopes = [np.concatenate([slope(x, series[i]) for x in blocks[i]]) / len(scores[i]) for i in (0, 1)]
+    return float(events @ series[0]), slopes
+
+
+def _powers(scores: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Factors for which T_j(u), at j = a * side + b, is the real part of ``coarse[a] * fine[b]``.
+
+    T_j(cos t) is the real part of exp(ijt), so side² power sums take 2 side powers and one matrix product.
+    """
+    base = (scores + 1j) / np.hypot(1, scores)
+    fine, coarse = np.ones((2, side, len(scores)), complex)
+    for powers in (fine, coarse):
+        for k in range(1, side):
+            np.multiply(powers[k - 1], base, out=powers[k])
+        base = powers[-1] * base
+    return coarse, fine
