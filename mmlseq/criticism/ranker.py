@@ -21,6 +21,7 @@ SHARPEST_DEGREE = 768
 FULL_DEGREE = 64
 SAMPLE_ROWS = 3000
 MAX_RESTARTS = 16
+MAX_CONCESSION = 0.002
 BLOCK_ROWS = 4096
 
 # A whitening matrix, and a point: the score's offset, then its weights on the whitened features.
@@ -101,7 +102,9 @@ def fit_ranker(features: Table, labels: ArrayLike, *, seed: int = 0) -> Ranker:
         for whiten, point in sorted(candidates, key=lambda pair: area(pair, sample))[-3:]:
             climb(whiten, point, (SHARPEST_DEGREE,))
 
-    whiten, point = best(sample)
+    # Later candidates fit the sample more closely. A gain of less than one event's pairs is not worth that risk.
+    enough = area(best(sample), sample) - min(MAX_CONCESSION, 1 / events.sum())
+    whiten, point = next(candidate for candidate in candidates if area(candidate, sample) >= enough)
     if max(x.shape[1] for x in classes) > SAMPLE_ROWS:
         candidates = [(whiten, point), (whiten, _ascend(classes, whiten, point, FULL_DEGREE, evaluations=6))]
         whiten, point = best(classes)
