@@ -1,1 +1,37 @@
 """Find the classes in sequential data by Minimum Message Length."""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that the command line starts at once and nobody pays for what they do not call.
+_EXPORTS = {
+    "base.errors": ["InputError", "Notice"],
+    "families": ["Categorical", "Family", "Gaussian", "Poisson", "VonMises"],
+    "readers.bundled": ["example_proteins", "example_structures"],
+    "readers.logs": ["read_sessions"],
+    "readers.snob": ["read_snob"],
+    "readers.structures": ["read_dihedrals"],
+    "readers.tables": ["read_table"],
+    "readers.writing": ["write_table"],
+    "model.fitting": ["Interrupted", "fit"],
+    "model.message": ["MessageLength"],
+    "model.model": ["Model", "load"],
+    "criticism.associations": ["associations"],
+    "criticism.ranker": ["Ranker", "fit_ranker"],
+    "criticism.summary": ["PolynomialSummary", "polynomial_summary"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mmlseq' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"mmlseq.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,126 @@
+"""Cutting rows into blocks for the kernel, and making the messages that cross the cuts agree."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mmlseq.engine.irregular import IrregularRows
+from mmlseq.engine.layout import Layout
+from mmlseq.kernels.lanes import (
+    BEGIN,
+    END,
+    FIRST_ROW,
+    FIRST_STEP,
+    LANE_LENGTH,
+    N_ROWS,
+    NOWHERE,
+    Lanes,
+    empty_columns,
+    pack,
+)
+from mmlseq.kernels.vectors import LANES
+
+BLOCK_ROWS = 8192  # a block's working arrays stay in cache
+FORWARD, BACKWARD = 0, 1
+
+
+def block_edges(restarts: np.ndarray) -> np.ndarray:
+    """Blocks of about equal size that end with a sequence where they can. The threads play no part in this."""
+    n_rows = len(restarts) - 1
+    count = -(-n_rows // BLOCK_ROWS)
+    count += -count % (1 if count == 1 else 2 if count < 7 else 4)
+    edges = np.arange(count + 1) * n_rows // max(count, 1)
+    reach = n_rows // max(count, 1) // 8
+    for i, edge in enumerate(edges[1:-1], 1):
+        nearby = np.flatnonzero(restarts[edge - reach : edge + reach]) - reach
+        if len(nearby):
+            edges[i] += nearby[np.abs(nearby).argmin()]
+    return edges
+
+
+def probes(blocks: np.ndarray, warm_up: int) -> tuple[np.ndarray, np.ndarray]:
+    """The last and the first steps of each block, from which its outgoing messages can be guessed."""
+    tails, heads = blocks.copy(), blocks.copy()
+    tails[:, BEGIN] = np.maximum(blocks[:, LANE_LENGTH] - warm_up - LANES, 0)
+    heads[:, END] = np.minimum(blocks[:, LANE_LENGTH], warm_up)
+    return tails, heads
+
+
+def pass_on(outgoing: np.ndarray, incoming: np.ndarray, cuts: np.ndarray) -> None:
+    """Make each piece's outgoing messages its neighbours' incoming ones. Piece ``cuts[i]`` continues the one before."""
+    incoming[..., cuts, FORWARD, :] = outgoing[..., cuts - 1, FORWARD, :]
+    incoming[..., cuts - 1, BACKWARD, :] = outgoing[..., cuts, BACKWARD, :]
+
+
+def disagreement(outgoing: np.ndarray, incoming: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    """For each model, the largest gap between a log message that was assumed and the one that arrived."""
+    arrived = incoming.copy()
+    pass_on(outgoing, arrived, cuts)
+    with np.errstate(invalid="ignore"):  # two impossible classes agree
+        return np.fmax.reduce(np.abs(arrived - incoming), axis=(-3, -2, -1), initial=0.0)
+
+
+def settle(
+    outgoing: np.ndarray,
+    incoming: np.ndarray,
+    cuts: np.ndarray,
+    tolerance: float,
+    redo: Callable[[int], Any],
+    forward_only: bool = False,
+) -> None:
+    """Correct one model's (pieces, 2, classes) messages in order. ``redo(piece)`` updates that piece's outgoing ones."""
+    sweeps = [(FORWARD, cuts - 1, cuts), (BACKWARD, cuts[::-1], cuts[::-1] - 1)]
+    for direction, senders, receivers in sweeps[: 2 - forward_only]:
+        for sender, receiver in zip(senders, receivers, strict=True):
+            if not np.allclose(outgoing[sender, direction], incoming[receiver, direction], rtol=0, atol=tolerance):
+                incoming[receiver, direction] = outgoing[sender, direction]
+                redo(receiver)
+
+
+def into_lanes(
+    layout: Layout, values: list[Any], restarts: np.ndarray, weights: np.ndarray | None, blocks: np.ndarray
+) -> tuple[Lanes, list[IrregularRows]]:
+    """Each attribute's features in lane order, and its irregular rows if it has any."""
+    linear: list[np.ndarray] = [np.ones(len(restarts) - 1, bool)]
+    centred, symbols, linear_slots, centred_slots, irregular = [], [], [], [], []
+    for attribute, column in zip(layout.attributes, values, strict=True):
+        features, slot = attribute.family.features(column), attribute.slots.start
+        complete = features.present.all()
+        if not complete:
+            linear.append(features.present)
+        marker = 0 if complete else len(linear) - 1
+        linear_slots.append((marker, slot))
+        slot += 1
+        if features.centred is not None:
+            centred.append(features.centred if complete else np.where(features.present, features.centred, 0))
+            centred_slots.append((marker, slot))
+            slot += 2
+        for feature in features.linear:
+            linear_slots.append((len(linear), slot))
+            linear.append(feature if complete else np.where(np.isnan(feature), 0, feature))
+            slot += 1
+        if features.symbols is not None:
+            symbols.append(np.where(features.present, features.symbols + slot, NOWHERE))
+        if features.irregular is not None and features.irregular.any():
+            irregular.append(IrregularRows(attribute, np.flatnonzero(features.irregular), column))
+
+    def packed(columns: list[np.ndarray], dtype: type = float, spare: int = 0) -> np.ndarray:
+        target = empty_columns(blocks, len(columns), dtype)
+        for i in range(len(columns)):
+            pack(columns.pop(0), blocks, target, i, spare)
+        return target
+
+    lane_restarts = packed([restarts[:-1]], np.uint8, 1).reshape(-1, LANES)
+    lane, step = np.divmod(blocks[:, N_ROWS], blocks[:, LANE_LENGTH])
+    lane_restarts[blocks[:, FIRST_STEP] + step, lane] = restarts[blocks[:, FIRST_ROW] + blocks[:, N_ROWS]]
+    lanes = Lanes(
+        packed(linear),
+        packed(centred),
+        packed(symbols, np.uint32, NOWHERE),
+        lane_restarts,
+        np.empty((0, 1, LANES)) if weights is None else packed([weights]),
+        np.array(linear_slots, np.int64).reshape(-1, 2),
+        np.array(centred_slots, np.int64).reshape(-1, 2),
+    )
+    return lanes, irregular

@@ -1,0 +1,187 @@
+"""Rows held in memory, ready for the kernel, and passes over them."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mmlseq.base.coding import TINY
+from mmlseq.engine.blocks import BACKWARD, FORWARD, block_edges, disagreement, into_lanes, pass_on, probes, settle
+from mmlseq.engine.exact import ImpossibleRow, exact_pass
+from mmlseq.engine.hypothesis import Hypotheses, Sums
+from mmlseq.engine.layout import Layout
+from mmlseq.engine.passes import Pass
+from mmlseq.kernels.lanes import block_table
+from mmlseq.kernels.sweep import FILTERED, GIVEN, MEMBERSHIPS, MESSAGES, STATISTICS
+
+EXACT = 1e-11  # how far the logs of two messages may differ and still count as the same
+_MOST_GROUPS = 64
+_LEAST_SAFE_PROBABILITY = 1e-20
+
+
+@dataclass(frozen=True, eq=False)
+class Ends:
+    """Log messages, each (models, classes), at the ends of a shard whose sequences continue in other shards."""
+
+    forward: np.ndarray  # the class of the first row given earlier rows; going out, of the row after the last
+    backward: np.ndarray  # the later rows given the class of the row after the last; going out, given the first's
+
+
+class Shard:
+    """Consecutive rows.
+
+    ``restarts`` marks each row that begins a sequence, and has one more entry for whatever follows the last row.
+    ``weights`` count rows several times, where rows are independent. ``edges`` dictates the blocks.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        values: list[Any],
+        restarts: np.ndarray,
+        threads: int = 1,
+        weights: np.ndarray | None = None,
+        edges: np.ndarray | None = None,
+    ) -> None:
+        self.layout, self.values, self.restarts, self.threads, self.weights = layout, values, restarts, threads, weights
+        self.n_rows, self.n_sequences = len(restarts) - 1, int(np.count_nonzero(restarts[:-1]))
+        self.edges = block_edges(restarts) if edges is None else edges
+        self.blocks = block_table(self.edges)
+        self.lanes, self.irregular = into_lanes(layout, values, restarts, weights, self.blocks)
+        self.cuts = np.flatnonzero(~restarts[self.edges[1:-1]]) + 1
+        self.continues = bool(len(self.cuts)) or not (restarts[0] and restarts[-1])
+        # A group of blocks is summed by one thread. Wide statistics get few groups, since each has its own copy.
+        n_groups = min(len(self.blocks), _MOST_GROUPS, max(2, self.n_rows // (8 * layout.n_slots)))
+        self.groups = np.arange(n_groups + 1) * len(self.blocks) // n_groups
+        self._warm_up = 24
+
+    def log_constants(self, coded: bool) -> np.ndarray:
+        """The part of each row's log density that is the same in every class."""
+        constants = np.zeros(self.n_rows)
+        for attribute, values in zip(self.layout.attributes, self.values, strict=True):
+            constants += attribute.family.log_constant(values, coded)
+        return constants
+
+    def log_constant(self, coded: bool) -> float:
+        constants = self.log_constants(coded)
+        return float((constants if self.weights is None else constants * self.weights).sum())
+
+    @cached_property
+    def _coded_constant(self) -> float:
+        return self.log_constant(coded=True)
+
+    def sweep(self, hypotheses: Hypotheses, tolerance: float = EXACT) -> Sums:
+        """One expectation step for each model. The log-likelihood is -inf for one that cannot produce the rows."""
+        return self.sweep_between(hypotheses, None, tolerance)[0]
+
+    def sweep_between(self, hypotheses: Hypotheses, ends: Ends | None, tolerance: float = EXACT) -> tuple[Sums, Ends]:
+        """The same for one of several shards: it takes the messages from its neighbours, and returns those for them."""
+        run = Pass(self, hypotheses, coded=True)
+        self._complete(run, STATISTICS, ends, tolerance, strict=False)
+        outgoing = run.outgoing if len(run.outgoing) else np.zeros((len(hypotheses), 1, 2, hypotheses.n_classes))
+        return self.sums_of(run), Ends(outgoing[:, -1, FORWARD], outgoing[:, 0, BACKWARD])
+
+    def sums_of(self, run: Pass, constant: float | None = None) -> Sums:
+        """Add up a pass's groups, and turn sums about each class's old centre into means and scatters."""
+        statistics, counts, log_likelihood = run.totals_by_model()
+        if len(slots := self.layout.centre_slots):
+            gaps, squares = statistics[..., slots], statistics[..., slots + 1]
+            shift = gaps / (statistics[..., slots - 1] + TINY)
+            statistics[..., slots] = run.coefficients[..., slots] + shift
+            statistics[..., slots + 1] = np.maximum(squares - gaps * shift, 1e-14 * squares)
+        log_likelihood = log_likelihood + (self._coded_constant if constant is None else constant)
+        return Sums(statistics, counts if run.hypotheses.order else None, log_likelihood)
+
+    def tally(self, hypothesis: Hypotheses, memberships: np.ndarray) -> np.ndarray:
+        """(1, classes, slots) statistics from given memberships. The hypothesis need only be roughly right."""
+        run = Pass(self, hypothesis, coded=True, kept=np.ascontiguousarray(memberships))
+        run.sweep(GIVEN)
+        return self.sums_of(run).statistics
+
+    def memberships(self, hypothesis: Hypotheses, coded: bool, ends: Ends | None = None) -> np.ndarray:
+        run = Pass(self, hypothesis, coded, kept=np.empty((self.n_rows, hypothesis.n_classes)))
+        self._complete(run, MEMBERSHIPS, ends)
+        return run.kept
+
+    def filtered(self, hypothesis: Hypotheses, coded: bool, tolerance: float = EXACT) -> np.ndarray:
+        run = Pass(self, hypothesis, coded, kept=np.empty((self.n_rows, hypothesis.n_classes)))
+        self._complete(run, FILTERED, None, tolerance)
+        return run.kept
+
+    def log_densities(self, hypothesis: Hypotheses, coded: bool, ends: Ends | None = None) -> np.ndarray:
+        """Of each row, given the rows before it."""
+        run = Pass(self, hypothesis, coded, log_densities=np.empty(self.n_rows))
+        self._complete(run, FILTERED, ends)
+        return run.log_densities + self.log_constants(coded)
+
+    def _complete(
+        self, run: Pass, stage: int, ends: Ends | None, tolerance: float = EXACT, strict: bool = True
+    ) -> None:
+        """Sweep with the fast kernel, then redo whatever it cannot vouch for."""
+        hypotheses = run.hypotheses
+        linked = bool(hypotheses.order and self.continues)
+        if linked:
+            self._guess_messages(run, stage, ends)
+        run.sweep(stage, tolerance=tolerance)
+        if linked:
+            self._correct_messages(run, stage, tolerance)
+        doubtful = np.isnan(run.log_likelihoods())
+        if hypotheses.transitions is not None and (stage == FILTERED or (linked and ends is not None)):
+            # Only a backward pass over the whole sequence can show that the kernel's floor mattered.
+            least = np.minimum(hypotheses.transitions.min((1, 2)), hypotheses.initial.min(1))
+            doubtful |= least < _LEAST_SAFE_PROBABILITY
+        for model in np.flatnonzero(doubtful):
+            try:
+                exact_pass(run, int(model), stage)
+            except ImpossibleRow:
+                if strict:
+                    raise
+                run.rule_out(int(model))
+
+    def _guess_messages(self, run: Pass, stage: int, ends: Ends | None) -> None:
+        run.open_messages()
+        if ends is not None and not self.restarts[0]:
+            run.incoming[:, 0, FORWARD] = ends.forward
+        if ends is not None and not self.restarts[-1]:
+            run.incoming[:, -1, BACKWARD] = ends.backward
+        if len(self.cuts):
+            tails, heads = probes(self.blocks, self._warm_up)
+            guesses = run.probe(tails, heads if stage != FILTERED else None)
+            pass_on(guesses, run.incoming, self.cuts)
+
+    def _correct_messages(self, run: Pass, stage: int, tolerance: float) -> None:
+        if stage == FILTERED:
+            run.outgoing[:, :, BACKWARD] = math.nan
+        wrong = np.flatnonzero(disagreement(run.outgoing, run.incoming, self.cuts) > tolerance)
+        if not len(wrong):
+            return
+        self._warm_up = min(2 * self._warm_up, 512)
+        for model in wrong:
+
+            def redo(block: int, model: int = model) -> None:
+                run.sweep_block(model, block, MESSAGES, tolerance)
+
+            settle(run.outgoing[model], run.incoming[model], self.cuts, tolerance, redo, stage == FILTERED)
+        run.sweep(stage, wrong, tolerance)
+
+    def subset(self, rows: np.ndarray, restarts: np.ndarray) -> "Shard":
+        weights = None if self.weights is None else self.weights[rows]
+        return Shard(self.layout, [values[rows] for values in self.values], restarts, self.threads, weights)
+
+    def sample(self, n_rows: int, random: np.random.Generator) -> "Shard":
+        """About ``n_rows`` rows, in stretches from all over the shard; or the shard itself if it is no larger."""
+        if self.n_rows <= n_rows:
+            return self
+        rows, restarts = sample_stretches(self.restarts, n_rows, random)
+        return self.subset(rows, restarts)
+
+
+def sample_stretches(restarts: np.ndarray, n_rows: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers of the sampled rows, and their restarts."""
+    length = max(1, min(500, n_rows // 50))
+    n_stretches = (len(restarts) - 1) // length
+    firsts = np.sort(random.choice(n_stretches, min(n_stretches, max(1, n_rows // length)), replace=False)) * length
+    rows = (firsts[:, None] + np.arange(length)).ravel()
+    return rows, np.r_[restarts[rows] | (np.diff(rows, prepend=-2) > 1), True]

@@ -1,0 +1,53 @@
+"""Which classes have parameters of their own for an attribute, and the code that says so.
+
+An attribute is significant in no class, in all, or in some. Those three kinds are coded adaptively, so that many
+irrelevant attributes cost little. For the third kind the number of classes follows, then which they are.
+"""
+
+import functools
+import math
+
+import numpy as np
+from scipy.special import gammaln
+
+
+@functools.cache
+def _subset_costs(n_classes: int) -> np.ndarray:
+    sizes = np.arange(n_classes + 1)
+    costs = (
+        gammaln(n_classes + 1) - gammaln(sizes + 1) - gammaln(n_classes - sizes + 1) + math.log(max(n_classes - 1, 1))
+    )
+    costs[[0, -1]] = 0
+    return costs
+
+
+def flag_cost(significant: np.ndarray) -> np.ndarray:
+    """Nits for (models, classes, attributes) flags. A lone class is the population, and needs none."""
+    n_models, n_classes, n_attributes = significant.shape
+    if n_classes == 1:
+        return np.zeros(n_models)
+    sizes = significant.sum(1)
+    nowhere, everywhere = (sizes == 0).sum(1), (sizes == n_classes).sum(1)
+    kinds = gammaln(nowhere + 0.5) + gammaln(everywhere + 1) + gammaln(n_attributes - nowhere - everywhere + 0.5)
+    return math.lgamma(n_attributes + 2) + math.log(math.pi) - kinds + _subset_costs(n_classes)[sizes].sum(1)
+
+
+def choose_flags(gains: np.ndarray, population_costs: np.ndarray) -> np.ndarray:
+    """The flags that give the shortest message, from what each class would gain by having its own parameters."""
+    n_models, n_classes, n_attributes = gains.shape
+    if n_classes == 1:
+        return np.zeros(gains.shape, bool)
+    if gains.min() > 0:
+        return np.ones(gains.shape, bool)
+    ranked = -np.sort(-gains, axis=1)
+    lengths = np.zeros((n_models, n_classes + 1, n_attributes))
+    lengths[:, 1:] -= np.cumsum(ranked, axis=1)
+    lengths += _subset_costs(n_classes)[:, None]
+    lengths[:, :-1] += population_costs
+    # Each kind is priced by how often it was chosen in a first round.
+    sizes = lengths.argmin(1)
+    nowhere, everywhere = (sizes == 0).sum(1), (sizes == n_classes).sum(1)
+    lengths[:, 0] -= np.log(nowhere + 0.5)[:, None]
+    lengths[:, -1] -= np.log(everywhere + 1)[:, None]
+    lengths[:, 1:-1] -= np.log(n_attributes - nowhere - everywhere + 0.5)[:, None, None]
+    return np.argsort(np.argsort(-gains, axis=1, kind="stable"), axis=1) < lengths.argmin(1)[:, None]

@@ -1,0 +1,97 @@
+"""From a user's table to a shard."""
+
+import difflib
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from mmlseq.base.errors import InputError
+from mmlseq.base.sequences import Sequences
+from mmlseq.engine.layout import Layout, columns_of
+from mmlseq.engine.problem import Data
+from mmlseq.engine.shard import Shard
+from mmlseq.families import Family
+from mmlseq.families.columns import Survey
+from mmlseq.kernels.threads import available_threads
+
+
+class Source(Protocol):
+    """Rows that have not yet been read as attributes."""
+
+    @property
+    def dtypes(self) -> pd.Series: ...
+
+    def survey(self, families: Mapping[Hashable, Family]) -> dict[Hashable, list[Survey]]: ...
+
+    def load(self, layout: Layout) -> Data: ...
+
+
+def adapted(source: Source, families: Mapping[Hashable, Family]) -> Layout:
+    """The families with their priors, accuracies and alphabets read off the source."""
+    surveys = source.survey(families)
+    return Layout({name: family.adapt(surveys[name]) for name, family in families.items()})
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    if isinstance(table, pd.DataFrame):
+        return table
+    if isinstance(table, str | bytes) or hasattr(table, "__fspath__"):
+        raise InputError("expected a table, not a file's name; read it with mmlseq.read_table")
+    try:
+        return pd.DataFrame(table, copy=False).infer_objects()
+    except (ValueError, TypeError) as error:
+        raise InputError(f"expected a DataFrame, or an array of one or two axes: {error}") from error
+
+
+@dataclass(frozen=True, eq=False)
+class TableSource:
+    table: pd.DataFrame
+    sequences: Sequences
+    threads: int
+
+    @classmethod
+    def of(
+        cls, table: Any, sequence: Hashable | None = None, lengths: ArrayLike | None = None, threads: int | None = None
+    ) -> "TableSource":
+        frame = as_frame(table)
+        if not len(frame):
+            raise InputError("the table has no rows")
+        if threads is not None and threads < 1:
+            raise InputError(f"threads must be at least 1, not {threads}")
+        return cls(frame, Sequences.of(frame, sequence, lengths), threads or available_threads())
+
+    @property
+    def dtypes(self) -> pd.Series:
+        return self.table.dtypes
+
+    def columns(self, name: Hashable) -> list[pd.Series]:
+        return [self._column(column) for column in columns_of(name)]
+
+    def _column(self, name: Hashable) -> pd.Series:
+        if name not in self.table.columns:
+            close = difflib.get_close_matches(str(name), list(map(str, self.table.columns)), 1)
+            raise InputError(f"the table has no column {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+        column = self.table[name]
+        if isinstance(column, pd.DataFrame):
+            raise InputError(f"the table has more than one column named {name!r}")
+        return column
+
+    def survey(self, families: Mapping[Hashable, Family]) -> dict[Hashable, list[Survey]]:
+        return {name: family.survey(self.columns(name)) for name, family in families.items()}
+
+    def values(self, layout: Layout) -> list[Any]:
+        """Each attribute's values, with the rows of each sequence together."""
+        return [self.sequences.group(a.family.read(self.columns(a.name))) for a in layout.attributes]
+
+    def load(self, layout: Layout) -> Shard:
+        return Shard(layout, self.values(layout), np.append(self.sequences.first_rows(), True), self.threads)
+
+    def describe_row(self, row: int) -> str:
+        """A shard's row in the user's terms."""
+        sequence = int(np.searchsorted(self.sequences.offsets, row, side="right")) - 1
+        position = row if self.sequences.order is None else self.sequences.order[row]
+        return f"row {self.table.index[position]} of sequence {self.sequences.names[sequence]}"

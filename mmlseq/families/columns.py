@@ -1,0 +1,132 @@
+"""Checking a column's values, and what can be read off them before any fit."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmlseq.base.errors import CellError
+
+_MOST_DISTINCT = 4096
+_LARGEST_VALUE = 1e100  # its square, times a precision, still fits in a double
+
+
+def refuse_where(bad: np.ndarray, column: pd.Series, problem: str) -> None:
+    """Raise for the first bad row. ``problem`` is what to say after its value."""
+    if bad.any():
+        row = int(bad.argmax())
+        value = column.iloc[row]
+        shown = repr(value) if isinstance(value, str) else value
+        raise CellError(f"{shown} {problem}", column.name, column.index[row])
+
+
+def numbers(column: pd.Series) -> np.ndarray:
+    """The column as doubles, with NaN for a missing value."""
+    converted = column
+    if column.dtype.kind not in "fiub":
+        converted = pd.to_numeric(column.astype(object), errors="coerce")
+        refuse_where((converted.isna() & column.notna()).to_numpy(), column, "is not a number")
+    values = (
+        converted.to_numpy(float)
+        if isinstance(converted.dtype, np.dtype)
+        else converted.to_numpy(float, na_value=np.nan)
+    )
+    if len(values) and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > _LARGEST_VALUE:
+        refuse_where(np.abs(values) > _LARGEST_VALUE, column, "is infinite or too large; leave it empty if missing")
+    return values
+
+
+def counts(column: pd.Series) -> np.ndarray:
+    values = numbers(column)
+    refuse_where((values < 0) | (values > np.floor(values)), column, "is not a count (0, 1, 2, ...)")
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """A summary of a column that does not depend on how its rows are ordered or divided.
+
+    ``distinct`` holds every level of a categorical column. For numbers it holds the distinct values or, if there are
+    many, those with the smallest hashes.
+    """
+
+    count: int = 0
+    low: float = math.inf
+    high: float = -math.inf
+    total: float = 0.0
+    distinct: Any = None
+
+    @classmethod
+    def of_numbers(cls, values: np.ndarray, distinct: bool) -> "Survey":
+        total = values.sum()
+        if math.isnan(total):
+            values = values[~np.isnan(values)]
+            total = values.sum()
+        low, high = float(values.min(initial=math.inf)), float(values.max(initial=-math.inf))
+        return cls(len(values), low, high, float(total), _thin(values) if distinct else None)
+
+    def __add__(self, other: "Survey") -> "Survey":
+        distinct = self.distinct
+        if isinstance(distinct, np.ndarray):
+            distinct = _thin(np.concatenate([distinct, other.distinct]))
+        elif distinct is not None:
+            distinct = distinct | other.distinct
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        return Survey(self.count + other.count, low, high, self.total + other.total, distinct)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return (self.low, self.high) if self.count else (0.0, 0.0)
+
+    @property
+    def mean(self) -> float:
+        return self.total / max(self.count, 1)
+
+    @property
+    def step(self) -> float:
+        """The step in which the values seem to have been recorded."""
+        values = self.distinct
+        decimal = _decimal_step(values)
+        if len(values) < 3:
+            return decimal or _power_of_ten_below(np.abs(values).max()) * 1e-6
+        gaps = np.diff(values)
+        has_ties = len(values) < min(self.count, _MOST_DISTINCT)
+        if has_ties and (grid := _grid_step(gaps, decimal)):
+            return grid
+        # Logs, ratios and means show digits that were never measured. Taking those at face value would make a class of
+        # every repeated value, so the gaps between values set the scale.
+        close = float(np.quantile(gaps, 0.05, method="lower"))
+        return decimal if decimal * (30 if has_ties else 1e4) >= close else _power_of_ten_below(close)
+
+
+def _thin(values: np.ndarray) -> np.ndarray:
+    distinct = pd.unique(values + 0.0)  # adding zero turns -0.0 into 0.0
+    if len(distinct) > _MOST_DISTINCT:
+        distinct = distinct[np.argpartition(pd.util.hash_array(distinct), _MOST_DISTINCT)[:_MOST_DISTINCT]]
+    return np.sort(distinct)
+
+
+def _power_of_ten_below(value: float) -> float:
+    return float(f"1e{math.floor(math.log10(max(value, 1e-100)) + 1e-6)}")
+
+
+def _decimal_step(values: np.ndarray) -> float:
+    """The largest power of ten, up to 1, of which every value is a multiple; or 0."""
+    with np.errstate(over="ignore"):
+        tolerance = 2e-7 if np.array_equal(values, values.astype(np.float32)) else 1e-15
+    for decimals in range(40):
+        scaled = values * 10.0**decimals
+        if np.all(np.abs(scaled - np.round(scaled)) <= tolerance * np.abs(scaled)):
+            return float(f"1e-{decimals}")
+    return 0.0
+
+
+def _grid_step(gaps: np.ndarray, decimal: float) -> float:
+    """A step coarser than the last decimal, such as 5 or 1/60, of which every gap is a multiple; or 0."""
+    step = float(gaps[gaps < 1.5 * gaps.min()].mean())
+    multiples = gaps / step
+    if step < 1.5 * decimal or np.abs(multiples - np.round(multiples)).max() > 0.01:
+        return 0.0
+    return float(f"{step:.6g}")

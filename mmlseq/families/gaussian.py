@@ -1,0 +1,91 @@
+"""Real values with a normal distribution."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from mmlseq.base.coding import TINY, block_cost
+from mmlseq.families.columns import Survey
+from mmlseq.families.family import Family, Features, side_by_side
+
+# ln(sd / range) has a Cauchy prior of unit scale, cut off at 0. It favours usual spreads, and rules out none.
+USUAL_LOG_SPREAD = math.log(0.1)
+_LOG_PRIOR_MASS = math.log(math.pi / 2 - math.atan(USUAL_LOG_SPREAD))
+
+
+@dataclass(frozen=True)
+class Gaussian(Family):
+    """A real attribute, with a ``mean`` and an ``sd`` in each class.
+
+    Parameters
+    ----------
+    accuracy : float, optional
+        The step in which values were recorded. By default it is read off the data.
+    """
+
+    accuracy: Any = None
+    low: Any = field(default=None, kw_only=True, repr=False)
+    high: Any = field(default=None, kw_only=True, repr=False)
+
+    parameter_names = ("mean", "sd")
+    positive_parameters = ("sd",)
+    has_centred = True
+    stacked_fields = ("accuracy", "low", "high")
+    n_slots = 3
+
+    @property
+    def range(self) -> Any:
+        return self.high - self.low + self.accuracy
+
+    def adapt(self, surveys: list[Survey]) -> Self:
+        low, high = surveys[0].bounds
+        return replace(self, accuracy=float(self.accuracy or surveys[0].step), low=low, high=high)
+
+    def features(self, values: np.ndarray) -> Features:
+        return Features(~np.isnan(values), centred=values)
+
+    def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray | float:
+        return ~np.isnan(values) * math.log(self.accuracy) if coded else 0.0
+
+    def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
+        curvature = -0.5 / parameters[..., 1] ** 2
+        constant = 0.5 * np.log(curvature / -math.pi)
+        if coded:
+            constant += curvature * (self.accuracy**2 / 12)
+        return side_by_side(constant, parameters[..., 0], curvature)
+
+    def estimate(self, statistics: np.ndarray) -> np.ndarray:
+        mean = np.minimum(np.maximum(statistics[..., 1], self.low), self.high)
+        return side_by_side(mean, self._sd(statistics[..., 0], statistics[..., 2], 1))
+
+    def _sd(self, n: np.ndarray, scatter: np.ndarray, n_estimated: Any) -> np.ndarray:
+        rounding = self.accuracy**2 / 12
+        variance = (scatter + n * rounding) / np.maximum(n - n_estimated, 1)
+        return np.minimum(np.sqrt(np.maximum(variance, rounding)), self.range)
+
+    def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
+        log_spread, log_n = np.log(parameters[..., 1] / self.range), np.log(statistics[..., 0] * share + TINY)
+        # In the coordinates mean / range and ln sd, the mean's prior is 1.
+        return block_cost(log_spread_prior(log_spread), 2 * (log_n - log_spread) + math.log(2), 2)
+
+    def estimate_given(
+        self, statistics: np.ndarray, fixed: np.ndarray, share: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        free, n = np.isnan(fixed), statistics[..., 0]
+        mean = np.where(free[..., 0], self.estimate(statistics)[..., 0], fixed[..., 0])
+        scatter = statistics[..., 2] + n * (statistics[..., 1] - mean) ** 2
+        sd = np.where(free[..., 1], self._sd(n, scatter, free[..., 0]), fixed[..., 1])
+        parameters = side_by_side(mean, sd)
+        log_spread, log_n = np.log(sd / self.range), np.log(n * share + TINY)
+        one_free = free[..., 0] * block_cost(0, log_n - 2 * log_spread, 1)
+        one_free += free[..., 1] * block_cost(log_spread_prior(log_spread), log_n + math.log(2), 1)
+        return parameters, np.where(free.all(-1), self.cost(parameters, statistics, share), one_free)
+
+    def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+        return [parameters[:, 0][classes] + parameters[:, 1][classes] * random.standard_normal(len(classes))]
+
+
+def log_spread_prior(log_spread: np.ndarray) -> np.ndarray:
+    return -np.log1p((log_spread - USUAL_LOG_SPREAD) ** 2) - _LOG_PRIOR_MASS

@@ -1,0 +1,54 @@
+"""Counts with a Poisson distribution."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaln
+
+from mmlseq.base.coding import TINY, block_cost
+from mmlseq.families.columns import Survey, counts
+from mmlseq.families.family import Family, Features, side_by_side
+
+
+@dataclass(frozen=True)
+class Poisson(Family):
+    """A count, with a ``rate`` in each class. The rate's prior is exponential, with the column's mean."""
+
+    prior_mean: Any = field(default=None, kw_only=True, repr=False)
+
+    parameter_names = ("rate",)
+    positive_parameters = ("rate",)
+    stacked_fields = ("prior_mean",)
+    n_slots = 2
+
+    def adapt(self, surveys: list[Survey]) -> Self:
+        return replace(self, prior_mean=max(surveys[0].total, 0.5) / max(surveys[0].count, 1))
+
+    def read(self, columns: list[pd.Series]) -> np.ndarray:
+        return counts(columns[0])
+
+    def features(self, values: np.ndarray) -> Features:
+        return Features(~np.isnan(values), linear=(values,))
+
+    def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray:
+        return -gammaln(np.fmax(values, 0) + 1)
+
+    def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        return np.sqrt(values)[:, None]
+
+    def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
+        return side_by_side(-parameters[..., 0], np.log(parameters[..., 0]))
+
+    def estimate(self, statistics: np.ndarray) -> np.ndarray:
+        return side_by_side((np.maximum(statistics[..., 1], 0) + 0.5) / (statistics[..., 0] + 1 / self.prior_mean))
+
+    def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
+        rate = parameters[..., 0]
+        log_prior = -np.log(self.prior_mean) - rate / self.prior_mean
+        # The prior falls steeply, so the guard against few data must not hide the cost of a far-off rate.
+        return block_cost(log_prior, np.log((statistics[..., 0] * share + 1 / self.prior_mean) / rate + TINY), 1)
+
+    def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+        return [random.poisson(parameters[:, 0][classes])]

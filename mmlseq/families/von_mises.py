@@ -1,0 +1,107 @@
+"""Angles with a von Mises distribution."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import i0e
+
+from mmlseq.base.coding import TINY, block_cost
+from mmlseq.families.angles import RADIANS_PER, check_unit, log_kappa_prior, mean_resultant, radians, shrinkage
+from mmlseq.families.columns import Survey
+from mmlseq.families.family import Family, Features, side_by_side
+
+_LEAST_KAPPA = 1e-9
+
+
+@dataclass(frozen=True)
+class VonMises(Family):
+    """An angle, with a ``mean`` and a concentration ``kappa`` in each class.
+
+    Parameters
+    ----------
+    unit : {"degrees", "radians"}
+        The unit of the values, the accuracy and the mean.
+    accuracy : float, optional
+        The step in which values were recorded. By default it is read off the data.
+    """
+
+    unit: str
+    accuracy: Any = None
+
+    parameter_names = ("mean", "kappa")
+    positive_parameters = ("kappa",)
+    circular = True
+    stacked_fields = ("accuracy",)
+    n_slots = 3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_unit(self.unit)
+
+    @property
+    def step(self) -> Any:
+        return np.minimum(self.accuracy * RADIANS_PER[self.unit], 2 * math.pi)
+
+    def adapt(self, surveys: list[Survey]) -> Self:
+        return replace(self, accuracy=float(self.accuracy or surveys[0].step))
+
+    def read(self, columns: list[pd.Series]) -> np.ndarray:
+        return radians(columns[0], self.unit)
+
+    def features(self, values: np.ndarray) -> Features:
+        return Features(~np.isnan(values), linear=(np.cos(values), np.sin(values)))
+
+    def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray | float:
+        return ~np.isnan(values) * math.log(self.step) if coded else 0.0
+
+    def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        return side_by_side(np.cos(values), np.sin(values))
+
+    def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
+        mean, kappa = parameters[..., 0] * RADIANS_PER[self.unit], parameters[..., 1]
+        length = kappa * shrinkage(self.step) if coded else kappa
+        return side_by_side(-np.log(2 * math.pi * i0e(kappa)) - kappa, length * np.cos(mean), length * np.sin(mean))
+
+    def estimate(self, statistics: np.ndarray) -> np.ndarray:
+        n, cosines, sines = statistics[..., 0] + 1e-9, statistics[..., 1], statistics[..., 2]
+        resultant = np.minimum(np.hypot(cosines, sines) / n, 1) * shrinkage(self.step)
+        return side_by_side(np.arctan2(sines, cosines) / RADIANS_PER[self.unit], estimate_kappa(n, resultant))
+
+    def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
+        kappa = parameters[..., 1]
+        ratio, slope = mean_resultant(kappa)
+        log_fisher = np.log((statistics[..., 0] * share) ** 2 * kappa * ratio * slope + TINY)
+        return block_cost(log_kappa_prior(kappa) - math.log(2 * math.pi), log_fisher, 2)
+
+    def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+        scale = RADIANS_PER[self.unit]
+        return [random.vonmises(parameters[:, 0][classes] * scale, parameters[:, 1][classes]) / scale]
+
+
+def _tabulate() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Two slowly varying functions of 1 - A, with their limits at each end."""
+    kappa = np.geomspace(300, 1e-3, 8000)
+    a, slope = mean_resultant(kappa)
+    bend = a / kappa**2 - slope / kappa - 2 * a * slope
+    penalty_slope = 3 * kappa / (1 + kappa**2) + 0.5 * (slope / a + bend / slope - 1 / kappa)
+    return np.r_[0, 1 - a, 1], np.r_[3, penalty_slope / (a * (1 - a)), 5], np.r_[0.5, kappa * (1 - a) / a, 2]
+
+
+_VARIANCES, _PENALTIES, _KAPPA_FACTORS = _tabulate()
+
+
+def estimate_kappa(n: np.ndarray, resultant: np.ndarray) -> np.ndarray:
+    """The kappa that gives the shortest message for n angles with this mean resultant length.
+
+    With v = 1 - A(kappa), the message's slope is n (1 - v - resultant) + H v (1 - v), where H comes from the prior and
+    the Fisher information. H changes slowly, so solving the quadratic in v a few times converges.
+    """
+    variance, deficit = 1 - resultant, 4 * n * (1 - resultant)
+    for _ in range(5):
+        penalty = np.interp(variance, _VARIANCES, _PENALTIES)
+        variance = (np.sqrt((n - penalty) ** 2 + penalty * deficit) - (n - penalty)) / (2 * penalty)
+        variance = np.maximum(variance, 1 - resultant)
+    return np.maximum(np.interp(variance, _VARIANCES, _KAPPA_FACTORS) * (1 - variance) / variance, _LEAST_KAPPA)

@@ -1,0 +1,1 @@
+"""Compiled inference and coding loops, which see only arrays."""

@@ -1,0 +1,33 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+
+# numba checks only a function's own file for changes, so every cache entry is named after the whole folder.
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
+# fastmath=True would delete the tests for infinity that impossible paths rely on.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """An entry point, called from Python. It releases the GIL and is cached on disk."""
+    function.__qualname__ += f"_{_DIGEST}"
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no cache folder is writable
+        return numba.njit(**_OPTIONS)(function)
+
+
+def routine(function: Callable[..., Any]) -> Any:
+    """A part of a kernel. It neither makes nor returns arrays, so it can skip their atomic reference counts."""
+    return numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A routine that is too short to be worth a call."""
+    return numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)

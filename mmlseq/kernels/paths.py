@@ -1,0 +1,159 @@
+"""Row-by-row recursions on log densities: exact forward and backward passes, the best path, and random paths.
+
+Logs cannot lose a path however unlikely it becomes. Arrays are (rows, classes); ``restarts`` marks each row that begins
+a sequence, and has one more entry for whatever follows the last row.
+"""
+
+import math
+
+import numpy as np
+
+from mmlseq.kernels.compiling import kernel, routine
+from mmlseq.kernels.vectors import LANES, broadcast, fill, load, store, where_above
+
+_SAFE_SUM = 1e-280
+
+
+@routine
+def _log_sum(logs: np.ndarray, scaled: np.ndarray) -> float:
+    """The log of a sum of exponentials, each of which is left in ``scaled`` as a share of that sum."""
+    top = -math.inf
+    for k in range(len(logs)):
+        top = max(top, logs[k])
+    if top == -math.inf:
+        return top
+    mass = 0.0
+    for k in range(len(logs)):
+        scaled[k] = math.exp(logs[k] - top)
+        mass += scaled[k]
+    for k in range(len(logs)):
+        scaled[k] /= mass
+    return top + math.log(mass)
+
+
+@kernel
+def log_propagate(
+    log_densities: np.ndarray,
+    restarts: np.ndarray,
+    matrix: np.ndarray,
+    fresh: np.ndarray,
+    incoming: np.ndarray,
+    messages: np.ndarray,
+    log_masses: np.ndarray,
+) -> int:
+    """Write the log message that reaches each row, and after them the one that leaves the last.
+
+    ``matrix[i, j]`` carries class i of a row to class j of the next, and ``fresh`` is the log message at a restart.
+    Returns the first row that no path can reach, or -1.
+    """
+    n = len(matrix)
+    joint, shares, sums, terms = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    for k in range(n):
+        messages[0, k] = fresh[k] if restarts[0] else incoming[k]
+    for row in range(len(log_densities)):
+        for k in range(n):
+            joint[k], sums[k] = messages[row, k] + log_densities[row, k], 0.0
+        log_masses[row] = log_mass = _log_sum(joint, shares)
+        if log_mass == -math.inf:
+            return row
+        for i in range(0 if restarts[row + 1] else n):
+            for j in range(n if shares[i] > 0 else 0):
+                sums[j] += shares[i] * matrix[i, j]
+        for j in range(n):
+            if restarts[row + 1]:
+                messages[row + 1, j] = fresh[j]
+            elif sums[j] > _SAFE_SUM:
+                messages[row + 1, j] = math.log(sums[j])
+            else:
+                for i in range(n):
+                    possible = matrix[i, j] > 0 and joint[i] > -math.inf
+                    terms[i] = joint[i] + math.log(matrix[i, j]) if possible else -math.inf
+                messages[row + 1, j] = _log_sum(terms, shares) - log_mass
+    return -1
+
+
+@kernel
+def add_log_counts(
+    leaving: np.ndarray, arriving: np.ndarray, log_transitions: np.ndarray, linked: np.ndarray, counts: np.ndarray
+) -> None:
+    """Add ``exp(leaving[row, i] + log_transitions[i, j] + arriving[row, j])``, for each row that is ``linked`` to the next."""
+    for row in range(len(leaving)):
+        for i in range(len(counts) if linked[row] else 0):
+            for j in range(len(counts) if leaving[row, i] > -math.inf else 0):
+                log_count = leaving[row, i] + log_transitions[i, j] + arriving[row, j]
+                if log_count > -100:
+                    counts[i, j] += math.exp(log_count)
+
+
+@kernel
+def extend_best_paths(
+    log_densities: np.ndarray,
+    restarts: np.ndarray,
+    log_transitions: np.ndarray,
+    log_initial: np.ndarray,
+    scores: np.ndarray,
+    pointers: np.ndarray,
+) -> int:
+    """Viterbi's recursion. ``pointers[row, j]`` is the best class for this row if the next is in class j.
+
+    ``scores[0]`` carries the best score of each class from block to block, and ``scores[1]`` is spare. Its columns, and
+    those of ``log_transitions``, are padded to whole vectors. Returns the first row that no path can reach, or -1.
+    """
+    n = len(log_initial)
+    joint = np.empty((1, n))
+    for row in range(len(log_densities)):
+        top, best = -math.inf, 0
+        for k in range(n):
+            score = (log_initial[k] if restarts[row] else scores[0, k]) + log_densities[row, k]
+            joint[0, k] = score
+            top, best = (score, k) if score > top else (top, best)
+        if top == -math.inf:
+            return row
+        for j in range(0, n, LANES):
+            highest, origin = fill(-math.inf), fill(0.0)
+            for i in range(n):
+                reached = broadcast(joint, 0, i) + load(log_transitions, i, j)
+                origin = where_above(reached, highest, fill(i), origin)
+                highest = where_above(reached, highest, reached, highest)
+            store(scores, 0, j, highest - fill(top))
+            store(scores, 1, j, origin)
+        for j in range(n):
+            pointers[row, j] = best if restarts[row + 1] else int(scores[1, j])
+    return -1
+
+
+@kernel
+def follow_pointers(pointers: np.ndarray, path: np.ndarray) -> None:
+    following = 0
+    for row in range(len(path) - 1, -1, -1):
+        path[row] = following = pointers[row, following]
+
+
+@kernel
+def draw_backward(
+    filtered: np.ndarray, restarts: np.ndarray, into: np.ndarray, uniforms: np.ndarray, path: np.ndarray
+) -> None:
+    """Draw a path from its posterior, given each row's filtered probabilities. ``into`` is transitions transposed."""
+    n = len(into)
+    cumulative = np.empty(n)
+    for row in range(len(path) - 1, -1, -1):
+        mass = 0.0
+        for k in range(n):
+            mass += filtered[row, k] * (1.0 if restarts[row + 1] else into[path[row + 1], k])
+            cumulative[k] = mass
+        path[row] = _pick(cumulative, uniforms[row] * mass)
+
+
+@kernel
+def draw_forward(restarts: np.ndarray, cumulative: np.ndarray, uniforms: np.ndarray, path: np.ndarray) -> None:
+    """Draw a path from the chain. ``cumulative`` has the running sums of each transition row, then of the start's."""
+    for row in range(len(path)):
+        path[row] = _pick(cumulative[len(cumulative) - 1 if restarts[row] else path[row - 1]], uniforms[row])
+
+
+@routine
+def _pick(cumulative: np.ndarray, target: float) -> int:
+    chosen = 0
+    for k in range(len(cumulative) - 1):
+        chosen += cumulative[k] <= target
+    return chosen

@@ -1,0 +1,177 @@
+"""A numba type for several doubles that move together, which LLVM maps to the processor's vector registers.
+
+The matrices of one time step are too small for BLAS, and numba's own vectoriser does not keep a tile of sums in
+registers. ``+``, ``-``, ``*`` and ``/`` work on two vectors; everything else is a function below.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 8
+HALF = LANES // 2
+
+Vector = Any
+_DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+
+
+class VectorType(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Vector{width}")
+
+
+_FULL, _HALF = VectorType(LANES), VectorType(HALF)
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: VectorType) -> None:
+        super().__init__(manager, vector, ir.VectorType(_DOUBLE, vector.width))
+
+
+def _define_operator(function: Callable[..., Any], instruction: str) -> None:
+    type_callable(function)(lambda _: lambda a, b: a if isinstance(a, VectorType) and a == b else None)
+    lower_builtin(function, VectorType, VectorType)(lambda _, builder, __, args: getattr(builder, instruction)(*args))
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define_operator(getattr(operator, _name), _instruction)
+    _define_operator(getattr(operator, "i" + _name), _instruction)
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, indices: list[Any]) -> Any:
+    padded = indices + [_INT64(0)] * (kind.ndim - len(indices))
+    return cgutils.get_item_pointer(context, builder, kind, context.make_array(kind)(context, builder, array), padded)
+
+
+def _read(builder: Any, address: Any, width: int) -> Any:
+    element = address.type.pointee
+    return builder.load(builder.bitcast(address, ir.VectorType(element, width).as_pointer()), align=1)
+
+
+def _spread(builder: Any, value: Any, width: int) -> Any:
+    single = builder.insert_element(ir.VectorType(value.type, width)(ir.Undefined), value, _INT32(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(_INT32, width)([0] * width))
+
+
+def _call(builder: Any, name: str, *args: Any) -> Any:
+    kind = ir.FunctionType(args[0].type, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"{name}.v{args[0].type.count}f64"), args)
+
+
+def _loader(vector: VectorType) -> Any:
+    def load(_: Any, array: Any, i: Any, j: Any) -> Any:
+        def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            return _read(builder, _address(context, builder, array, args[0], list(args[1:])), vector.width)
+
+        return vector(array, types.intp, types.intp), build
+
+    return intrinsic(load)
+
+
+def _filler(vector: VectorType) -> Any:
+    def fill(_: Any, value: Any) -> Any:
+        return vector(types.float64), lambda _, builder, __, args: _spread(builder, args[0], vector.width)
+
+    return intrinsic(fill)
+
+
+# load(array, i, j) reads the doubles that begin at array[i, j]; fill(x) repeats one double.
+load, load_half = _loader(_FULL), _loader(_HALF)
+fill, fill_half = _filler(_FULL), _filler(_HALF)
+
+
+@intrinsic
+def load_flags(_: Any, array: Any, i: Any) -> Any:
+    """The bytes ``array[i]`` as doubles."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        flags = _read(builder, _address(context, builder, array, args[0], [args[1]]), LANES)
+        return builder.uitofp(flags, ir.VectorType(_DOUBLE, LANES))
+
+    return _FULL(array, types.intp), build
+
+
+@intrinsic
+def broadcast(_: Any, array: Any, i: Any, j: Any) -> Any:
+    """``fill(array[i, j])``, without the test for a negative index."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return _spread(builder, builder.load(_address(context, builder, array, args[0], list(args[1:]))), LANES)
+
+    return _FULL(array, types.intp, types.intp), build
+
+
+@intrinsic
+def gather(_: Any, table: Any, row: Any, columns: Any, i: Any, j: Any) -> Any:
+    """``table[row, columns[i, j, lane]]`` for each lane."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        result = ir.VectorType(_DOUBLE, LANES)(ir.Undefined)
+        for lane in range(LANES):
+            column = builder.load(_address(context, builder, columns, args[2], [args[3], args[4], _INT64(lane)]))
+            cell = _address(context, builder, table, args[0], [args[1], builder.zext(column, _INT64)])
+            result = builder.insert_element(result, builder.load(cell), _INT32(lane))
+        return result
+
+    return _FULL(table, types.intp, columns, types.intp, types.intp), build
+
+
+@intrinsic
+def store(_: Any, array: Any, i: Any, j: Any, vector: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, args: Any) -> None:
+        address = _address(context, builder, array, args[0], list(args[1:3]))
+        builder.store(args[3], builder.bitcast(address, args[3].type.as_pointer()), align=1)
+
+    return types.none(array, types.intp, types.intp, vector), build
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    return a(a, b, c), lambda _, builder, __, args: _call(builder, "llvm.fmuladd", *args)
+
+
+@intrinsic
+def where_above(_: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
+    """``yes`` in the lanes where ``a > b``, and ``no`` in the others."""
+
+    def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", args[0], args[1]), args[2], args[3])
+
+    return a(a, b, yes, no), build
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes, in a fixed order."""
+
+    def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        value, width = args[0], vector.width
+        while width > 1:
+            width //= 2
+            halves = [ir.VectorType(_INT32, width)(list(range(start, start + width))) for start in (0, width)]
+            value = builder.fadd(*[builder.shuffle_vector(value, value, half) for half in halves])
+        return builder.extract_element(value, _INT32(0))
+
+    return types.float64(vector), build
+
+
+def _on_bits(instruction: str) -> Any:
+    def operate(_: Any, vector: Any, operand: Any) -> Any:
+        def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
+            bits = builder.bitcast(args[0], ir.VectorType(_INT64, LANES))
+            return builder.bitcast(getattr(builder, instruction)(bits, _spread(builder, args[1], LANES)), args[0].type)
+
+        return vector(vector, types.int64), build
+
+    return intrinsic(operate)
+
+
+# These treat each double as a 64-bit integer.
+shift_left, shift_right, add_bits, and_bits = map(_on_bits, ["shl", "lshr", "add", "and_"])

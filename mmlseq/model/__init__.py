@@ -1,0 +1,1 @@
+"""The model that users hold, and the calls that make one."""

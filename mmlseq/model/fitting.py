@@ -1,0 +1,92 @@
+"""The call that finds the classes."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from mmlseq.base.errors import InputError, notify
+from mmlseq.engine.layout import columns_of
+from mmlseq.families import Family
+from mmlseq.model.choosing import search_families
+from mmlseq.model.model import Model
+from mmlseq.model.progress import progress_display
+from mmlseq.model.sources import open_source
+from mmlseq.model.state import State
+from mmlseq.model.stated import check_attributes
+from mmlseq.search.record import Record, Settings
+from mmlseq.search.search import Outcome
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a search. ``model`` is the best that it had found."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+
+def fit(
+    table: Any,
+    attributes: Mapping[Hashable, Family | None] | None = None,
+    *,
+    sequence: Hashable | None = None,
+    lengths: ArrayLike | None = None,
+    order: int | None = None,
+    n_classes: int | None = None,
+    max_classes: int | None = None,
+    seed: int | None = 0,
+    threads: int | None = None,
+    time_limit: float | None = None,
+    progress: bool | None = None,
+) -> Model:
+    """Find the classes that give the shortest message.
+
+    Parameters
+    ----------
+    table : DataFrame or array
+        An array's columns are named 0, 1, ... NaN is a missing value.
+    attributes : mapping of column name to family, optional
+        By default every column but ``sequence``. Where no family is given, text is categorical and the message
+        chooses a number's family. Angles are never guessed.
+    sequence : column name, optional
+        A column of ids. The rows of a sequence need not be adjacent.
+    lengths : array of int, optional
+        Run lengths instead. With neither, the table is one sequence.
+    order : {0, 1}, optional
+        0 for independent rows, 1 for a Markov chain of classes. By default the shorter message wins.
+    n_classes, max_classes : int, optional
+        A fixed class count, or a cap on it (200 by default).
+    seed : int
+        The same seed gives the same model, whatever the number of threads.
+    threads : int, optional
+        By default one for each core.
+    time_limit : float, optional
+        Seconds after which the best model so far is returned.
+    progress : bool, optional
+        By default shown if standard error is a terminal.
+    """
+    settings = Settings(order, n_classes, max_classes, seed, time_limit)
+    source = open_source(table, sequence, lengths, threads)
+    if attributes is None:
+        attributes = {column: None for column in source.dtypes.index if column != sequence}
+    check_attributes(attributes)
+    if any(sequence in columns_of(name) for name in attributes):
+        raise InputError(f"column {sequence!r} cannot be both the sequence id and an attribute")
+    with progress_display(progress) as listener:
+        outcome = search_families(source, attributes, Record(settings, listener))
+    state = State.fitted(outcome.problem, outcome.fit, outcome.record.moves, outcome.stopped, sequence)
+    model = Model(state.in_canonical_order())
+    conclude(outcome, model)
+    return model
+
+
+def conclude(outcome: Outcome, model: Any) -> None:
+    """Tell the user of anything that cut the search short."""
+    settings, found = outcome.record.settings, outcome.fit.n_classes
+    if outcome.stopped == "interrupted":
+        raise Interrupted(model)
+    if outcome.stopped == "time limit":
+        notify(f"time ran out; this is the best model so far, with {found} class{'es' * (found > 1)}")
+    elif settings.n_classes is None and found == settings.most > 1:
+        notify(f"the {found} classes found are the cap; a higher max_classes may give a shorter message")

@@ -1,0 +1,272 @@
+"""A classification of sequential data."""
+
+import math
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from mmlseq.base.errors import InputError
+from mmlseq.base.files import PathLike
+from mmlseq.base.sequences import Sequences
+from mmlseq.engine.exact import ImpossibleRow, best_path, chain_of
+from mmlseq.engine.layout import Layout, columns_of
+from mmlseq.engine.problem import Problem
+from mmlseq.engine.shard import Shard
+from mmlseq.engine.tables import TableSource, adapted
+from mmlseq.families import Family
+from mmlseq.kernels.paths import draw_forward
+from mmlseq.model import storage
+from mmlseq.model.message import MessageLength
+from mmlseq.model.sources import open_source
+from mmlseq.model.state import Fitting, State
+from mmlseq.model.stated import stated
+from mmlseq.search.descent import reestimate
+from mmlseq.search.record import Move
+
+
+class Model:
+    """An immutable classification. Get one from ``fit``, ``load`` or ``Model.from_parameters``.
+
+    Every method that takes a table also takes ``sequence=`` (a column of ids) or ``lengths=`` (run lengths). With
+    neither, it uses the model's own sequence column, or takes the table as one sequence if the model has none.
+    """
+
+    __slots__ = ("_state",)
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    @classmethod
+    def from_parameters(
+        cls,
+        attributes: Mapping[Hashable, Family],
+        parameters: Mapping[Hashable, Mapping[str, ArrayLike]],
+        transitions: ArrayLike | None = None,
+        initial: ArrayLike | None = None,
+        *,
+        sequence: Hashable | None = None,
+    ) -> "Model":
+        """A stated model, with its classes in the order given.
+
+        Parameters
+        ----------
+        attributes : mapping of column name to family
+        parameters : mapping of column name to mapping of parameter name to array of shape (classes,)
+        transitions : array of shape (classes, classes), optional
+            Without it, rows are independent and ``initial`` holds the abundances.
+        initial : array of shape (classes,), optional
+            By default the stationary distribution.
+        """
+        return cls(stated(attributes, parameters, transitions, initial, sequence))
+
+    @property
+    def state(self) -> State:
+        """The arrays behind the model, for the package's other layers."""
+        return self._state
+
+    @property
+    def attributes(self) -> Mapping[Hashable, Family]:
+        """Each attribute's family, with the accuracy and levels that were read off the data."""
+        return MappingProxyType(self._state.layout.families)
+
+    @property
+    def sequence(self) -> Hashable | None:
+        """The name of the column of sequence ids."""
+        return self._state.sequence
+
+    @property
+    def n_classes(self) -> int:
+        return self._state.hypothesis.n_classes
+
+    @property
+    def order(self) -> int:
+        """0 if rows are independent, 1 if each row's class depends on the one before."""
+        return self._state.hypothesis.order
+
+    @property
+    def classes(self) -> pd.Index:
+        """The labels of the classes."""
+        return pd.RangeIndex(self.n_classes, name="class")
+
+    @property
+    def abundances(self) -> np.ndarray:
+        """(classes,): each class's share of the fitted rows; for a stated model, of a long sequence."""
+        return _frozen(self._state.abundances)
+
+    @property
+    def initial(self) -> np.ndarray:
+        """(classes,): the probabilities for a sequence's first row."""
+        return _frozen(chain_of(self._state.hypothesis)[0])
+
+    @property
+    def transitions(self) -> np.ndarray:
+        """(classes, classes): from the row's class to the column's. At order 0 every row is the abundances."""
+        return _frozen(chain_of(self._state.hypothesis)[1])
+
+    @property
+    def parameters(self) -> dict[Hashable, dict[str, np.ndarray]]:
+        """``parameters[attribute][name]`` has one entry for each class, in the user's unit."""
+        layout, array = self._state.layout, self._state.hypothesis.parameters[0]
+        named = {
+            name: family.named(array[:, layout.by_name[name].parameters]) for name, family in self.attributes.items()
+        }
+        return {name: {key: _frozen(values) for key, values in entry.items()} for name, entry in named.items()}
+
+    @property
+    def significant(self) -> pd.DataFrame:
+        """Classes by attributes: true where a class has parameters of its own, rather than the population's."""
+        flags = self._state.hypothesis.significant[0][:, [self._state.layout.by_name[n].index for n in self.attributes]]
+        return pd.DataFrame(flags, self.classes, pd.Index(list(self.attributes), tupleize_cols=False))
+
+    @property
+    def _fitting(self) -> Fitting:
+        if self._state.fitting is None:
+            raise InputError("a stated model has met no data; refit(table, max_iter=0) gives its message on a table")
+        return self._state.fitting
+
+    @property
+    def message_length(self) -> MessageLength:
+        return MessageLength(dict(self._fitting.parts))
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """The search's moves in order. ``shortest`` marks the shortest message seen at each order and class count."""
+        history = pd.DataFrame(self._fitting.moves, columns=Move._fields)
+        history["shortest"] = history.index.isin(history.groupby(["order", "n_classes"])["length"].idxmin())
+        return history
+
+    @property
+    def stopped(self) -> str:
+        """Why fitting ended: "converged", "iteration limit", "time limit" or "interrupted"."""
+        return self._fitting.stopped
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each class: its abundance, its chance of staying, and its parameters or likeliest symbols."""
+        columns: dict[str, Any] = {"abundance": self.abundances}
+        if self.order:
+            columns["stay"] = self.transitions.diagonal()
+        layout, array = self._state.layout, self._state.hypothesis.parameters[0]
+        for name, family in self.attributes.items():
+            columns |= family.describe(array[:, layout.by_name[name].parameters], columns_of(name))
+        if self.n_classes > 1 and not (flags := self.significant).all(axis=None):
+            columns["insignificant"] = [", ".join(map(str, flags.columns[~row])) for row in flags.to_numpy()]
+        return pd.DataFrame(columns, self.classes)
+
+    def __repr__(self) -> str:
+        length = "stated" if self._state.fitting is None else repr(self.message_length)
+        return f"<Model: {self.n_classes} class{'es' * (self.n_classes > 1)}, order {self.order}, {length}>"
+
+    def _sequence_column(self, sequence: Hashable | None, lengths: ArrayLike | None) -> Hashable | None:
+        return self.sequence if sequence is None and lengths is None else sequence
+
+    @contextmanager
+    def _reading(
+        self, table: Any, sequence: Hashable | None, lengths: ArrayLike | None, coded: bool = False
+    ) -> Iterator[tuple[TableSource, Shard]]:
+        source, layout = TableSource.of(table, self._sequence_column(sequence, lengths), lengths), self._state.layout
+        if coded and self._state.fitting is None:  # a stated model may not know the accuracies
+            layout = adapted(source, layout.families)
+        try:
+            yield source, source.load(layout)
+        except ImpossibleRow as error:
+            raise InputError(f"{source.describe_row(error.row)} is impossible under the model") from None
+
+    def memberships(
+        self, table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
+    ) -> pd.DataFrame:
+        """The probability of each class at each row, given the whole of its sequence."""
+        with self._reading(table, sequence, lengths) as (source, shard):
+            memberships = source.sequences.ungroup(shard.memberships(self._state.hypothesis, coded=False))
+        return pd.DataFrame(memberships, source.table.index, self.classes, copy=False)
+
+    def decode(self, table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None) -> pd.Series:
+        """The most probable path of classes."""
+        with self._reading(table, sequence, lengths) as (source, shard):
+            path = source.sequences.ungroup(best_path(shard, self._state.hypothesis, coded=False))
+        return pd.Series(path, source.table.index, name="class", copy=False)
+
+    def code_lengths(
+        self, table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
+    ) -> pd.Series:
+        """Nits for each row, given the rows before it. On the fitted data they add up to ``message_length.data``."""
+        with self._reading(table, sequence, lengths, coded=True) as (source, shard):
+            nits = np.maximum(-shard.log_densities(self._state.hypothesis, coded=True), 0)  # rounding gives -1e-16
+        return pd.Series(source.sequences.ungroup(nits), source.table.index, name="nits", copy=False)
+
+    def log_likelihood(
+        self, table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
+    ) -> float:
+        """The plain log density that other packages report: no accuracies, and angles per radian."""
+        with self._reading(table, sequence, lengths) as (_, shard):
+            return float(shard.log_densities(self._state.hypothesis, coded=False).sum())
+
+    def refit(
+        self,
+        table: Any,
+        *,
+        max_iter: int = 500,
+        tol: float = 1e-4,
+        sequence: Hashable | None = None,
+        lengths: ArrayLike | None = None,
+        threads: int | None = None,
+    ) -> "Model":
+        """A new model by re-estimation alone. Classes keep their order, and the shortest message seen is kept.
+
+        It stops once a pass gains less than ``tol`` nits. With ``tol=0`` it runs all ``max_iter`` iterations.
+        """
+        if max_iter < 0 or not tol >= 0:
+            raise InputError("max_iter and tol cannot be negative")
+        state, column = self._state, self._sequence_column(sequence, lengths)
+        source = open_source(table, column, lengths, threads)
+        layout: Layout = adapted(source, state.layout.families)
+        problem = Problem(source.load(layout), state.rules, state.fitting.family_cost if state.fitting else 0.0)
+        fit, converged = reestimate(problem, state.hypothesis, max_iter, tol)
+        if math.isinf(fit.length):
+            self.log_likelihood(table, sequence=sequence, lengths=lengths)  # names the impossible row
+        moves = [Move("re-estimate", fit.order, fit.n_classes, fit.length, True)]
+        return Model(State.fitted(problem, fit, moves, "converged" if converged else "iteration limit", column))
+
+    def sample(
+        self, n: int | None = None, seed: int | None = None, *, lengths: ArrayLike | None = None
+    ) -> pd.DataFrame:
+        """One sequence of ``n`` rows, or sequences of the given ``lengths``, with the true class in ``class``.
+
+        The model's sequence column, if it has one, numbers the sequences.
+        """
+        if n is None and lengths is None:
+            raise InputError("give the number of rows, or lengths=")
+        sequences = Sequences.from_lengths([n] if lengths is None else lengths)
+        if n not in (None, sequences.n_rows):
+            raise InputError(f"lengths add up to {sequences.n_rows:,}, not {n:,}")
+        random, path = np.random.default_rng(seed), np.empty(sequences.n_rows, np.int64)
+        cumulative = np.cumsum(np.vstack([self.transitions, self.initial]), axis=1)
+        draw_forward(sequences.first_rows(), cumulative / cumulative[:, -1:], random.random(len(path)), path)
+        columns: dict[Hashable, Any] = {}
+        for name, family in self.attributes.items():
+            parameters = self._state.hypothesis.parameters[0, :, self._state.layout.by_name[name].parameters]
+            columns |= zip(columns_of(name), family.sample(parameters, path, random), strict=True)
+        if self.sequence is not None:
+            columns[self.sequence] = np.repeat(np.arange(len(sequences)), sequences.lengths)
+        columns["true class" if "class" in columns else "class"] = path
+        return pd.DataFrame(columns, copy=False)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as versioned JSON."""
+        storage.write(path, storage.document_of(self._state))
+
+
+def load(path: PathLike) -> Model:
+    """Read a model that ``Model.save`` wrote."""
+    with storage.reading(path) as document:
+        return Model(storage.state_of(document))
+
+
+def _frozen(array: np.ndarray) -> np.ndarray:
+    copy = np.array(array)
+    copy.flags.writeable = False
+    return copy

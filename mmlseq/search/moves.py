@@ -1,0 +1,117 @@
+"""The moves that change the classes: split, merge, delete, and a change of order."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from mmlseq.base.coding import TINY
+from mmlseq.engine.hypothesis import Hypotheses, Sums
+from mmlseq.engine.problem import Problem
+from mmlseq.search.descent import Fit
+from mmlseq.search.trials import Split
+
+# A reduction is (class, the class that it joins), or (class, DELETED).
+DELETED = -1
+Reduction = tuple[int, int]
+
+
+def split(fit: Fit, splits: Sequence[Split]) -> Hypotheses:
+    """Each parent becomes its first half, and the second halves follow the old classes.
+
+    This starts from the seminar's table: a transition into a parent is shared between its halves by their weights, and
+    both leave as the parent did. Whatever the trial saw of the halves' neighbours is added to that.
+    """
+    old, n = fit.hypothesis, fit.n_classes
+    parents = np.r_[np.arange(n), [s.parent for s in splits]]
+    new = old.with_classes(parents)
+    size = len(parents)
+    entering, leaving = np.ones((n + 1, size)), np.ones((size, n))
+    for i, s in enumerate(splits):
+        halves = [s.parent, n + i]
+        new.parameters[0, halves], new.significant[0, halves], entering[:, halves] = s.parameters, True, s.weights
+        if s.arrivals is not None and s.departures is not None:
+            entering[:, halves] = _shares(s.arrivals.T, s.weights)
+            leaving[halves] = _shares(s.departures.T, s.weights).T
+    new.initial[0] *= entering[n]
+    if new.transitions is not None:
+        new.transitions[0] *= entering[parents] * leaving[:, parents]
+        for i, s in enumerate(splits):
+            halves = [s.parent, n + i]
+            staying = new.transitions[0][np.ix_(halves, halves)].sum(1, keepdims=True)
+            new.transitions[0][np.ix_(halves, halves)] = staying * _shares(s.within, s.weights)
+        new.transitions[0] /= new.transitions[0].sum(1, keepdims=True)
+    return new
+
+
+def _shares(counts: np.ndarray | None, weights: np.ndarray) -> np.ndarray:
+    smoothed = weights if counts is None else counts + weights
+    return smoothed / smoothed.sum(-1, keepdims=True)
+
+
+def copy_split(fit: Fit, parent: int) -> Split:
+    """Two identical halves, for when a class count is demanded that the rows cannot fill."""
+    return Split(parent, -math.inf, fit.hypothesis.parameters[0, [parent, parent]], np.full(2, 0.5), None, None, None)
+
+
+def reduce(problem: Problem, fit: Fit, reductions: Sequence[Reduction]) -> tuple[Sums, np.ndarray]:
+    """The sums and roles that are left after some merges and deletions, no two of which share a class."""
+    statistics = fit.sums.statistics.copy()
+    counts = None if fit.sums.counts is None else fit.sums.counts.copy()
+    for gone, host in reductions:
+        if host != DELETED:
+            statistics[:, [host]] = problem.layout.pool(statistics[:, [host]], statistics[:, [gone]])
+        if counts is not None and host != DELETED:
+            counts[0, host] += counts[0, gone]
+            counts[0, :, host] += counts[0, :, gone]
+        elif counts is not None:  # paths that went through the class now go straight on
+            counts[0, gone, gone] = 0
+            counts[0] += np.outer(counts[0, :, gone], counts[0, gone]) / (counts[0, gone].sum() + TINY)
+    kept = np.delete(np.arange(fit.n_classes), [gone for gone, _ in reductions])
+    return Sums(statistics, counts, fit.sums.log_likelihood).with_classes(kept), fit.hypothesis.roles[:, kept]
+
+
+def likely_reductions(problem: Problem, fit: Fit, count: int) -> list[Reduction]:
+    """The merges of the most alike classes, and the deletions of the classes that do least."""
+    n, roles, sums = fit.n_classes, fit.hypothesis.roles[0], fit.sums
+    first, second = np.triu_indices(n, 1)
+    first, second = (side[roles[first] == roles[second]] for side in (first, second))
+    pairs = np.argsort(_merge_losses(problem, fit, first, second), kind="stable") if len(first) else []
+    spare = np.bincount(roles)[roles] > 1
+    if problem.rules is not None:
+        spare |= problem.rules.optional[roles] & (n > 1)
+    weak = [k for k in np.argsort(sums.masses[0] * sums.shares[0] ** 3, kind="stable") if spare[k]]
+    deletions = [(int(k), DELETED) for k in weak[: max(1, count // 3) if n > 2 or not len(first) else 0]]
+    return [(int(second[i]), int(first[i])) for i in pairs[: max(1, count - len(deletions))]] + deletions
+
+
+def _merge_losses(problem: Problem, fit: Fit, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """A score that rises with what merging each pair would add to the data part."""
+    layout, statistics, masses = problem.layout, fit.sums.statistics, fit.sums.masses[0] + 1e-9
+    apart = layout.misfits(layout.estimate(statistics), statistics)[0].sum(1)
+    losses = -apart[first] - apart[second]
+    step = max(1, 2**22 // layout.n_slots)
+    for start in range(0, len(first), step):
+        some = slice(start, start + step)
+        pooled = layout.pool(statistics[:, first[some]], statistics[:, second[some]])
+        losses[some] += layout.misfits(layout.estimate(pooled), pooled)[0].sum(1)
+    if fit.sums.counts is not None:
+        for counts in (fit.sums.counts[0], fit.sums.counts[0].T):
+            losses += _entropy(counts[first] + counts[second]) - _entropy(counts)[first] - _entropy(counts)[second]
+    # Where the rows could belong to either class, much of that loss is won back by not having to choose.
+    choosing = _entropy(np.c_[masses[first], masses[second]]) + 1e-9
+    losses = np.maximum(losses, 0)
+    return losses**2 / (losses + 2 * choosing)
+
+
+def _entropy(counts: np.ndarray) -> np.ndarray:
+    """Of all the events in each row, in nits."""
+    return -(counts * np.log((counts + TINY) / (counts.sum(1, keepdims=True) + TINY))).sum(1)
+
+
+def reorder(fit: Fit, order: int) -> Hypotheses:
+    """The same classes as independent rows, or as a chain that has no memory yet."""
+    old = fit.hypothesis
+    abundances = (fit.sums.masses + 0.5) / (fit.sums.masses + 0.5).sum()
+    transitions = np.repeat(abundances[:, None], fit.n_classes, axis=1) if order else None
+    return Hypotheses(old.parameters, old.significant, abundances, transitions, np.full(1, bool(order)), old.roles)

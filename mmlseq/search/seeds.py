@@ -1,0 +1,78 @@
+"""First guesses at how the rows of one class might divide in two."""
+
+import numpy as np
+
+_DOUBT = 0.05  # a guess is softened, so that EM can still move any row
+_MOST_COORDINATES = 64
+
+
+def partitions(
+    coordinates: np.ndarray, context: np.ndarray | None, count: int, random: np.random.Generator
+) -> np.ndarray:
+    """(count, rows) memberships of the first half.
+
+    ``coordinates`` is (rows, any), in time order. ``context`` is (2, rows): the class before and after each row's run.
+    The guesses that come first are those that most often succeed.
+    """
+    if coordinates.shape[1] > _MOST_COORDINATES:
+        coordinates = coordinates[:, random.choice(coordinates.shape[1], _MOST_COORDINATES, replace=False)]
+    z = _standardised(coordinates.T)
+    main = _main_direction(z, random)
+    radius = (z * z).sum(0)
+    lumpy = np.argsort(_unimodality(z), kind="stable")
+    scores = [main, radius - np.median(radius), z[lumpy[0]] if len(z) > 1 else main - random.choice([-1, 1])]
+    if context is not None:
+        scores.append(random.standard_normal(context.max() + 1)[context[random.integers(2)]] + 0.3 * main)
+    scores.append(_nearest_to_outlier(z, radius, random))
+    if context is not None and count > len(scores):
+        # Classes that differ mainly in their dynamics show in running means: plain if sticky, signed if alternating.
+        lagged = (z[:, 1:] * z[:, :-1]).sum(1)
+        strongest = np.abs(lagged).argmax()
+        signs = np.where(np.arange(len(main)) % 2 * (lagged[strongest] < 0), -1, 1)
+        scores.append(signs * _running_mean(signs * z[strongest], 5))
+        scores.append(_running_mean(radius - radius.mean(), 9))
+    while len(scores) < count:
+        if len(scores) % 2:
+            scores.append(z[lumpy[random.integers(min(len(z), len(scores)))]] - random.normal(0, 0.7))
+        else:
+            ends = z[:, random.integers(len(main), size=2)]
+            scores.append(((z - ends[:, :1]) ** 2 - (z - ends[:, 1:]) ** 2).sum(0))
+    return np.where(np.array(scores[:count]) > 0, 1 - _DOUBT, _DOUBT) if count else np.empty((0, len(main)))
+
+
+def _standardised(coordinates: np.ndarray) -> np.ndarray:
+    present = ~np.isnan(coordinates)
+    n = np.maximum(present.sum(1, keepdims=True), 1)
+    centred = np.where(present, coordinates - np.nansum(coordinates, 1, keepdims=True) / n, 0)
+    return np.ascontiguousarray(centred / (np.sqrt((centred * centred).sum(1, keepdims=True) / n) + 1e-300))
+
+
+def _main_direction(z: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Scores on the first principal component. einsum keeps BLAS's threads out of the result."""
+    if len(z) == 1:
+        return z[0]
+    correlations, direction = np.einsum("ir,jr->ij", z, z) / z.shape[1], random.standard_normal(len(z))
+    for _ in range(4):
+        correlations = np.einsum("ij,jk->ik", correlations, correlations)
+        correlations /= correlations.trace() + 1e-300
+    direction = (correlations * direction).sum(1)
+    return np.einsum("i,ir->r", direction / (np.sqrt((direction**2).sum()) + 1e-300), z)
+
+
+def _unimodality(z: np.ndarray) -> np.ndarray:
+    """Kurtosis less squared skewness, which is least for two tight lumps. A constant comes last."""
+    squares = z * z
+    spread = squares.mean(1) + 1e-300
+    shape = (squares * squares).mean(1) / spread / spread - ((squares * z).mean(1) / spread) ** 2 / spread
+    return np.where(spread > 1e-9, shape, np.inf)
+
+
+def _nearest_to_outlier(z: np.ndarray, radius: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Rows nearer to a far-out row than to the centre: the seed of a rare class."""
+    weights = np.cumsum(radius**3)
+    far = min(np.searchsorted(weights, random.random() * weights[-1]), len(radius) - 1)
+    return 0.5 * radius - ((z - z[:, far, None]) ** 2).sum(0)
+
+
+def _running_mean(values: np.ndarray, width: int) -> np.ndarray:
+    return np.convolve(values, np.ones(width))[width // 2 : width // 2 + len(values)]

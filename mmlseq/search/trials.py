@@ -1,0 +1,179 @@
+"""Trying many ways to split every class at once, each on that class's rows alone.
+
+A path of classes is drawn from the posterior. Each class's runs then form a small two-class problem of their own, in
+which the class before a run and the class after each row are two more attributes. So halves may differ in their
+values, in their neighbours, or in how they follow each other, and all the trials together cost little more than a pass.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mmlseq.base.coding import multistate_cost
+from mmlseq.engine.blocks import BLOCK_ROWS
+from mmlseq.engine.exact import draw_paths
+from mmlseq.engine.hypothesis import Hypotheses, Sums
+from mmlseq.engine.layout import Layout
+from mmlseq.engine.passes import Pass
+from mmlseq.engine.problem import Problem
+from mmlseq.engine.shard import Shard
+from mmlseq.families import Categorical
+from mmlseq.kernels.sweep import GIVEN, STATISTICS
+from mmlseq.search.descent import extrapolate
+from mmlseq.search.seeds import partitions
+
+_ROUGH = 1e-2  # tolerance between messages; a trial only ranks candidates
+_PSEUDOCOUNT = 0.2
+
+
+class Split(NamedTuple):
+    parent: int
+    gain: float  # nits that the trial expects it to save
+    parameters: np.ndarray  # (2, parameters)
+    weights: np.ndarray  # (2,): each half's share of the parent
+    arrivals: np.ndarray | None  # (2, classes + 1): counts of runs entered from each class, and at a sequence's start
+    departures: np.ndarray | None  # (2, classes): counts of each next class, the parent included
+    within: np.ndarray | None  # (2, 2): counts of transitions between the halves
+
+
+@dataclass(frozen=True)
+class _Neighbour(Categorical):
+    """A neighbouring class, with a fixed prior that is quick to apply."""
+
+    side: str = ""
+
+    def estimate(self, statistics: np.ndarray) -> np.ndarray:
+        smoothed = np.maximum(statistics[..., 1:], 0) + _PSEUDOCOUNT / 2
+        return smoothed / smoothed.sum(-1, keepdims=True)
+
+    def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
+        counts = np.maximum(statistics[..., 1:], 0) * share[..., None] / 2
+        return multistate_cost(counts, np.full(counts.shape[-1], _PSEUDOCOUNT), parameters)
+
+
+class Trials:
+    def __init__(self, problem: Problem, sample: Shard, hypothesis: Hypotheses, random: np.random.Generator) -> None:
+        self.problem, self.hypothesis, self.random = problem, hypothesis, random
+        self.scale = problem.data.n_rows / sample.n_rows
+        n = hypothesis.n_classes
+        path = (
+            draw_paths(sample, hypothesis, 1, random, True, _ROUGH)[0] if n > 1 else np.zeros(sample.n_rows, np.int64)
+        )
+        rows = np.argsort(path.astype(np.uint16), kind="stable")
+        self.sizes = np.bincount(path, minlength=n)
+        self.firsts = np.r_[0, np.cumsum(self.sizes)]
+        edges = np.unique(np.r_[self.firsts, 0 : sample.n_rows : BLOCK_ROWS])
+        self.spans = np.searchsorted(edges, np.c_[self.firsts[:-1], self.firsts[1:]])
+        families = {("attribute", a.index): a.family for a in sample.layout.attributes}
+        values, restarts = [column[rows] for column in sample.values], np.ones(sample.n_rows + 1, bool)
+        self.context = None
+        if hypothesis.order:
+            before = np.where(sample.restarts[:-1], n, np.roll(path, 1))[rows]
+            after = np.where(sample.restarts[1:], -1, np.roll(path, -1))[rows]
+            restarts[:-1] = before != path[rows]
+            run = np.cumsum(restarts[:-1]) - 1
+            self.context = np.array([before[restarts[:-1]][run], after[restarts[1:]][run] + 1])
+            values += [np.where(restarts[:-1], before, -1), after]
+            families |= {(side, 0): _Neighbour(range(n + 1), side=side) for side in ("before", "after")}
+            restarts[edges] = True
+        weights = None if sample.weights is None else sample.weights[rows]
+        self.layout = Layout(dict(families.items()))
+        self.shard = Shard(self.layout, values, restarts, sample.threads, weights, edges)
+
+    def splits(self, classes: np.ndarray, n_seeds: int, n_passes: int) -> list[Split]:
+        """``n_seeds`` splits of each of the classes that has rows enough, best first."""
+        classes = classes[self.sizes[classes] > 1]
+        if not len(classes):
+            return []
+        parents = np.tile(classes, n_seeds)
+        sums = before = self._seeded(classes, n_seeds)
+        for done in range(n_passes):
+            momentum = np.full(len(parents), max(done - 1, 0) / (done + 2))
+            halves = self._estimate(extrapolate(self.layout, sums, before, momentum), parents, done > 1)
+            before, sums = sums, self._sweep(halves, parents, STATISTICS)
+        gains = np.nan_to_num(self._gains(halves, sums), nan=-np.inf)
+        return [self._split(i, parents[i], gains[i], halves, sums) for i in np.argsort(-gains, kind="stable")]
+
+    def _sweep(self, halves: Hypotheses, parents: np.ndarray, stage: int, given: np.ndarray | None = None) -> Sums:
+        run = Pass(self.shard, halves, True, spans=self.spans[parents], **({} if given is None else {"kept": given}))
+        run.sweep(stage, tolerance=_ROUGH)
+        return self.shard.sums_of(run, constant=0.0)
+
+    def _seeded(self, classes: np.ndarray, n_seeds: int) -> Sums:
+        """The sums of each first guess, seed by seed."""
+        attributes = self.problem.layout.attributes
+        values = self.shard.values
+        coordinates = np.concatenate([a.family.coordinates(values[a.index], self.random) for a in attributes], axis=1)
+        first_half = np.zeros((n_seeds, self.shard.n_rows))
+        for k in classes:
+            rows = slice(*self.firsts[k : k + 2])
+            context = None if self.context is None else self.context[:, rows]
+            first_half[:, rows] = partitions(coordinates[rows], context, n_seeds, self.random)
+        parameters = np.ones((len(classes), 2, self.layout.n_parameters))
+        parameters[..., : self.problem.layout.n_parameters] = self.hypothesis.parameters[0, classes, None]
+        whole = self._batch(parameters, np.ones((len(classes), 2)), None)
+        sums = Sums.join([self._sweep(whole, classes, GIVEN, np.c_[share, 1 - share]) for share in first_half])
+        if self.context is None:
+            return sums
+        # As in the seminar, the halves start with no memory of each other.
+        return Sums(
+            sums.statistics,
+            sums.masses[:, :, None] * sums.masses[:, None] / self.shard.n_rows + 1e-3,
+            sums.log_likelihood,
+        )
+
+    def _batch(self, parameters: np.ndarray, initial: np.ndarray, transitions: np.ndarray | None) -> Hypotheses:
+        unused = np.zeros((len(parameters), 2), np.int64)
+        return Hypotheses(parameters, unused, initial, transitions, unused, unused)
+
+    def _estimate(self, sums: Sums, parents: np.ndarray, selective: bool) -> Hypotheses:
+        problem, n_real = self.problem, self.problem.layout.n_parameters
+        parameters = self.layout.estimate(sums.statistics)
+        real, statistics = parameters[..., :n_real], sums.statistics[..., : problem.layout.n_slots]
+        if selective and len(problem.layout.attributes) > 4:  # among many attributes, noise would decide the split
+            own = problem.layout.misfits(real, statistics) + problem.layout.costs(real, statistics, sums.shares)
+            shared = problem.layout.misfits(problem.population, statistics) < own
+            real[:] = np.where(shared[..., problem.layout.owners], problem.population, real)
+        if problem.rules is not None:
+            roles = np.repeat(self.hypothesis.roles[0, parents, None], 2, axis=1)
+            problem.apply_rules(real, np.zeros((len(parents), 2, len(problem.layout.attributes))), sums, roles)
+        if sums.counts is None:
+            return self._batch(parameters, _normalised(sums.masses), None)
+        return self._batch(parameters, _normalised(sums.starts), _normalised(sums.counts, 1e-4))
+
+    def _gains(self, halves: Hypotheses, sums: Sums) -> np.ndarray:
+        """What each split saves over its parent, with the saving in the data scaled up from the sample."""
+        layout, statistics, shares = self.layout, sums.statistics, sums.shares
+        whole = layout.pool(statistics[:, :1], statistics[:, 1:])
+        (whole_misfit, whole_cost), (misfit, cost) = (
+            self._best(whole, np.ones((len(whole), 1))),
+            self._best(statistics, shares),
+        )
+        entropy = sums.log_likelihood + layout.misfits(halves.parameters, statistics).sum((1, 2))
+        links = sums.masses if sums.counts is None else sums.counts
+        cost += 0.5 * np.log1p(links.min(-1) * shares.mean(1, keepdims=links.ndim > 2)).reshape(len(links), -1).sum(1)
+        return (whole_misfit - misfit + entropy) * np.sqrt(self.scale) + whole_cost - cost
+
+    def _best(self, statistics: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The misfit and the cost of the best parameters: a half's own, or the population's."""
+        real = self.problem.layout
+        parameters = self.layout.estimate(statistics)
+        misfits, costs = self.layout.misfits(parameters, statistics), self.layout.costs(parameters, statistics, shares)
+        shared, n = real.misfits(self.problem.population, statistics[..., : real.n_slots]), len(real.attributes)
+        better = shared < misfits[..., :n] + costs[..., :n]
+        misfits[..., :n], costs[..., :n] = np.where(better, shared, misfits[..., :n]), costs[..., :n] * ~better
+        return misfits.sum((1, 2)), costs.sum((1, 2))
+
+    def _split(self, i: int, parent: int, gain: float, halves: Hypotheses, sums: Sums) -> Split:
+        parameters = halves.parameters[i, :, : self.problem.layout.n_parameters]
+        weights = _normalised(sums.masses[i])
+        if sums.counts is None:
+            return Split(int(parent), gain, parameters, weights, None, None, None)
+        arrivals, departures = (sums.statistics[i, :, a.slots][:, 1:] for a in self.layout.attributes[-2:])
+        return Split(int(parent), gain, parameters, weights, arrivals, departures[:, :-1], sums.counts[i])
+
+
+def _normalised(counts: np.ndarray, pseudocount: float = 0.5) -> np.ndarray:
+    smoothed = np.maximum(counts, 0) + pseudocount
+    return smoothed / smoothed.sum(-1, keepdims=True)
