@@ -69,7 +69,7 @@ def settle(
     redo: Callable[[int], Any],
     forward_only: bool = False,
 ) -> None:
-    """Correct one model's (pieces, 2, classes) messages in order. ``redo(piece)`` updates that piece's outgoing ones."""
+    """Correct one model's (pieces, 2, classes) messages in order. ``redo(piece)`` updates a piece's outgoing ones."""
     sweeps = [(FORWARD, cuts - 1, cuts), (BACKWARD, cuts[::-1], cuts[::-1] - 1)]
     for direction, senders, receivers in sweeps[: 2 - forward_only]:
         for sender, receiver in zip(senders, receivers, strict=True):

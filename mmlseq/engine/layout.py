@@ -30,7 +30,7 @@ def columns_of(name: Hashable) -> tuple[Hashable, ...]:
 
 @dataclass(frozen=True)
 class _Bank:
-    """Neighbouring attributes of one family. On small data, calls cost more than arithmetic, so they share each call."""
+    """Neighbouring attributes of one family. On small data, calls cost more than arithmetic, so they share calls."""
 
     family: Family
     size: int

@@ -193,7 +193,7 @@ class Family(ABC):
 
 
 def side_by_side(*columns: ArrayLike) -> np.ndarray:
-    """Stack along a new last axis, with the first column's shape. Several times quicker than NumPy's on small arrays."""
+    """Stack along a new last axis, with the first column's shape. On small arrays it is much quicker than NumPy's."""
     stacked = np.empty((*np.shape(columns[0]), len(columns)))
     for i, column in enumerate(columns):
         stacked[..., i] = column

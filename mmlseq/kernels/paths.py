@@ -76,7 +76,7 @@ def log_propagate(
 def add_log_counts(
     leaving: np.ndarray, arriving: np.ndarray, log_transitions: np.ndarray, linked: np.ndarray, counts: np.ndarray
 ) -> None:
-    """Add ``exp(leaving[row, i] + log_transitions[i, j] + arriving[row, j])``, for each row that is ``linked`` to the next."""
+    """Add ``exp(leaving[row, i] + log_transitions[i, j] + arriving[row, j])``, for each ``linked`` row."""
     for row in range(len(leaving)):
         for i in range(len(counts) if linked[row] else 0):
             for j in range(len(counts) if leaving[row, i] > -math.inf else 0):
