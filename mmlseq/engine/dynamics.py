@@ -6,21 +6,22 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from mmlseq.base.coding import ROUNDING_COST, TINY, adaptive_length, cells_in_use, multistate_cost
+from mmlseq.base.coding import ROUNDING_COST, TINY, adaptive_length, cells_in_use
 from mmlseq.engine.hypothesis import Rules, Sums
 from mmlseq.kernels.stationary import stationary
 
-# The prior on a transition matrix is an even mixture of Dirichlet priors, each of which serves all the rows.
+# The prior on a transition matrix is a mixture of Dirichlet priors, each of which serves all the rows.
 # One has a pseudocount in every cell, and multiplies it by a stickiness on the diagonal.
 PSEUDOCOUNTS = 3.0 ** np.arange(-5, 4)
 PSEUDOCOUNT_WEIGHTS = np.array([1, 1, 2, 4, 8, 8, 4, 2, 2]) / 32
 STICKINESSES = np.array([1 / 16, 1, 4, 16, 64, 256])
 STICKINESS_WEIGHTS = np.array([1, 6, 3, 3, 2, 1]) / 16
-# The prior on a start distribution or on abundances is an even mixture of these symmetric ones.
-START_PSEUDOCOUNTS = np.array([1, 1 / 8])
-ABUNDANCE_PSEUDOCOUNTS = np.array([1.0])
+# The prior on a start distribution or on abundances is a mixture of symmetric ones: the weight of each pseudocount.
+# It includes nearly even ones, or a chain whose prior has them would beat independent rows for no better reason.
+SHARE_PRIOR = {1 / 8: 3 / 16, 1.0: 8 / 16, 8.0: 3 / 16, 64.0: 1 / 16, 512.0: 1 / 16}
 
 _LOG_WEIGHTS = np.log(np.outer(PSEUDOCOUNT_WEIGHTS, STICKINESS_WEIGHTS))
+_SHARE_PSEUDOCOUNTS, _SHARE_LOG_WEIGHTS = np.c_[list(SHARE_PRIOR)], np.log(np.c_[list(SHARE_PRIOR.values())])
 _DIAGONALS = np.outer(PSEUDOCOUNTS, STICKINESSES)
 
 
@@ -37,7 +38,7 @@ def estimate_dynamics(sums: Sums, roles: np.ndarray, rules: Rules | None, tied: 
     shares, never = sums.shares, np.zeros(len(roles), bool)
     fixed_initial = None if rules is None else rules.initial[roles]
     if sums.counts is None:
-        abundances, cost = _distribution(sums.masses, shares, ABUNDANCE_PSEUDOCOUNTS, fixed_initial)
+        abundances, cost = _distribution(sums.masses, shares, fixed_initial)
         return Dynamics(abundances, None, never, cost, np.zeros(len(roles)))
     fixed = None if rules is None else rules.transitions[roles[:, :, None], roles[:, None, :]]
     transitions, transition_cost = _transitions(sums.counts, shares, fixed)
@@ -46,7 +47,7 @@ def estimate_dynamics(sums: Sums, roles: np.ndarray, rules: Rules | None, tied: 
     if may_tie and starts[0].sum() < 1.5 and (tied is None or tied.all()):
         # One sequence cannot repay a start distribution of its own, so the choice need not be stated.
         return Dynamics(stationary(transitions), transitions, ~never, np.zeros(len(roles)), transition_cost)
-    separate, cost = _distribution(starts, shares, START_PSEUDOCOUNTS, fixed_initial)
+    separate, cost = _distribution(starts, shares, fixed_initial)
     if not may_tie:
         return Dynamics(separate, transitions, never, cost, transition_cost)
     long_run = stationary(transitions)
@@ -67,16 +68,17 @@ def _smoothed(counts: np.ndarray, pseudocounts: np.ndarray, fixed: np.ndarray | 
 
 
 def _distribution(
-    counts: np.ndarray, shares: np.ndarray, options: np.ndarray, fixed: np.ndarray | None
+    counts: np.ndarray, shares: np.ndarray, fixed: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     free = np.ones(counts.shape) if fixed is None else np.isnan(fixed) * 1.0
     counts = counts * free
     informative = counts * ((counts * shares).sum(1) / (counts.sum(1) + TINY))[:, None]
-    prior = free * options[0]
-    if len(options) > 1:
-        prior = free * options[adaptive_length(informative, options[:, None, None] * free).argmin(0), None]
-    among_free, probabilities = _smoothed(counts, prior, fixed)
-    return probabilities, (multistate_cost(informative, prior, among_free) + math.log(len(options))) * (free.sum(1) > 1)
+    log_joint = _SHARE_LOG_WEIGHTS - adaptive_length(informative, _SHARE_PSEUDOCOUNTS[..., None] * free)
+    log_evidence = np.logaddexp.reduce(log_joint)
+    pseudocount = np.exp((np.exp(log_joint - log_evidence) * np.log(_SHARE_PSEUDOCOUNTS)).sum(0))
+    among_free, probabilities = _smoothed(counts, pseudocount[:, None] * free, fixed)
+    rest = xlogy(informative, among_free).sum(1) + ROUNDING_COST * cells_in_use(informative)
+    return probabilities, np.maximum(rest - log_evidence, 0)
 
 
 def _transitions(counts: np.ndarray, shares: np.ndarray, fixed: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
