@@ -51,6 +51,7 @@ class Family(ABC):
     positive_parameters: ClassVar[tuple[str, ...]] = ()
     numeric: ClassVar[bool] = True
     circular: ClassVar[bool] = False
+    discrete: ClassVar[bool] = False  # whether ``marginals`` have a pmf rather than a pdf
     has_centred: ClassVar[bool] = False
     # False if statistics depend on the parameters, so that even one class needs several passes.
     closed_form: ClassVar[bool] = True
@@ -167,6 +168,14 @@ class Family(ABC):
     @abstractmethod
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[Any]:
         """One array for each column, with a value drawn from each of ``classes``."""
+
+    def marginals(self, parameters: np.ndarray) -> list[Any]:
+        """A SciPy-style frozen distribution for each column, in the user's unit; none if the family is not numeric.
+
+        ``parameters`` is (classes, parameters). Each has ``cdf``, ``ppf``, ``mean`` and ``pdf`` (or ``pmf``), with
+        classes along the last axis: ``cdf(x[:, None])`` is (values, classes).
+        """
+        return []
 
     def named(self, parameters: np.ndarray) -> dict[str, np.ndarray]:
         """(classes, parameters) as the user sees them."""

@@ -83,6 +83,11 @@ class Gaussian(Family):
         one_free += free[..., 1] * block_cost(log_spread_prior(log_spread), log_n + math.log(2), 1)
         return parameters, np.where(free.all(-1), self.cost(parameters, statistics, share), one_free)
 
+    def marginals(self, parameters: np.ndarray) -> list[Any]:
+        from scipy.stats import norm
+
+        return [norm(parameters[:, 0], parameters[:, 1])]
+
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
         return [parameters[:, 0][classes] + parameters[:, 1][classes] * random.standard_normal(len(classes))]
 

@@ -21,6 +21,7 @@ class Poisson(Family):
     parameter_names = ("rate",)
     positive_parameters = ("rate",)
     stacked_fields = ("prior_mean",)
+    discrete = True
     n_slots = 2
 
     def adapt(self, surveys: list[Survey]) -> Self:
@@ -49,6 +50,11 @@ class Poisson(Family):
         log_prior = -np.log(self.prior_mean) - rate / self.prior_mean
         # The prior falls steeply, so the guard against few data must not hide the cost of a far-off rate.
         return block_cost(log_prior, np.log((statistics[..., 0] * share + 1 / self.prior_mean) / rate + TINY), 1)
+
+    def marginals(self, parameters: np.ndarray) -> list[Any]:
+        from scipy.stats import poisson
+
+        return [poisson(parameters[:, 0])]
 
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
         return [random.poisson(parameters[:, 0][classes])]

@@ -12,6 +12,7 @@ from mmlseq.base.coding import TINY, block_cost
 from mmlseq.families.angles import RADIANS_PER, check_unit, log_kappa_prior, mean_resultant, radians, shrinkage
 from mmlseq.families.columns import Survey
 from mmlseq.families.family import Family, Features, side_by_side
+from mmlseq.families.marginals import VonMisesMarginal
 
 _LEAST_KAPPA = 1e-9
 
@@ -75,6 +76,9 @@ class VonMises(Family):
         ratio, slope = mean_resultant(kappa)
         log_fisher = np.log((statistics[..., 0] * share) ** 2 * kappa * ratio * slope + TINY)
         return block_cost(log_kappa_prior(kappa) - math.log(2 * math.pi), log_fisher, 2)
+
+    def marginals(self, parameters: np.ndarray) -> list[Any]:
+        return [VonMisesMarginal(parameters[:, 0], parameters[:, 1], RADIANS_PER[self.unit])]
 
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
         scale = RADIANS_PER[self.unit]
