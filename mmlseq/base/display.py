@@ -1,0 +1,40 @@
+"""Tables of results as people read them, on a terminal or a page."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+_DIGITS = 3
+
+
+def as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """Every cell and heading as text. The numbers of a column share their count of decimals."""
+    columns = [_column_as_text(column) for _, column in table.items()]
+    return pd.DataFrame(dict(enumerate(columns)), table.index, dtype=object).set_axis(
+        [label(name) for name in table.columns], axis=1
+    )
+
+
+def label(name: Any) -> str:
+    """A column's name, or a group's."""
+    return ", ".join(map(str, name)) if isinstance(name, tuple) else str(name)
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 class" or "2,000 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def _column_as_text(column: pd.Series) -> list[str]:
+    if column.dtype.kind != "f":
+        return ["" if value is None or value is pd.NA or value != value else label(value) for value in column]
+    sizes = column.abs()[lambda size: (size > 0) & (size < math.inf)]
+    style = ".1f"
+    if len(sizes):
+        # Values far from zero need the digits in which they differ.
+        scale = min(sizes.median(), sizes.std() * 10 if sizes.nunique() > 1 else math.inf)
+        decimals = max(_DIGITS - 1 - math.floor(math.log10(scale)), 1)
+        plain = sizes.max() < 1e15 and (decimals <= 6 or sizes.min() >= 1)
+        style = f"z,.{min(decimals, 12)}f" if plain else f".{_DIGITS}g"
+    return ["" if pd.isna(value) else format(value, style) for value in column]

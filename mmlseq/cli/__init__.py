@@ -1,0 +1,97 @@
+"""The command line: a thin layer over the Python interface.
+
+Each module in ``_GROUPS`` lists its typer functions in ``COMMANDS``. They import NumPy, pandas and the rest of the
+package inside their bodies, so that ``mmlseq --help`` answers at once.
+"""
+
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from mmlseq import __version__
+from mmlseq.base.errors import InputError, Notice
+from mmlseq.cli.output import tell
+
+_GROUPS = [
+    "fitting",
+]
+
+MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"mmlseq {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Find the classes in sequential data by Minimum Message Length. Try `mmlseq demo` first."""
+
+
+def build_app() -> typer.Typer:
+    """Every command, named after its function. A trailing underscore is dropped, for names such as ``filter``."""
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_root)
+    for group in _GROUPS:
+        for command in importlib.import_module(f"mmlseq.cli.{group}").COMMANDS:
+            app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
+    return app
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", Notice)
+        warnings.showwarning = _show_warning
+        try:
+            return _run(arguments)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
+            return BROKEN_PIPE
+        except KeyboardInterrupt:
+            return INTERRUPTED
+        except (InputError, OSError, MemoryError, typer.TyperException) as error:
+            tell(f"error: {_explain(error)}")
+            return MISTAKE
+
+
+def _run(arguments: list[str]) -> int:
+    command = typer.main.get_command(build_app())
+    try:
+        with command.make_context("mmlseq", arguments) as context:
+            command.invoke(context)
+    except typer.Exit as stop:
+        return stop.exit_code
+    finally:
+        sys.stdout.flush()
+    return 0
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, MemoryError):
+        return "there is not enough memory for this job"
+    if context := getattr(error, "ctx", None):
+        return f"{error.format_message()} See '{context.command_path} --help'."  # type: ignore[attr-defined]
+    return str(error)
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+    tell(f"{'note' if issubclass(category, Notice) else 'warning'}: {message}")

@@ -1,0 +1,81 @@
+"""Results go to standard output or a file; everything else goes to standard error."""
+
+import json
+import math
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mmlseq.base.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def tell(text: str) -> None:
+    """One line on standard error."""
+    print(f"mmlseq: {printable(text)}", file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Text on one line, with nothing that a terminal would obey."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else repr(c)[1:-1] for c in text)
+
+
+def check_output(output: str | None, inputs: Iterable[str | None] = ()) -> None:
+    """Refuse, before any work is done, a file that cannot be written or that is one of the inputs."""
+    if output is None or output == "-":
+        return
+    path = Path(output)
+    if path.is_dir() or output.endswith(("/", os.sep)):
+        raise InputError(f"{output}: is a folder; give a file's name")
+    if path.is_file() and any(name and Path(name).exists() and path.samefile(name) for name in inputs):
+        raise InputError(f"{output}: is also an input, which would be lost; give another name")
+    if path.exists() and not path.is_file():  # a device or a pipe
+        return
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    if not folder.is_dir():
+        raise InputError(f"{output}: cannot be written, because {folder} is not a folder")
+    if not os.access(folder, os.W_OK | os.X_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise InputError(f"{output}: cannot be written: permission denied")
+
+
+def print_json(summary: Any) -> None:
+    """Strict JSON: a table becomes a list of rows, and a number that is not finite becomes null."""
+    print(json.dumps(_plain(summary), indent=2, allow_nan=False))
+
+
+def print_table(table: "pd.DataFrame", *, index: bool = False) -> None:
+    """A table for people to read."""
+    from mmlseq.base.display import as_text
+
+    shown = as_text(table.reset_index() if index else table).map(printable).rename(columns=printable)
+    print(shown.to_string(index=False) if len(shown) else "(none)")
+
+
+def emit(table: "pd.DataFrame", output: str | None, as_json: bool = False) -> None:
+    """A short table of results: written to ``output`` if there is one, and printed as JSON or for people."""
+    from mmlseq.readers.writing import write_table
+
+    if output is not None:
+        write_table(table, output)
+    if as_json:
+        print_json(table)
+    elif output is None:
+        print_table(table)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "columns"):
+        return _plain(value.to_dict("records"))
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, str | int) else str(value)

@@ -1,0 +1,134 @@
+"""From the files on a command line to one table. Import this inside a command: it loads pandas."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from mmlseq.base.errors import CellError, InputError, notify
+from mmlseq.cli.options import whole_numbers
+from mmlseq.readers.snob import is_snob_sample, read_snob
+from mmlseq.readers.structures import is_structure, read_dihedrals
+from mmlseq.readers.tables import read_table
+from mmlseq.readers.text import file_name, naming
+
+if TYPE_CHECKING:
+    from mmlseq.model.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The rows of one or more files. Use as ``with rows.located(): model.decode(rows.table, **rows.keywords)``.
+
+    ``table`` is for the model. ``shown`` has the same rows as the files gave them, for writing beside results.
+    """
+
+    table: pd.DataFrame
+    shown: pd.DataFrame
+    files: Sequence[str]
+    sequence: Hashable | None = None
+    lengths: list[int] | None = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return {"sequence": self.sequence, "lengths": self.lengths}
+
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        """Name the file and line of a bad value."""
+        try:
+            yield
+        except CellError as error:
+            file, line = error.row if isinstance(error.row, tuple) else (file_name(self.files[0]), error.row)
+            raise InputError(f"{file}: line {line}, column {error.column!r}: {error.problem}") from None
+
+    def beside(self, results: pd.DataFrame) -> pd.DataFrame:
+        """The files' columns, and then the results. A column with the name of a result becomes ``input NAME``."""
+        kept, taken = self.shown, {*self.shown.columns, *results.columns}
+        for name in kept.columns.intersection(results.columns):
+            renamed = f"input {name}"
+            while renamed in taken:
+                renamed = f"input {renamed}"
+            kept = kept.rename(columns={name: renamed})
+        return pd.concat([kept.reset_index(drop=True), results.reset_index(drop=True)], axis=1)
+
+
+def are_structures(files: Sequence[str]) -> bool:
+    kinds = [file != "-" and is_structure(file) for file in files]
+    if any(kinds) and not all(kinds):
+        raise InputError(f"{files[kinds.index(False)]}: is not a structure, but {files[kinds.index(True)]} is")
+    return all(kinds)
+
+
+def read_rows(
+    files: Sequence[str],
+    *,
+    sequence: Hashable | None = None,
+    lengths: str | None = None,
+    text: Iterable[Hashable] = (),
+    **reading: Any,
+) -> Rows:
+    """Read tables, Snob samples or structures. Other keywords are `read_table`'s. No sequence spans two files."""
+    runs = whole_numbers(lengths, "--lengths")
+    if sequence is not None and runs is not None:
+        raise InputError("give --sequence or --lengths, not both")
+    if are_structures(files):
+        angles = read_dihedrals(files)
+        return Rows(angles, angles, files, "segment" if sequence is None and runs is None else sequence, runs)
+    text = [*text, *([] if sequence is None else [sequence])]
+    tables = [_read_one(file, text=text, **reading) for file in files]
+    return joined(files, tables, sequence, runs)
+
+
+def read_for(
+    model: "Model", files: Sequence[str], sequence: str | None = None, lengths: str | None = None, *, keep: bool = False
+) -> Rows:
+    """Read a model's columns, each as its family needs. With ``keep``, the other columns come too, as text."""
+    from mmlseq.engine.layout import columns_of
+
+    kinds = {column: family.numeric for name, family in model.attributes.items() for column in columns_of(name)}
+    return read_rows(
+        files,
+        sequence=model.sequence if sequence is None and lengths is None else sequence,
+        lengths=lengths,
+        text=[column for column, numeric in kinds.items() if not numeric],
+        numeric=[column for column, numeric in kinds.items() if numeric],
+        only=not keep,
+        all_text=True,
+    )
+
+
+def joined(
+    files: Sequence[str], tables: list[pd.DataFrame], sequence: Hashable | None, lengths: list[int] | None
+) -> Rows:
+    """One table from each file's."""
+    for file, table in zip(files, tables, strict=True):
+        with naming(file):
+            if not len(table):
+                raise InputError("the table has no rows")
+    if len(tables) == 1:
+        table = shown = tables[0]
+    else:
+        labels = [file_name(file) for file in files]
+        if len(set(labels)) < len(labels):
+            raise InputError(f"{max(labels, key=labels.count)}: is named twice")
+        table = pd.concat(tables, keys=labels, names=["file", "line"])
+        shown = table if "file" in table else table.reset_index("file")
+        if sequence in table and sum(each[sequence].nunique() for each in tables) > table[sequence].nunique():
+            notify(f"some ids in column {sequence!r} occur in several files; each file's are separate sequences")
+            table = table.copy()
+            table[sequence] = table.index.get_level_values("file") + ":" + table[sequence].astype("string")
+    if sequence is None and lengths is None:
+        lengths = [len(each) for each in tables]
+    return Rows(table, shown, files, sequence, lengths)
+
+
+def _read_one(file: str, **reading: Any) -> pd.DataFrame:
+    if not is_snob_sample(file):
+        return read_table(file, **reading)
+    sample = read_snob(file)
+    if not reading.get("only") and "case" not in sample.table:
+        sample.table.insert(0, "case", sample.cases)
+    return sample.table

@@ -1,0 +1,37 @@
+"""What the plots share: class colours, axes, and text that stays text."""
+
+import colorsys
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+
+from mmlseq.base.display import label
+
+# The first ten can be told apart with the common kinds of colour blindness.
+_FIRST = "#0072b2 #e69f00 #009e73 #cc79a7 #56b4e9 #d55e00 #332288 #b8b02c #882255 #777777"
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+def class_colours(n_classes: int) -> np.ndarray:
+    """(classes, 3) in RGB. A class keeps its colour whatever the count, and near numbers get far hues."""
+    colours = [to_rgb(colour) for colour in _FIRST.split()]
+    for i in range(n_classes - len(colours)):
+        colours.append(colorsys.hls_to_rgb(i * _GOLDEN % 1, (0.7, 0.32, 0.52)[i % 3], (0.75, 0.5)[i % 2]))
+    return np.array(colours[:n_classes])
+
+
+def literal(text: Any, width: int = 40) -> str:
+    """A user's name or symbol, shortened to ``width``, that Matplotlib will not read as mathematics."""
+    plain = "".join(c if c.isprintable() else " " for c in label(text))
+    return (plain if len(plain) <= width else plain[: width - 1] + "…").replace("$", r"\$")
+
+
+def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:
+    """The given axes, or those of a new figure of this size in inches."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+    return ax
