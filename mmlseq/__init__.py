@@ -17,6 +17,7 @@ _EXPORTS = {
     "readers.writing": ["write_table"],
     "model.fitting": ["Interrupted", "fit"],
     "model.message": ["MessageLength"],
+    "model.snob": ["fit_snob", "snob_attributes"],
     "model.model": ["Model", "load"],
     "criticism.associations": ["associations"],
     "criticism.ranker": ["Ranker", "fit_ranker"],

@@ -1,7 +1,6 @@
 """``python -m mmlseq``."""
 
-import sys
-
 from mmlseq.cli import main
 
-sys.exit(main())
+if __name__ == "__main__":
+    main()

@@ -8,7 +8,8 @@ from unittest import mock
 
 import pandas as pd
 
-from mmlseq.cli import main
+from mmlseq.cli import execute
+from mmlseq.engine.first_run import COMPILING
 
 
 class Result(NamedTuple):
@@ -30,7 +31,8 @@ def run(*arguments, status=0, stdin=""):
     out, err = io.StringIO(), io.StringIO()
     source = io.TextIOWrapper(io.BytesIO(stdin.encode()))
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err), mock.patch("sys.stdin", source):
-        result = Result(main([str(argument) for argument in arguments]), out.getvalue(), err.getvalue())
+        code = execute([str(argument) for argument in arguments])
+    result = Result(code, out.getvalue(), err.getvalue().replace(COMPILING + "\n", ""))
     assert result.status == status, result.err
     if status == 2:
         assert result.err.splitlines()[-1].startswith("mmlseq: error: "), result.err

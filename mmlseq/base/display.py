@@ -16,6 +16,12 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def as_html(table: pd.DataFrame) -> str:
+    """An HTML table without the index, in which the user's text stays text."""
+    with pd.option_context("display.max_colwidth", None):
+        return as_text(table).to_html(index=False, border=0, justify="right", classes="tex2jax_ignore mathjax_ignore")
+
+
 def label(name: Any) -> str:
     """A column's name, or a group's."""
     return ", ".join(map(str, name)) if isinstance(name, tuple) else str(name)

@@ -53,14 +53,17 @@ def build_app() -> typer.Typer:
     return app
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main() -> None:
+    sys.exit(execute(sys.argv[1:]))
+
+
+def execute(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
-    arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     with warnings.catch_warnings():
         warnings.simplefilter("default", Notice)
         warnings.showwarning = _show_warning
         try:
-            return _run(arguments)
+            return _run(list(arguments) or ["--help"])
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
             return BROKEN_PIPE
@@ -88,8 +91,8 @@ def _explain(error: BaseException) -> str:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, MemoryError):
         return "there is not enough memory for this job"
-    if context := getattr(error, "ctx", None):
-        return f"{error.format_message()} See '{context.command_path} --help'."  # type: ignore[attr-defined]
+    if isinstance(error, typer.TyperException) and (context := getattr(error, "ctx", None)):
+        return f"{error.format_message().rstrip('.')} (see '{context.command_path} --help')"
     return str(error)
 
 

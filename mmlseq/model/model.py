@@ -1,5 +1,6 @@
 """A classification of sequential data."""
 
+import html
 import math
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from mmlseq.base.display import as_html
 from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike
 from mmlseq.base.sequences import Sequences
@@ -160,6 +162,9 @@ class Model:
     def __repr__(self) -> str:
         length = "stated" if self._state.fitting is None else repr(self.message_length)
         return f"<Model: {self.n_classes} class{'es' * (self.n_classes > 1)}, order {self.order}, {length}>"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(repr(self)[1:-1])}</p>\n{as_html(self.summary().reset_index())}"
 
     def _sequence_column(self, sequence: Hashable | None, lengths: ArrayLike | None) -> Hashable | None:
         return self.sequence if sequence is None and lengths is None else sequence
