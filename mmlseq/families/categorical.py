@@ -61,6 +61,12 @@ class Categorical(Family):
     def n_slots(self) -> int:
         return 1 + self.n_parameters
 
+    @property
+    def priors(self) -> tuple[np.ndarray, np.ndarray]:
+        """The pseudocount of each Dirichlet prior that a class may use, and the nits for naming it."""
+        n_sparse = int(math.log(self.n_parameters, 6)) + 1 if self.n_parameters > 3 else 0
+        return 6.0 ** -np.arange(n_sparse + 1), np.log([1 + bool(n_sparse)] + [2 * n_sparse] * n_sparse)
+
     def survey(self, columns: list[pd.Series]) -> list[Survey]:
         if self.levels is not None:
             return [Survey()]
@@ -124,10 +130,9 @@ class Categorical(Family):
         little of a large alphabet.
         """
         counts = np.maximum(statistics[..., 1:], 0) * free
-        n_sparse = int(math.log(self.n_parameters, 6)) + 1 if self.n_parameters > 3 else 0
+        options, costs = self.priors
         weights, naming = np.ones((*counts.shape[:-1], 1)), np.zeros(counts.shape[:-1])
-        if n_sparse:
-            options, costs = 6.0 ** -np.arange(n_sparse + 1), np.log([2] + [2 * n_sparse] * n_sparse)
+        if len(options) > 1:
             choice = np.argmin([adaptive_length(counts, w * free) + c for w, c in zip(options, costs, strict=True)], 0)
             weights, naming = options[choice][..., None], costs[choice]
         smoothed = counts + weights * free / 2
