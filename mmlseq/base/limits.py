@@ -13,6 +13,7 @@ MAX_PREFIXES = 1_000_000
 MAX_MOMENTS = 200_000_000
 MAX_ATTRIBUTE_SETS = 500_000
 MAX_DEGREE = 16
+MAX_RESULT_CELLS = 2_000_000_000
 
 
 def refuse_above(limit: int, count: int, what: str) -> None:
