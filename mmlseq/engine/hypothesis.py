@@ -3,7 +3,7 @@
 Arrays have a leading axis of models, so that rival hypotheses with one class count share every call.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -95,3 +95,5 @@ class Rules:
     initial: np.ndarray  # (roles,)
     divisible: np.ndarray  # (roles,): whether the role may have several classes
     optional: np.ndarray  # (roles,): whether it may have none
+    names: tuple[Hashable, ...] = ()  # of the roles, if they have any; None for that of the unnamed classes
+    labels: Hashable | None = None  # the column that gives some rows' roles

@@ -1,6 +1,6 @@
 """The call that finds the classes."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -9,6 +9,9 @@ from mmlseq.base.errors import InputError, notify
 from mmlseq.engine.layout import columns_of
 from mmlseq.families import Family
 from mmlseq.model.choosing import search_families
+from mmlseq.model.guided import frozen_from, search_from, search_knowing
+from mmlseq.model.known import Known
+from mmlseq.model.labels import without_labels
 from mmlseq.model.model import Model
 from mmlseq.model.progress import progress_display
 from mmlseq.model.sources import open_source
@@ -39,6 +42,10 @@ def fit(
     threads: int | None = None,
     time_limit: float | None = None,
     progress: bool | None = None,
+    labels: Hashable | None = None,
+    known: Known | None = None,
+    start: Model | None = None,
+    freeze: Collection[Any] = (),
 ) -> Model:
     """Find the classes that give the shortest message.
 
@@ -65,18 +72,46 @@ def fit(
         Seconds after which the best model so far is returned.
     progress : bool, optional
         By default shown if standard error is a terminal.
+    labels : column name, optional
+        The known class of each row, missing where it is unknown. The search may add classes that no row names.
+    known : Known, optional
+        Class names, and what is forbidden or frozen.
+    start : Model, optional
+        Search from this model, with its attributes and sequence column. Its own rules hold, unless ``labels``,
+        ``known`` or ``freeze`` give new ones.
+    freeze : list, optional
+        What keeps the values of ``start``: attributes, (attribute, parameter) pairs, "transitions" or "initial".
     """
     settings = Settings(order, n_classes, max_classes, seed, time_limit)
+    if not isinstance(known, Known | None) or not isinstance(start, Model | None):
+        raise InputError("known= takes an mmlseq.Known, and start= a Model")
+    if start is not None:
+        if attributes is not None and set(attributes) != set(start.attributes):
+            raise InputError("the attributes must be those of the starting model; leave them out")
+        attributes = without_labels(start.state).layout.families
+        sequence = start.sequence if sequence is None and lengths is None else sequence
+        known = frozen_from(start.state, freeze, known or Known()) if freeze else known
+    elif freeze:
+        raise InputError("freeze= keeps the values of a model; give it as start=, or state values in known=")
+    if not isinstance(labels, Hashable):
+        raise InputError("labels= is the name of a column; add the labels to the table")
     source = open_source(table, sequence, lengths, threads)
     if attributes is None:
-        attributes = {column: None for column in source.dtypes.index if column != sequence}
+        attributes = {column: None for column in source.dtypes.index if column not in (sequence, labels)}
     check_attributes(attributes)
-    if any(sequence in columns_of(name) for name in attributes):
-        raise InputError(f"column {sequence!r} cannot be both the sequence id and an attribute")
+    for column, use in ((sequence, "the sequence id"), (labels, "the labels")):
+        if any(column in columns_of(name) for name in attributes):
+            raise InputError(f"column {column!r} cannot be both {use} and an attribute")
     with progress_display(progress) as listener:
-        outcome = search_families(source, attributes, Record(settings, listener))
+        record, first = Record(settings, listener), None if start is None else start.state
+        if known is not None or labels is not None:
+            outcome = search_knowing(source, attributes, record, known or Known(), labels, first)
+        elif first is not None:
+            outcome = search_from(source, first, record)
+        else:
+            outcome = search_families(source, attributes, record)
     state = State.fitted(outcome.problem, outcome.fit, outcome.record.moves, outcome.stopped, sequence)
-    model = Model(state.in_canonical_order())
+    model = Model(without_labels(state, outcome.problem).in_canonical_order())
     conclude(outcome, model)
     return model
 

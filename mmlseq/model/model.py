@@ -1,7 +1,6 @@
 """A classification of sequential data."""
 
 import html
-import math
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from types import MappingProxyType
@@ -16,18 +15,16 @@ from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike
 from mmlseq.base.sequences import Sequences
 from mmlseq.engine.exact import ImpossibleRow, best_path, chain_of
-from mmlseq.engine.layout import Layout, columns_of
-from mmlseq.engine.problem import Problem
+from mmlseq.engine.layout import columns_of
 from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import TableSource, adapted
 from mmlseq.families import Family
 from mmlseq.kernels.paths import draw_forward
-from mmlseq.model import storage
+from mmlseq.model import bench, checks, comparison, filtering, prediction, storage, uncertainty
+from mmlseq.model.labels import with_labels, without_labels
 from mmlseq.model.message import MessageLength
-from mmlseq.model.sources import open_source
 from mmlseq.model.state import Fitting, State
-from mmlseq.model.stated import stated
-from mmlseq.search.descent import reestimate
+from mmlseq.model.stated import renamed, stated
 from mmlseq.search.record import Move
 
 
@@ -39,9 +36,21 @@ class Model:
     """
 
     __slots__ = ("_state",)
+    _state: State
 
     def __init__(self, state: State) -> None:
-        self._state = state
+        for array in (*vars(state.hypothesis).values(), state.abundances):
+            if array is not None:
+                array.flags.writeable = False
+        object.__setattr__(self, "_state", state)
+
+    def __setattr__(self, name: str, value: Any = None) -> None:
+        raise AttributeError(f"a model is immutable, so {name} cannot be changed; use Model.from_parameters or refit")
+
+    __delattr__ = __setattr__
+
+    def __reduce__(self) -> tuple[type["Model"], tuple[State]]:
+        return type(self), (self._state,)
 
     @classmethod
     def from_parameters(
@@ -62,7 +71,7 @@ class Model:
         transitions : array of shape (classes, classes), optional
             Without it, rows are independent and ``initial`` holds the abundances.
         initial : array of shape (classes,), optional
-            By default the stationary distribution.
+            By default the stationary distribution. Any probability given as 0 is forbidden, and stays 0 under `refit`.
         """
         return cls(stated(attributes, parameters, transitions, initial, sequence))
 
@@ -92,8 +101,19 @@ class Model:
 
     @property
     def classes(self) -> pd.Index:
-        """The labels of the classes."""
-        return pd.RangeIndex(self.n_classes, name="class")
+        """The names of the classes; by default 0, 1, ..."""
+        names, numbers = self._state.classes, pd.RangeIndex(self.n_classes, name="class")
+        return numbers if names == tuple(numbers) else pd.Index(names, name="class")
+
+    def renamed(self, names: Any) -> "Model":
+        """The same model with other names for its classes: a list, or a mapping from old names to new."""
+        return Model(renamed(self._state, names))
+
+    def given_labels(self) -> "Model":
+        """The same model, reading the column of labels that it was fitted with. Otherwise no method looks at it."""
+        if self._state.rules is None or self._state.rules.labels is None:
+            raise InputError("this model was not fitted with labels")
+        return Model(with_labels(self._state))
 
     @property
     def abundances(self) -> np.ndarray:
@@ -128,7 +148,7 @@ class Model:
     @property
     def _fitting(self) -> Fitting:
         if self._state.fitting is None:
-            raise InputError("a stated model has met no data; refit(table, max_iter=0) gives its message on a table")
+            raise InputError("a stated model has met no data; message_length_on(table) gives its message on a table")
         return self._state.fitting
 
     @property
@@ -157,7 +177,7 @@ class Model:
             columns |= family.describe(array[:, layout.by_name[name].parameters], columns_of(name))
         if self.n_classes > 1 and not (flags := self.significant).all(axis=None):
             columns["insignificant"] = [", ".join(map(str, flags.columns[~row])) for row in flags.to_numpy()]
-        return pd.DataFrame(columns, self.classes)
+        return Summary(columns, self.classes)
 
     def __repr__(self) -> str:
         length = "stated" if self._state.fitting is None else repr(self.message_length)
@@ -169,11 +189,14 @@ class Model:
     def _sequence_column(self, sequence: Hashable | None, lengths: ArrayLike | None) -> Hashable | None:
         return self.sequence if sequence is None and lengths is None else sequence
 
+    def _source(self, table: Any, sequence: Hashable | None, lengths: ArrayLike | None) -> TableSource:
+        return TableSource.of(table, self._sequence_column(sequence, lengths), lengths)
+
     @contextmanager
     def _reading(
         self, table: Any, sequence: Hashable | None, lengths: ArrayLike | None, coded: bool = False
     ) -> Iterator[tuple[TableSource, Shard]]:
-        source, layout = TableSource.of(table, self._sequence_column(sequence, lengths), lengths), self._state.layout
+        source, layout = self._source(table, sequence, lengths), self._state.layout
         if coded and self._state.fitting is None:  # a stated model may not know the accuracies
             layout = adapted(source, layout.families)
         try:
@@ -193,14 +216,18 @@ class Model:
         """The most probable path of classes."""
         with self._reading(table, sequence, lengths) as (source, shard):
             path = source.sequences.ungroup(best_path(shard, self._state.hypothesis, coded=False))
-        return pd.Series(path, source.table.index, name="class", copy=False)
+        return pd.Series(self._named(path), source.table.index, name="class", copy=False)
+
+    def _named(self, path: np.ndarray) -> Any:
+        return path if isinstance(self.classes, pd.RangeIndex) else self.classes.array.take(path)
 
     def code_lengths(
         self, table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
     ) -> pd.Series:
         """Nits for each row, given the rows before it. On the fitted data they add up to ``message_length.data``."""
         with self._reading(table, sequence, lengths, coded=True) as (source, shard):
-            nits = np.maximum(-shard.log_densities(self._state.hypothesis, coded=True), 0)  # rounding gives -1e-16
+            hypothesis = self._state.laid_out_as(shard.layout).hypothesis
+            nits = np.maximum(-shard.log_densities(hypothesis, coded=True), 0)  # rounding gives -1e-16
         return pd.Series(source.sequences.ungroup(nits), source.table.index, name="nits", copy=False)
 
     def log_likelihood(
@@ -224,17 +251,28 @@ class Model:
 
         It stops once a pass gains less than ``tol`` nits. With ``tol=0`` it runs all ``max_iter`` iterations.
         """
-        if max_iter < 0 or not tol >= 0:
-            raise InputError("max_iter and tol cannot be negative")
-        state, column = self._state, self._sequence_column(sequence, lengths)
-        source = open_source(table, column, lengths, threads)
-        layout: Layout = adapted(source, state.layout.families)
-        problem = Problem(source.load(layout), state.rules, state.fitting.family_cost if state.fitting else 0.0)
-        fit, converged = reestimate(problem, state.hypothesis, max_iter, tol)
-        if math.isinf(fit.length):
-            self.log_likelihood(table, sequence=sequence, lengths=lengths)  # names the impossible row
-        moves = [Move("re-estimate", fit.order, fit.n_classes, fit.length, True)]
-        return Model(State.fitted(problem, fit, moves, "converged" if converged else "iteration limit", column))
+        work = bench.Bench(self, table, sequence, lengths, threads)
+        return work.settle(work.state.hypothesis, "re-estimate", max_iter, tol)
+
+    def stream(self) -> Stream:
+        """A filter that takes rows as they arrive."""
+        return Stream(self)
+
+    # Each of these is written and documented beside its logic.
+    filter = filtering.filtered
+    forecast = prediction.forecast
+    forecast_attributes = prediction.forecast_attributes
+    impute = prediction.impute
+    sample_paths = prediction.sample_paths
+    sequence_code_lengths = prediction.sequence_code_lengths
+    message_length_on = bench.message_length_on
+    split = bench.split
+    merge = bench.merge
+    best_by_count = bench.best_by_count
+    information_criteria = comparison.information_criteria
+    standard_errors = uncertainty.standard_errors
+    residuals = checks.residuals
+    dwell_times = checks.dwell_times
 
     def sample(
         self, n: int | None = None, seed: int | None = None, *, lengths: ArrayLike | None = None
@@ -257,12 +295,12 @@ class Model:
             columns |= zip(columns_of(name), family.sample(parameters, path, random), strict=True)
         if self.sequence is not None:
             columns[self.sequence] = np.repeat(np.arange(len(sequences)), sequences.lengths)
-        columns["true class" if "class" in columns else "class"] = path
+        columns["true class" if "class" in columns else "class"] = self._named(path)
         return pd.DataFrame(columns, copy=False)
 
     def save(self, path: PathLike) -> None:
         """Write the model as versioned JSON."""
-        storage.write(path, storage.document_of(self._state))
+        storage.write(path, storage.document_of(without_labels(self._state)))
 
 
 def load(path: PathLike) -> Model:

@@ -1,10 +1,12 @@
 """Everything that a model is, as plain data."""
 
+import itertools
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mmlseq.engine.fingerprint import Fingerprints
 from mmlseq.engine.hypothesis import Hypotheses, Rules
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.problem import Problem
@@ -22,6 +24,7 @@ class Fitting:
     n_rows: int
     n_sequences: int
     family_cost: float
+    fingerprints: Fingerprints = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,26 @@ class State:
     sequence: Hashable | None = None
     rules: Rules | None = None
     fitting: Fitting | None = None  # None for a stated model
+    rivals: tuple["State", ...] = ()  # the best that the search saw at other class counts; not saved
+    names: tuple[Hashable, ...] | None = None  # of the classes, where the user has replaced those of their roles
+
+    @property
+    def classes(self) -> tuple[Hashable, ...]:
+        """Each class's name: that of its role, numbered if the role has several classes or no name."""
+        if self.names is not None or self.rules is None or not self.rules.names:
+            return self.names or tuple(range(self.hypothesis.n_classes))
+        stems = [self.rules.names[role] for role in self.hypothesis.roles[0]]
+        numbered = all(isinstance(name, int | None) for name in self.rules.names)
+        taken, names = set(map(str, self.rules.names)), []
+        for stem in stems:
+            name = stem
+            if stem is None or stems.count(stem) > 1:
+                plain = numbered and stem is None
+                offers = (i if plain else f"{'other' if stem is None else stem} {i + 1}" for i in itertools.count())
+                name = next(offer for offer in offers if str(offer) not in taken)
+            taken.add(str(name))
+            names.append(name)
+        return tuple(names)
 
     @classmethod
     def fitted(cls, problem: Problem, fit: Fit, moves: list[Move], stopped: str, sequence: Hashable | None) -> "State":
@@ -40,7 +63,29 @@ class State:
         fitting = Fitting(fit.parts, tuple(moves), stopped, data.n_rows, data.n_sequences, problem.family_cost)
         return cls(problem.layout, fit.hypothesis, abundances, sequence, problem.rules, fitting)
 
+    def of_data(self, fingerprints: Fingerprints) -> "State":
+        return replace(self, fitting=self.fitting and replace(self.fitting, fingerprints=fingerprints))
+
+    def laid_out_as(self, layout: Layout) -> "State":
+        """For the same attributes with other priors, which may put them in another order."""
+        old = [self.layout.by_name[attribute.name] for attribute in layout.attributes]
+        places, attributes = np.r_[tuple(a.parameters for a in old)], [a.index for a in old]
+        hypothesis = replace(
+            self.hypothesis,
+            parameters=self.hypothesis.parameters.take(places, axis=2),
+            significant=self.hypothesis.significant.take(attributes, axis=2),
+        )
+        rules = self.rules and replace(self.rules, parameters=self.rules.parameters.take(places, axis=1))
+        return replace(self, layout=layout, hypothesis=hypothesis, rules=rules)
+
     def in_canonical_order(self) -> "State":
         """By role, and then from the most abundant class down."""
         classes = np.lexsort((self.hypothesis.parameters[0, :, 0], -self.abundances.round(9), self.hypothesis.roles[0]))
-        return replace(self, hypothesis=self.hypothesis.with_classes(classes), abundances=self.abundances[classes])
+        ordered = self._with_classes(classes)
+        numbers = np.array(ordered.classes)  # classes that are named by numbers stand in that order
+        return ordered._with_classes(np.argsort(numbers)) if numbers.dtype.kind == "i" else ordered
+
+    def _with_classes(self, classes: np.ndarray) -> "State":
+        names = self.names and tuple(self.names[k] for k in classes)
+        hypothesis = self.hypothesis.with_classes(classes)
+        return replace(self, hypothesis=hypothesis, abundances=self.abundances[classes], names=names)

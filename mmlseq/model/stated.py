@@ -1,6 +1,7 @@
 """A model's state from parameters that a user, or a saved file, states."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from mmlseq.engine.layout import Layout, columns_of
 from mmlseq.families import Family
 from mmlseq.families.categorical import distributions
 from mmlseq.kernels.stationary import stationary
+from mmlseq.model.known import checked_names, position, rules_of_zeros
 from mmlseq.model.state import State
 
 
@@ -71,4 +73,17 @@ def stated(
         np.array([chain is not None and (start is None or np.allclose(start, abundances, rtol=1e-9, atol=0))]),
         np.zeros((1, n), np.int64),
     )
-    return State(layout, hypothesis, abundances[0], sequence)
+    rules = rules_of_zeros(layout, hypothesis)
+    if all(np.isnan(fixed).all() for fixed in (rules.parameters, rules.transitions, rules.initial)):
+        return State(layout, hypothesis, abundances[0], sequence)
+    return State(layout, replace(hypothesis, roles=np.arange(n)[None]), abundances[0], sequence, rules)
+
+
+def renamed(state: State, names: Any) -> State:
+    """``names`` has one for each class, or maps some old names to new."""
+    if isinstance(names, Mapping):
+        changes = {position(old, state.classes, "class"): new for old, new in names.items()}
+        names = [changes.get(k, old) for k, old in enumerate(state.classes)]
+    if len(checked := checked_names(names)) != state.hypothesis.n_classes:
+        raise InputError(f"there are {state.hypothesis.n_classes} classes, but {len(checked)} names")
+    return replace(state, names=checked)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,10 +12,13 @@ import numpy as np
 from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike, write_text
 from mmlseq.base.limits import MAX_MODEL_BYTES
+from mmlseq.engine.hypothesis import Rules
+from mmlseq.engine.fingerprint import Fingerprint
 from mmlseq.families import Family
 from mmlseq.families.categorical import distributions
+from mmlseq.model.known import check_rules, checked_names
 from mmlseq.model.state import Fitting, State
-from mmlseq.model.stated import stated
+from mmlseq.model.stated import renamed, stated
 from mmlseq.readers.text import read_text
 from mmlseq.search.record import Move
 
@@ -42,24 +46,32 @@ def reading(path: PathLike) -> Iterator[Document]:
     """Yield a file's document. Whatever goes wrong in making sense of it becomes one line that names the file."""
     text = read_text(path, max_bytes=MAX_MODEL_BYTES)
     try:
-        document = json.loads(text, parse_constant=_refuse)
+        document = json.loads(text, parse_constant=_finite, parse_float=_finite)
         if not isinstance(document, dict) or document.get("format") != FORMAT:
             raise InputError("this is not an mmlseq model")
-        if document["version"] != VERSION:
-            raise InputError(
-                f"its format is version {document['version']}, and this mmlseq reads {VERSION}; upgrade mmlseq"
-            )
-        yield document
+        if (version := _checked(document["version"], int, "version")) != VERSION:
+            raise InputError(f"its format is version {version}, and this mmlseq reads {VERSION}; upgrade mmlseq")
+        with np.errstate(over="raise", invalid="raise", divide="raise"):
+            yield document
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except KeyError as error:
         raise InputError(f"{path}: the model has no entry {error}") from None
-    except (ValueError, TypeError, IndexError, AttributeError, OverflowError, RecursionError) as error:
-        raise InputError(f"{path}: this is not a whole mmlseq model ({error})") from None
+    except (ValueError, TypeError, IndexError, AttributeError, ArithmeticError, RecursionError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(f"{path}: this is not a whole mmlseq model ({cause})") from None
 
 
-def _refuse(constant: str) -> None:
-    raise ValueError(f"{constant} is not a number")
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a finite number")
+    return number
+
+
+def _checked(value: Any, kind: Any, entry: str) -> Any:
+    if not isinstance(value, kind):
+        raise InputError(f"its entry {entry!r} cannot be {json.dumps(value)[:40]}")
+    return value
 
 
 def document_of(state: State) -> Document:
@@ -82,11 +94,30 @@ def document_of(state: State) -> Document:
         "initial": hypothesis.initial[0],
         "tied": hypothesis.tied[0],
         "transitions": None if hypothesis.transitions is None else hypothesis.transitions[0],
+        "names": state.names,
+        "known": None if state.rules is None else _known(state, state.rules),
         "fitting": None if fitting is None else vars(fitting),
     }
 
 
+def _known(state: State, rules: Rules) -> Document:
+    """The rules, with null for whatever is free. Parameters go by attribute, in the order of the file."""
+
+    def listed(fixed: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(fixed), None, fixed)  # type: ignore[call-overload]
+
+    places = [state.layout.by_name[name].parameters for name in state.layout.families]
+    return vars(rules) | {
+        "roles": state.hypothesis.roles[0],
+        "parameters": [listed(rules.parameters[:, place]) for place in places],
+        "transitions": listed(rules.transitions),
+        "initial": listed(rules.initial),
+    }
+
+
 def state_of(document: Document) -> State:
+    if document["kind"] != "classes":
+        raise InputError(f"this is a model of {str(document['kind'])[:40]!r}, not of hidden classes")
     entries = {_name(entry["name"]): entry for entry in document["attributes"]}
     families = {name: _family(entry) for name, entry in entries.items()}
     parameters = {name: entry["parameters"] for name, entry in entries.items()}
@@ -96,15 +127,76 @@ def state_of(document: Document) -> State:
     hypothesis = dataclasses.replace(
         state.hypothesis, significant=significant[None], tied=np.array([bool(document["tied"])])
     )
+    if len(entries) < len(document["attributes"]) or significant.shape[1] != len(entries):
+        raise InputError("its attributes repeat, or do not match its classes")
     abundances = distributions(document["abundances"], 1, "abundances").reshape(n)
-    fitting = document["fitting"]
-    if fitting is not None:
-        fitting = Fitting(**fitting | {"moves": tuple(Move(*move) for move in fitting["moves"])})
-    return dataclasses.replace(state, hypothesis=hypothesis, abundances=abundances, fitting=fitting)
+    fitting = None if document["fitting"] is None else _read_fitting(document["fitting"])
+    state = dataclasses.replace(state, hypothesis=hypothesis, abundances=abundances, fitting=fitting)
+    state = _with_known(state, document.get("known"))
+    _try_out(state)
+    return state if document.get("names") is None else renamed(state, _names(document["names"]))
+
+
+def _read_fitting(entry: Document) -> Fitting:
+    fitting = Fitting(**entry | {"moves": tuple(Move(*move) for move in entry["moves"])})
+    for nits in (fitting.parts["data"], *fitting.parts.values(), fitting.family_cost):
+        if abs(_checked(nits, int | float, "parts")) > 1e300:
+            raise InputError("its message is impossibly long")
+    for move in fitting.moves:
+        for value, kind in zip(move, (str, int, int, int | float, bool), strict=True):
+            _checked(value, kind, "moves")
+    _checked(fitting.stopped, str, "stopped")
+    if not 1 <= _checked(fitting.n_sequences, int, "n_sequences") <= _checked(fitting.n_rows, int, "n_rows") < 2**63:
+        raise InputError("its counts of rows and sequences are impossible")
+    return fitting
+
+
+def _with_known(state: State, known: Document | None) -> State:
+    layout, hypothesis = state.layout, state.hypothesis
+    if known is None:
+        roles = np.zeros_like(hypothesis.roles)
+        return dataclasses.replace(state, rules=None, hypothesis=dataclasses.replace(hypothesis, roles=roles))
+    n, names = len(known["initial"]), _names(known["names"])
+    by_name = dict(zip(layout.families, known["parameters"], strict=True))
+    parameters = [np.array(by_name[a.name], float).reshape(n, a.family.n_parameters) for a in layout.attributes]
+    rules = Rules(
+        np.hstack(parameters),
+        np.array(known["transitions"], float).reshape(n, n),
+        np.array(known["initial"], float).reshape(n),
+        np.array(known["divisible"], bool).reshape(n),
+        np.array(known["optional"], bool).reshape(n),
+        names,
+        _checked(known["labels"], str | int | float | None, "labels"),
+    )
+    roles = np.array([_checked(role, int, "roles") for role in known["roles"]]).reshape(hypothesis.roles.shape)
+    if len(names) not in (0, n) or roles.min() < 0 or roles.max() >= n or (rules.labels is not None and not names):
+        raise InputError("its roles do not match its classes")
+    checked_names(names[:-1] if names and names[-1] is None else names)
+    check_rules(rules, layout)
+    for fixed, values in ((rules.parameters[roles], hypothesis.parameters), (rules.initial[roles], hypothesis.initial)):
+        if not np.allclose(np.where(np.isnan(fixed), values, fixed), values, rtol=1e-5, atol=0):
+            raise InputError("its parameters break its own rules")
+    return dataclasses.replace(state, rules=rules, hypothesis=dataclasses.replace(hypothesis, roles=roles))
+
+
+def _try_out(state: State) -> None:
+    """Use the numbers as the engine will, so that a damaged setting fails now and not in some later call."""
+    layout, parameters = state.layout, state.hypothesis.parameters
+    layout.coefficients(parameters, coded=False)
+    if state.fitting is not None:
+        layout.coefficients(parameters, coded=True)
+        with np.errstate(all="ignore"):
+            costs = layout.costs(parameters, np.zeros((*parameters.shape[:2], layout.n_slots)), np.ones((1, 1)))
+        if np.isnan(costs).any():
+            raise InputError("the settings of its attributes are impossible")
+
+
+def _names(names: Any) -> tuple[Hashable, ...]:
+    return tuple(_checked(name, str | int | float | None, "names") for name in _checked(names, list, "names"))
 
 
 def _name(name: Any) -> Hashable:
-    return tuple(name) if isinstance(name, list) else name
+    return _names(name) if isinstance(name, list) else _checked(name, str | int | float | None, "name")
 
 
 def _family(entry: Document) -> Family:

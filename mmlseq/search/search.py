@@ -35,7 +35,9 @@ def search(problem: Problem, record: Record, start: Hypotheses | None = None) ->
     record.note("start", Fit.of(problem, start), True)
     stopped, size, rehearsal = "converged", _FIRST_SAMPLE, None
     try:
-        while 2 * size <= data.n_rows and size <= _LARGEST_SAMPLE:
+        # A sample's stretches begin in mid-sequence, which a forbidden start could make impossible.
+        may_sample = problem.rules is None or np.isnan(problem.rules.initial).all()
+        while may_sample and 2 * size <= data.n_rows and size <= _LARGEST_SAMPLE:
             rehearsal = Record(settings, record.listener, record.started)
             sample = Problem(data.sample(size, random), problem.rules, problem.family_cost)
             start = _search_orders(Climb(sample, rehearsal, random), start, orders).hypothesis

@@ -5,7 +5,7 @@ which the class before a run and the class after each row are two more attribute
 values, in their neighbours, or in how they follow each other, and all the trials together cost little more than a pass.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +57,8 @@ class Trials:
         self.problem, self.hypothesis, self.random = problem, hypothesis, random
         self.scale = problem.data.n_rows / sample.n_rows
         n = hypothesis.n_classes
+        if self.scale > 1 and problem.rules is not None:  # a stretch may begin in a class that cannot start a sequence
+            hypothesis = replace(hypothesis, initial=np.maximum(hypothesis.initial, 1e-6))
         path = (
             draw_paths(sample, hypothesis, 1, random, True, _ROUGH)[0] if n > 1 else np.zeros(sample.n_rows, np.int64)
         )

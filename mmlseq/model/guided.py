@@ -1,0 +1,180 @@
+"""The search, given labels, other prior knowledge, or a model to start from."""
+
+import math
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mmlseq.base.errors import InputError
+from mmlseq.engine.exact import ImpossibleRow, chain_of
+from mmlseq.engine.hypothesis import Hypotheses, Sums
+from mmlseq.engine.layout import Layout
+from mmlseq.engine.problem import Problem
+from mmlseq.engine.shard import Shard
+from mmlseq.engine.tables import Source, TableSource, adapted
+from mmlseq.families import Categorical, Family
+from mmlseq.model.casting import cast
+from mmlseq.model.choosing import search_families
+from mmlseq.model.known import Known, position
+from mmlseq.model.labels import blind, labelled, with_labels, without_labels
+from mmlseq.model.state import State
+from mmlseq.search.descent import reestimate
+from mmlseq.search.record import Record
+from mmlseq.search.search import Outcome, search
+
+_TRIAL_PASSES = 40
+
+
+def search_from(source: Source, start: State, record: Record) -> Outcome:
+    """Carry on from a model, under its own rules."""
+    if start.rules is not None and start.rules.labels in source.dtypes.index:
+        start = with_labels(start)
+    rules = start.rules
+    if rules is not None and not rules.names:  # a stated model's zeros hold, but its classes may come and go
+        rules = replace(rules, divisible=np.ones_like(rules.divisible), optional=np.ones_like(rules.optional))
+    if rules is not None:
+        _check_count(rules.optional, rules.divisible.any(), record)
+        if start.hypothesis.order and not (np.isnan(rules.transitions).all() and np.isnan(rules.initial).all()):
+            _bind_order(record)
+    data = source.load(adapted(source, start.layout.families))
+    problem = Problem(data, rules, start.fitting.family_cost if start.fitting else 0.0)
+    require_possible(source, problem, start.hypothesis, "under the starting model")
+    return search(problem, record, start.hypothesis)
+
+
+def search_knowing(
+    source: Source,
+    attributes: Mapping[Hashable, Family | None],
+    record: Record,
+    known: Known,
+    labels: Hashable | None,
+    start: State | None,
+) -> Outcome:
+    """Find classes freely, unless ``start`` gives them; give them roles; and search on under the rules."""
+    if start is not None and known.classes is None and labels is None:
+        known = replace(known, classes=list(start.classes), others=known.others is not False)
+    names = known.names(() if labels is None else _label_names(source, labels))
+    unnamed_wanted = (record.settings.n_classes or 0) > len(names) and not known.divisible
+    others = (known.classes is None or unnamed_wanted if known.others is None else known.others) or not names
+    _check_count(np.zeros(len(names), bool), others or bool(known.divisible), record)
+    if known.binds_order or (known.initial and record.settings.order is None):
+        _bind_order(record)
+    _check_early(source, attributes, known, names, others)
+    if start is None:
+        layout, free, family_cost = _search_freely(source, attributes, record, len(names), others or known.divisible)
+    else:
+        start = without_labels(start)
+        layout, free = adapted(source, start.layout.families), start.hypothesis
+        family_cost = start.fitting.family_cost if start.fitting else 0.0
+    rules = known.rules(layout, names, others, labels)
+    if labels is not None:
+        layout, rules = labelled(layout, rules)
+    problem = Problem(source.load(layout), rules, family_cost)
+    order = free.order if record.settings.order is None else record.settings.order
+    plain = problem.first_hypothesis(order)
+    require_possible(source, problem, plain, "given the labels and what is forbidden")
+    if start is not None:
+        require_possible(source, problem, blind(free, layout), "under the starting model")
+    sums = _in_order(problem.data.sweep(blind(free, layout)), order)
+    if start is not None and list(map(str, start.classes)) == list(map(str, names)):
+        starts = [problem.estimate(sums, np.arange(len(names))[None])[0]]
+    elif free.n_classes < (~rules.optional).sum() or (free.n_classes > len(names) and not rules.divisible.any()):
+        starts = [plain]
+    else:
+        casts = cast(problem, rules, sums, np.random.default_rng(record.settings.seed))
+        starts = [problem.estimate(sums, roles[None])[0] for roles in casts] + [plain]
+    fits = [reestimate(problem, each, _TRIAL_PASSES, 0.01)[0] for each in starts] if len(starts) > 1 else []
+    return search(problem, record, min(fits, key=lambda fit: fit.length).hypothesis if fits else starts[0])
+
+
+def frozen_from(start: State, what: Collection[Any], known: Known) -> Known:
+    """Add some of a model's values to what is known: attributes, (attribute, parameter), transitions or initial."""
+    names, layout = list(start.classes), start.layout
+    initial, transitions = chain_of(start.hypothesis)
+    parameters = {name: dict(known.parameters.get(name, {})) for name in names}
+    for item in [what] if isinstance(what, str) else what:
+        if item == "transitions" and item not in layout.families:
+            pairs = {(a, b): transitions[i, j] for i, a in enumerate(names) for j, b in enumerate(names)}
+            known = replace(known, transitions=pairs)
+        elif item == "initial" and item not in layout.families:
+            known = replace(known, initial=dict(zip(names, initial, strict=True)))
+        else:
+            name, *chosen = item if isinstance(item, tuple) and item not in layout.families else (item,)
+            attribute = layout.attributes[position(name, list(layout.by_name), "attribute")]
+            named = attribute.family.named(start.hypothesis.parameters[0, :, attribute.parameters])
+            keys = [list(named)[position(key, list(named), "parameter")] for key in chosen or named]
+            for k, entry in enumerate(parameters.values()):
+                entry[attribute.name] = {**entry.get(attribute.name, {}), **{key: named[key][k] for key in keys}}
+    return replace(known, classes=names, parameters={**known.parameters, **parameters})
+
+
+def require_possible(source: Source, problem: Problem, hypothesis: Hypotheses, reason: str) -> None:
+    if math.isfinite(problem.data.sweep(hypothesis).log_likelihood[0]):
+        return
+    place = "a sequence"
+    try:
+        if isinstance(source, TableSource) and isinstance(problem.data, Shard):
+            problem.data.log_densities(hypothesis, coded=True)
+    except ImpossibleRow as error:
+        assert isinstance(source, TableSource)
+        place = source.describe_row(error.row)
+    raise InputError(f"{place} is impossible {reason}")
+
+
+def _label_names(source: Source, labels: Hashable) -> list[Hashable]:
+    family: Any = adapted(source, {labels: Categorical()}).families[labels]
+    if not (names := [name for name in family.levels if name != ""]):
+        raise InputError(f"column {labels!r} holds no labels")
+    return names
+
+
+def _check_count(optional: np.ndarray, may_grow: bool, record: Record) -> None:
+    settings, named = record.settings, int((~optional).sum())
+    if named > (settings.n_classes or settings.max_classes or named):
+        raise InputError(f"{named} classes are named, which is more than the {settings.most} allowed")
+    if settings.fewest > len(optional) and not may_grow:
+        raise InputError(f"n_classes is {settings.n_classes}, but only the {named} named classes are allowed")
+    if named > settings.most:
+        record.settings = replace(settings, max_classes=named)
+
+
+def _bind_order(record: Record) -> None:
+    if record.settings.order == 0:
+        raise InputError("independent rows (order 0) have no transitions or starts to forbid or freeze")
+    record.settings = replace(record.settings, order=1)
+
+
+def _check_early(
+    source: Source, attributes: Mapping[Hashable, Family | None], known: Known, names: tuple[Any, ...], others: bool
+) -> None:
+    """Refuse a slip in the rules before any searching."""
+    families = {}
+    for entry in (*known.parameters.values(), *known.forbidden_symbols.values()):
+        for key in entry:
+            name = list(attributes)[position(key, list(attributes), "attribute")]
+            if attributes[name] is None and source.dtypes[name].kind in "fiu":
+                raise InputError(f"declare the family of {name!r}, since something is known of its parameters")
+            families[name] = attributes[name] or Categorical()
+    known.rules(adapted(source, families), names, others, None)
+
+
+def _search_freely(
+    source: Source, attributes: Mapping[Hashable, Family | None], record: Record, n_named: int, may_grow: Any
+) -> tuple[Layout, Hypotheses, float]:
+    """The layout, at least as many classes as there are names, and the cost of the families chosen."""
+    just_named = replace(record.settings, n_classes=max(n_named, 1))
+    outcome = search_families(
+        source, attributes, Record(record.settings if may_grow else just_named, record.listener, record.started)
+    )
+    if outcome.fit.n_classes < n_named and outcome.stopped == "converged":
+        outcome = search(outcome.problem, Record(just_named, record.listener, record.started), outcome.fit.hypothesis)
+    if outcome.stopped == "interrupted":
+        raise KeyboardInterrupt  # no model obeys the rules yet
+    return outcome.problem.layout, outcome.fit.hypothesis, outcome.problem.family_cost
+
+
+def _in_order(sums: Sums, order: int) -> Sums:
+    independent = sums.masses[:, :, None] * sums.masses[:, None] / sums.masses.sum()
+    return replace(sums, counts=None if not order else independent if sums.counts is None else sums.counts)
