@@ -1,0 +1,3 @@
+from experiments.audit.figure import main
+
+main()

@@ -1,0 +1,75 @@
+"""How each family's parameters are stated, for a class whose members carry the information of ``n`` rows."""
+
+import math
+from functools import singledispatch
+from typing import NamedTuple
+
+import numpy as np
+
+from experiments.audit.channel import Description
+from experiments.audit.grids import evenly, multistate_among, on_mesh
+from mmlseq import Categorical, Family, Gaussian, Poisson, VonMises
+from mmlseq.families.angles import RADIANS_PER, log_kappa_prior, mean_resultant
+from mmlseq.families.gaussian import log_spread_prior
+
+_MESH = 4000
+_LOG_KAPPAS = np.linspace(math.log(1e-3), math.log(1e9), _MESH)
+
+
+class Estimate(NamedTuple):
+    """What the sender alone knows of one attribute in one class."""
+
+    parameters: np.ndarray
+    statistics: np.ndarray  # scaled by the class's share of information
+
+
+@singledispatch
+def describe_parameters(family: Family, n: float, estimate: Estimate | None) -> Description:
+    raise NotImplementedError(f"the audit has no code for {type(family).__name__}")
+
+
+@describe_parameters.register
+def _gaussian(family: Gaussian, n: float, estimate: Estimate | None) -> Description:
+    mean, sd = (None, None) if estimate is None else estimate.parameters
+    mesh = np.linspace(math.log(family.accuracy / math.sqrt(12) / family.range), 0, _MESH)
+    target = None if sd is None else math.log(sd / family.range)
+    sd = family.range * math.exp((yield from on_mesh(mesh, log_spread_prior(mesh), np.full(_MESH, 2 * n), target)))
+    return np.array([(yield from evenly(family.low - family.accuracy / 2, family.range, n / sd**2, mean)), sd])
+
+
+@describe_parameters.register
+def _poisson(family: Poisson, n: float, estimate: Estimate | None) -> Description:
+    roots = np.linspace(1e-3, 20, 4 * _MESH)  # of the rate over its prior mean
+    target = None if estimate is None else math.sqrt(estimate.parameters[0] / family.prior_mean)
+    information = np.full(len(roots), 4 * (n * family.prior_mean + 1))
+    return np.array(
+        [family.prior_mean * (yield from on_mesh(roots, np.log(roots) - roots**2, information, target)) ** 2]
+    )
+
+
+@describe_parameters.register
+def _von_mises(family: VonMises, n: float, estimate: Estimate | None) -> Description:
+    mean, kappa = (None, None) if estimate is None else estimate.parameters
+    kappa = yield from _concentration(n, kappa)
+    information = n * kappa * float(mean_resultant(np.array(kappa))[0])
+    return np.array([(yield from _direction(family.unit, information, mean)), kappa])
+
+
+@describe_parameters.register
+def _categorical(family: Categorical, n: float, estimate: Estimate | None) -> Description:
+    options, costs = family.priors
+    counts = None if estimate is None else np.maximum(estimate.statistics[1:], 0)
+    return (yield from multistate_among(options, np.exp(-costs), family.n_parameters, n, counts))
+
+
+def _concentration(n: float, target: float | None) -> Description:
+    kappas = np.exp(_LOG_KAPPAS)
+    log_prior, information = log_kappa_prior(kappas) + _LOG_KAPPAS, n * mean_resultant(kappas)[1] * kappas**2
+    return math.exp(
+        (yield from on_mesh(_LOG_KAPPAS, log_prior, information, None if target is None else math.log(target)))
+    )
+
+
+def _direction(unit: str, information: float, target: float | None) -> Description:
+    turn = 2 * math.pi / RADIANS_PER[unit]
+    return evenly(0, turn, information * RADIANS_PER[unit] ** 2, None if target is None else target % turn)

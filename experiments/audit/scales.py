@@ -1,0 +1,127 @@
+"""A column's values as whole numbers, called ticks, and the probability that each class gives to a run of them."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, pdtr
+
+from experiments.audit.channel import Channel
+from mmlseq import Categorical, Family, Gaussian, Poisson, VonMises
+from mmlseq.families.angles import RADIANS_PER
+
+# The claim takes angles modulo a turn, so the file must say in which of these spans of turns they were written.
+_WINDOWS = ((-0.5, 0.5), (0.0, 1.0), (-2.0, 2.0))
+
+
+class Scale(ABC):
+    """Tick k, from ``first`` up to but not including ``stop``, is the value ``origin + k * step``."""
+
+    first, stop, origin, step = 0, 0, 0.0, 1.0
+
+    @abstractmethod
+    def masses(self, edges: np.ndarray, earlier: list[int | None]) -> np.ndarray:
+        """(runs, classes), for the ticks from each edge to the next. ``earlier`` has the attribute's earlier columns."""
+
+    def ticks(self, column: pd.Series) -> np.ndarray:
+        return np.round((column.to_numpy(float) - self.origin) / self.step).astype(np.int64)
+
+    def values(self, ticks: np.ndarray) -> Any:
+        return np.round(self.origin + ticks * self.step, 3 - math.floor(math.log10(self.step)))
+
+
+class Cumulative(Scale):
+    """From the (edges, classes) probabilities of the ticks below each edge."""
+
+    def __init__(
+        self, below: Callable[[np.ndarray], np.ndarray], first: int, stop: int, origin: float = 0, step: float = 1
+    ) -> None:
+        self.below, self.first, self.stop, self.origin, self.step = below, first, stop, origin, step
+
+    def masses(self, edges: np.ndarray, earlier: list[int | None]) -> np.ndarray:
+        below = self.below(edges)
+        return np.maximum(below[1:] - below[:-1], 0)
+
+
+class Symbols(Cumulative):
+    def __init__(self, levels: tuple[Any, ...], probabilities: np.ndarray) -> None:
+        super().__init__(_running_sums(probabilities.T).__getitem__, 0, probabilities.shape[1])
+        self.levels = pd.Index(levels)
+
+    def ticks(self, column: pd.Series) -> np.ndarray:
+        return self.levels.get_indexer(column)
+
+    def values(self, ticks: np.ndarray) -> Any:
+        return self.levels[ticks].to_numpy()
+
+
+class Angles(Cumulative):
+    """From a log density, of (ticks, 1) radians, that need not be normalised."""
+
+    def __init__(
+        self,
+        channel: Channel,
+        unit: str,
+        accuracy: float,
+        column: pd.Series | None,
+        log_density: Callable[[np.ndarray], np.ndarray],
+    ) -> None:
+        self.step, self.radians_per_tick = accuracy, accuracy * RADIANS_PER[unit]
+        spans = np.array(_WINDOWS) * (2 * math.pi / self.radians_per_tick)
+        window = None
+        if column is not None:
+            ticks = self.ticks(column.dropna())[:, None]
+            window = int(((ticks > spans[:, 0] - 0.5) & (ticks < spans[:, 1] + 0.5)).all(0).argmax())
+        low, high = spans[channel.uniform(len(spans), window)]
+        self.first, self.stop = math.floor(low + 0.5), math.ceil(high + 0.5)
+        ticks = np.arange(self.first, self.stop)[:, None]
+        self.widths = np.minimum(ticks + 0.5, high) - np.maximum(ticks - 0.5, low)  # the end ticks share a step
+        # Gauss and Legendre's three points integrate over each step.
+        nodes, weights = np.polynomial.legendre.leggauss(3)
+        logs = np.array([log_density((ticks + node / 2) * self.radians_per_tick) for node in nodes])
+        masses = np.tensordot(weights, np.exp(logs - logs.max((0, 1))), 1) * self.widths
+        sums = _running_sums(masses / masses.sum(0))
+        self.below = lambda edges: sums[edges - self.first]
+
+
+def _running_sums(masses: np.ndarray) -> np.ndarray:
+    return np.vstack([np.zeros(masses.shape[1]), np.cumsum(masses, axis=0)])
+
+
+@singledispatch
+def scales_of(family: Family, parameters: np.ndarray, channel: Channel, columns: list[Any]) -> list[Scale]:
+    """A scale for each of the attribute's columns, which are None at the receiver."""
+    raise NotImplementedError(f"the audit has no code for {type(family).__name__}")
+
+
+@scales_of.register
+def _gaussian(family: Gaussian, parameters: np.ndarray, channel: Channel, columns: list[Any]) -> list[Scale]:
+    mean, sd = (parameters[:, 0] - family.low) / family.accuracy, parameters[:, 1] / family.accuracy
+    # The claim does not cut a class off at the ends of the range, and so neither does the file.
+    reach = 8 * round(family.range / family.accuracy)
+    return [
+        Cumulative(lambda edges: ndtr((edges[:, None] - 0.5 - mean) / sd), -reach, reach, family.low, family.accuracy)
+    ]
+
+
+@scales_of.register
+def _poisson(family: Poisson, parameters: np.ndarray, channel: Channel, columns: list[Any]) -> list[Scale]:
+    def below(edges: np.ndarray) -> np.ndarray:
+        return pdtr(np.maximum(edges[:, None] - 1, 0), parameters[:, 0]) * (edges[:, None] > 0)
+
+    return [Cumulative(below, 0, 2**32)]
+
+
+@scales_of.register
+def _categorical(family: Categorical, parameters: np.ndarray, channel: Channel, columns: list[Any]) -> list[Scale]:
+    return [Symbols(family.alphabet, parameters)]
+
+
+@scales_of.register
+def _von_mises(family: VonMises, parameters: np.ndarray, channel: Channel, columns: list[Any]) -> list[Scale]:
+    mean, kappa = parameters[:, 0] * RADIANS_PER[family.unit], parameters[:, 1]
+    return [Angles(channel, family.unit, family.accuracy, columns[0], lambda angle: kappa * np.cos(angle - mean))]
