@@ -8,7 +8,17 @@ __version__ = "0.1.0"
 # Names load on first use, so that the command line starts at once and nobody pays for what they do not call.
 _EXPORTS = {
     "base.errors": ["InputError", "Notice"],
-    "families": ["Categorical", "Family", "Gaussian", "Poisson", "VonMises"],
+    "families": [
+        "Categorical",
+        "Family",
+        "Gamma",
+        "Gaussian",
+        "LogNormal",
+        "MultivariateGaussian",
+        "NegativeBinomial",
+        "Poisson",
+        "VonMises",
+    ],
     "readers.bundled": ["example_proteins", "example_structures"],
     "readers.logs": ["read_sessions"],
     "readers.snob": ["read_snob"],

@@ -2,8 +2,23 @@
 
 from mmlseq.families.categorical import Categorical
 from mmlseq.families.family import Family, Features
+from mmlseq.families.gamma import Gamma
 from mmlseq.families.gaussian import Gaussian
+from mmlseq.families.log_normal import LogNormal
+from mmlseq.families.multivariate_gaussian import MultivariateGaussian
+from mmlseq.families.negative_binomial import NegativeBinomial
 from mmlseq.families.poisson import Poisson
 from mmlseq.families.von_mises import VonMises
 
-__all__ = ["Categorical", "Family", "Features", "Gaussian", "Poisson", "VonMises"]
+__all__ = [
+    "Categorical",
+    "Family",
+    "Features",
+    "Gamma",
+    "Gaussian",
+    "LogNormal",
+    "MultivariateGaussian",
+    "NegativeBinomial",
+    "Poisson",
+    "VonMises",
+]

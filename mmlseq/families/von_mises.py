@@ -12,9 +12,11 @@ from mmlseq.base.coding import TINY, block_cost
 from mmlseq.families.angles import RADIANS_PER, check_unit, log_kappa_prior, mean_resultant, radians, shrinkage
 from mmlseq.families.columns import Survey
 from mmlseq.families.family import Family, Features, side_by_side
+from mmlseq.families.grids import minimiser
 from mmlseq.families.marginals import VonMisesMarginal
 
 _LEAST_KAPPA = 1e-9
+_LOG_KAPPAS = np.arange(-12, 22, 0.25)
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,23 @@ class VonMises(Family):
         ratio, slope = mean_resultant(kappa)
         log_fisher = np.log((statistics[..., 0] * share) ** 2 * kappa * ratio * slope + TINY)
         return block_cost(log_kappa_prior(kappa) - math.log(2 * math.pi), log_fisher, 2)
+
+    def estimate_given(
+        self, statistics: np.ndarray, fixed: np.ndarray, share: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        free, own, n = np.isnan(fixed), self.estimate(statistics), np.maximum(statistics[..., 0], 0)
+        mean = np.where(free[..., 0], own[..., 0], fixed[..., 0])
+        direction = mean * RADIANS_PER[self.unit]
+        along = np.minimum(statistics[..., 1] * np.cos(direction) + statistics[..., 2] * np.sin(direction), n)
+        grid, deficit = np.exp(_LOG_KAPPAS), n - along * shrinkage(self.step)
+        lengths = n[..., None] * np.log(i0e(grid)) + deficit[..., None] * grid
+        lengths += 0.5 * np.log(mean_resultant(grid)[1]) - log_kappa_prior(grid)
+        kappa = np.where(free[..., 0], own[..., 1], np.exp(minimiser(_LOG_KAPPAS, lengths)))
+        kappa = np.where(free[..., 1], kappa, fixed[..., 1])
+        parameters, (ratio, slope), n = side_by_side(mean, kappa), mean_resultant(kappa), n * share
+        one_free = free[..., 0] * block_cost(-math.log(2 * math.pi), np.log(n * kappa * ratio + TINY), 1)
+        one_free += free[..., 1] * block_cost(log_kappa_prior(kappa), np.log(n * slope + TINY), 1)
+        return parameters, np.where(free.all(-1), self.cost(parameters, statistics, share), one_free)
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         return [VonMisesMarginal(parameters[:, 0], parameters[:, 1], RADIANS_PER[self.unit])]

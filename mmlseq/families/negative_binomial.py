@@ -1,0 +1,162 @@
+"""Overdispersed counts with a negative binomial distribution.
+
+It is not exponential in its size, so a class's statistics are a histogram. A small count has a cell of its own, and the
+kernel looks its probability up. A large one is an irregular row: its probability is exact, and it is shared between
+nearby cells by the weights of polynomial interpolation.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import betaln
+
+from mmlseq.base.coding import TINY, block_cost
+from mmlseq.families.columns import Survey, counts
+from mmlseq.families.family import Family, Features, side_by_side
+from mmlseq.families.grids import minimiser
+from mmlseq.families.poisson import Poisson
+
+_OWN_CELLS = 128
+_CELL_GROWTH = 1.1
+_SHARED_BETWEEN = 8
+_LOG_SIZES = np.arange(-7, 13.1, 0.25)
+_SIZES = np.exp(_LOG_SIZES)
+_POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(16)
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Family):
+    """A count, with a ``mean`` and a ``size`` in each class. Its variance is mean + mean² / size."""
+
+    prior_mean: Any = field(default=None, kw_only=True, repr=False)
+    high: float = field(default=_OWN_CELLS - 1, kw_only=True, repr=False)
+
+    parameter_names = ("mean", "size")
+    positive_parameters = ("mean", "size")
+    discrete = True
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """The count that each cell of the histogram stands for."""
+        if self.high < _OWN_CELLS:
+            return np.arange(max(self.high + 1, _SHARED_BETWEEN), dtype=float)
+        n_wide = math.ceil(math.log(self.high / _OWN_CELLS, _CELL_GROWTH)) + _SHARED_BETWEEN
+        return np.r_[np.arange(_OWN_CELLS), _OWN_CELLS * _CELL_GROWTH ** np.arange(n_wide)]
+
+    @cached_property
+    def _choices(self) -> np.ndarray:
+        return _log_choices(self.cells[:, None], _SIZES)
+
+    @property
+    def n_slots(self) -> int:
+        return 1 + len(self.cells)
+
+    def adapt(self, surveys: list[Survey]) -> Self:
+        return replace(self, prior_mean=Poisson().adapt(surveys).prior_mean, high=max(surveys[0].bounds[1], 0))
+
+    def read(self, columns: list[pd.Series]) -> np.ndarray:
+        return counts(columns[0])
+
+    def features(self, values: np.ndarray) -> Features:
+        limit = min(len(self.cells), _OWN_CELLS)
+        small = values < limit
+        return Features(small, symbols=np.where(small, values, 0).astype(np.int32), irregular=values >= limit)
+
+    def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        return np.log1p(values)[:, None]
+
+    def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
+        coefficients = np.zeros((*parameters.shape[:-1], self.n_slots))
+        coefficients[..., 1:] = _log_probability(self.cells, parameters[..., :1], parameters[..., 1:])
+        return coefficients
+
+    def irregular_log_densities(self, values: np.ndarray, parameters: np.ndarray, coded: bool) -> np.ndarray:
+        rows, distinct = pd.factorize(values)
+        return _log_probability(distinct[:, None], parameters[:, 0], parameters[:, 1])[rows]
+
+    def irregular_statistics(self, values: np.ndarray, parameters: np.ndarray, memberships: np.ndarray) -> np.ndarray:
+        rows, distinct = pd.factorize(values)
+        places, weights = self._shares(distinct)
+        statistics = np.empty((len(parameters), self.n_slots))
+        for k, members in enumerate(memberships.T):
+            tally = np.bincount(rows, members)
+            statistics[k] = np.bincount(places.ravel() + 1, (weights * tally).ravel(), self.n_slots)
+            statistics[k, 0] = tally.sum()
+        return statistics
+
+    def _shares(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The cells near each value and their Lagrange weights, both (cells, values)."""
+        first = np.searchsorted(self.cells, values) - _SHARED_BETWEEN // 2
+        first = np.clip(first, _OWN_CELLS * (self.high >= _OWN_CELLS), len(self.cells) - _SHARED_BETWEEN)
+        places = first + np.arange(_SHARED_BETWEEN)[:, None]
+        nodes, weights = self.cells[places], np.ones(places.shape)
+        for i, node in enumerate(nodes):
+            others = np.arange(_SHARED_BETWEEN) != i
+            weights[others] *= (values - node) / (nodes[others] - node)
+        return places, weights
+
+    def estimate(self, statistics: np.ndarray) -> np.ndarray:
+        return self._estimate(statistics, np.full(2, np.nan))
+
+    def _estimate(self, statistics: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+        n = np.maximum(statistics[..., :1], 0)
+        total = np.maximum((statistics[..., 1:] * self.cells).sum(-1, keepdims=True), 0)
+        mean = np.where(np.isnan(fixed[..., :1]), (total + 0.5) / (n + 1 / self.prior_mean), fixed[..., :1])
+        lengths = n * _SIZES * np.log1p(mean / _SIZES) + total * np.log1p(_SIZES / mean)
+        lengths -= np.einsum("...c,cs->...s", statistics[..., 1:], self._choices)
+        lengths += self._mean_cost(mean, _SIZES, n) + _size_cost(mean, _SIZES, n, roughly=True)
+        size = np.where(np.isnan(fixed[..., 1]), np.exp(minimiser(_LOG_SIZES, lengths)), fixed[..., 1])
+        return side_by_side(mean[..., 0], size)
+
+    def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
+        return self._costs(parameters, statistics, share).sum(-1)
+
+    def estimate_given(
+        self, statistics: np.ndarray, fixed: np.ndarray, share: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        parameters = self._estimate(statistics, fixed)
+        return parameters, (self._costs(parameters, statistics, share) * np.isnan(fixed)).sum(-1)
+
+    def _costs(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
+        """Each parameter is a block of its own, or a size that the data cannot resolve would hide the mean's cost."""
+        mean, size, n = parameters[..., 0], parameters[..., 1], np.maximum(statistics[..., 0], 0) * share
+        return side_by_side(self._mean_cost(mean, size, n), _size_cost(mean, size, n))
+
+    def _mean_cost(self, mean: np.ndarray, size: np.ndarray, n: np.ndarray) -> np.ndarray:
+        """That of a Poisson rate, from as many rows as would carry the same information."""
+        mean, n = np.broadcast_arrays(mean, n / (1 + mean / size))
+        return Poisson(prior_mean=self.prior_mean).cost(mean[..., None], n[..., None], np.ones(1))
+
+    def marginals(self, parameters: np.ndarray) -> list[Any]:
+        from scipy.stats import nbinom
+
+        return [nbinom(parameters[:, 1], parameters[:, 1] / parameters.sum(1))]
+
+    def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+        mean, size = parameters[classes].T
+        return [random.poisson(random.gamma(size, mean / size))]
+
+
+def _log_choices(x: np.ndarray, size: np.ndarray) -> np.ndarray:
+    return -betaln(size, x + 1) - np.log(x + size)
+
+
+def _log_probability(x: np.ndarray, mean: np.ndarray, size: np.ndarray) -> np.ndarray:
+    return _log_choices(x, size) - size * np.log1p(mean / size) - x * np.log1p(size / mean)
+
+
+def _size_cost(mean: np.ndarray, size: np.ndarray, n: np.ndarray, roughly: bool = False) -> np.ndarray:
+    """1 / sqrt(size) has a half-Cauchy prior. Sizes too large to tell from Poisson cost what the first of them does."""
+    size = 1 / (1 / size + 1 / (1 + mean * np.sqrt(n)))
+    excess = mean / (mean + size)
+    if roughly:  # the first term of Fisher's series, which has the right slope
+        information = 0.5 * excess**2 * size / (size + 1)
+    else:  # the whole series, as an integral
+        u = -np.expm1(np.log((_POINTS + 1) / 2) / size[..., None])
+        z = np.minimum(excess[..., None] * u, 1 - 1e-16)
+        information = size * ((-np.log1p(-z) - z) / u * _WEIGHTS).sum(-1) / 2
+    return block_cost(np.log(np.sqrt(size) / (1 + size) / math.pi), np.log(np.abs(n * information) + TINY), 1)

@@ -1,0 +1,172 @@
+"""What the families of positive values share: a prior on the log scale, and an optional mass at zero."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import xlogy
+
+from mmlseq.base.coding import TINY, multistate_cost
+from mmlseq.base.errors import InputError
+from mmlseq.families.columns import Survey, numbers, refuse_where
+from mmlseq.families.family import Family, Features, side_by_side
+from mmlseq.families.gaussian import Gaussian
+from mmlseq.families.marginals import WithZeros
+
+_FINEST_LOG_STEP = 1e-13  # what a double can resolve in a log
+
+
+@dataclass(frozen=True)
+class Positive(Family):
+    """A subclass describes the positive values, with two parameters. Zeros add a last parameter and a last slot."""
+
+    accuracy: Any = None
+    zeros: bool | None = None
+    low: Any = field(default=None, kw_only=True, repr=False)
+    high: Any = field(default=None, kw_only=True, repr=False)
+
+    own_names: ClassVar[tuple[str, str]]
+    n_own_slots: ClassVar[int]
+    stacked_fields = ("accuracy", "low", "high")
+
+    @property
+    def parameter_names(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (*self.own_names, "zero") if self.zeros else self.own_names
+
+    @property
+    def n_slots(self) -> int:
+        return self.n_own_slots + bool(self.zeros)
+
+    @cached_property
+    def on_log_scale(self) -> Gaussian:
+        """Its prior serves for location and spread, so that no family is favoured by its prior."""
+        low, high = (np.log(x) + averaged_log(x, self.accuracy)[0] for x in (self.low, self.high))
+        return Gaussian(np.clip(self.accuracy / self.high, _FINEST_LOG_STEP, 2), low=low, high=high)
+
+    def survey(self, columns: list[pd.Series]) -> list[Survey]:
+        """Of all the values, and of the positive ones."""
+        values = self._checked(columns[0], self.zeros is not False)
+        return [Survey.of_numbers(values, self.accuracy is None), Survey.of_numbers(values[values > 0], False)]
+
+    def adapt(self, surveys: list[Survey]) -> Self:
+        whole, positive = surveys
+        accuracy = float(self.accuracy or whole.step)
+        low, high = positive.bounds if positive.count else (accuracy, accuracy)
+        zeros = whole.count > positive.count if self.zeros is None else self.zeros
+        return replace(self, accuracy=accuracy, zeros=zeros, low=low, high=high)
+
+    def read(self, columns: list[pd.Series]) -> np.ndarray:
+        return self._checked(columns[0], bool(self.zeros))
+
+    def _checked(self, column: pd.Series, zeros: bool) -> np.ndarray:
+        values, name = numbers(column), type(self).__name__
+        refuse_where(values < 0, column, f"is negative, which {name} does not allow; fit this column as Gaussian()")
+        if not zeros:
+            refuse_where(values == 0, column, f"is not positive; fit this column as {name}(zeros=True)")
+        return values
+
+    def features(self, values: np.ndarray) -> Features:
+        features = self.own_features(np.where(values > 0, values, np.nan))
+        return features._replace(linear=(*features.linear, (values == 0) * 1.0)) if self.zeros else features
+
+    def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray:
+        """Subclasses give the density of ln x. This turns it into that of x."""
+        x = np.where(values > 0, values, 1)
+        constant = math.log(self.accuracy) - averaged_log(x, self.accuracy)[0] if coded else 0.0
+        return (constant - np.log(x)) * (values > 0)
+
+    def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        return np.log(np.maximum(values, self.low / 2))[:, None]
+
+    def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
+        constant, *others = self.own_coefficients(parameters[..., 0], parameters[..., 1], coded)
+        if not self.zeros:
+            return side_by_side(constant, *others)
+        zero = parameters[..., 2]
+        return side_by_side(constant + np.log(1 - zero + TINY), *others, np.log(zero + TINY))
+
+    def estimate(self, statistics: np.ndarray) -> np.ndarray:
+        return self._with_zero(self.own_estimate(statistics), statistics)
+
+    def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
+        own = self.on_log_scale.cost(*self.as_gaussian(parameters, statistics), share)
+        return own + self._zero_cost(statistics, share) if self.zeros else own
+
+    def estimate_given(
+        self, statistics: np.ndarray, fixed: np.ndarray, share: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        free = np.isnan(fixed)
+        parameters = np.where(free, self._with_zero(self.own_estimate(statistics, fixed[..., :2]), statistics), fixed)
+        like, counted = self.as_gaussian(parameters, statistics)
+        cost = self.on_log_scale.estimate_given(counted, np.where(free[..., :2], np.nan, like), share)[1]
+        return parameters, cost + (self._zero_cost(statistics, share) * free[..., 2] if self.zeros else 0)
+
+    def _with_zero(self, own: np.ndarray, statistics: np.ndarray) -> np.ndarray:
+        return side_by_side(own[..., 0], own[..., 1], _zero_and_rest(statistics)[1][..., 0]) if self.zeros else own
+
+    def _zero_cost(self, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
+        counts, probabilities = _zero_and_rest(statistics)
+        return multistate_cost(counts * share[..., None], np.ones(2), probabilities)
+
+    def marginals(self, parameters: np.ndarray) -> list[Any]:
+        positive = self.own_marginal(parameters[:, 0], parameters[:, 1])
+        return [WithZeros(positive, parameters[:, 2]) if self.zeros else positive]
+
+    def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+        values = np.maximum(self.own_sample(parameters[:, 0][classes], parameters[:, 1][classes], random), TINY)
+        return [values * (random.random(len(classes)) >= parameters[:, 2][classes]) if self.zeros else values]
+
+    def stated(self, named: Mapping[str, ArrayLike], columns: tuple[Hashable, ...]) -> tuple[Self, np.ndarray]:
+        family = replace(self, zeros="zero" in named) if self.zeros is None else self
+        parameters = Family.stated(family, named, columns)[1]
+        if np.any((parameters[:, 2:] < 0) | (parameters[:, 2:] > 1)):
+            raise InputError("zero must be a probability")
+        return family, parameters
+
+    @abstractmethod
+    def own_features(self, values: np.ndarray) -> Features: ...
+
+    @abstractmethod
+    def own_coefficients(self, location: np.ndarray, spread: np.ndarray, coded: bool) -> list[np.ndarray]: ...
+
+    @abstractmethod
+    def own_estimate(self, statistics: np.ndarray, fixed: np.ndarray | None = None) -> np.ndarray: ...
+
+    @abstractmethod
+    def as_gaussian(self, parameters: np.ndarray, statistics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Parameters and statistics for ``on_log_scale`` that have the same prior and Fisher information."""
+
+    @abstractmethod
+    def own_marginal(self, location: np.ndarray, spread: np.ndarray) -> Any: ...
+
+    @abstractmethod
+    def own_sample(self, location: np.ndarray, spread: np.ndarray, random: np.random.Generator) -> np.ndarray: ...
+
+
+def _zero_and_rest(statistics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Their counts, and their estimated probabilities."""
+    counts = np.maximum(statistics[..., [-1, 0]], 0)
+    return counts, (counts + 0.5) / (counts.sum(-1, keepdims=True) + 1)
+
+
+def averaged_log(x: Any, accuracy: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the mean square of ln(t / x), for t uniform on the step around x, or on the first above zero."""
+    middle = np.maximum(x, accuracy / 2)
+    half = accuracy / 2 / middle
+    squared = half * half
+    # The closed forms cancel for a narrow step, where the series are exact to rounding.
+    mean = np.array(-squared * (1 / 6 + squared * (1 / 20 + squared / 42)))
+    square = np.array(squared * (1 / 3 + squared * (11 / 60 + squared * 137 / 1260)))
+    if np.any(wide := half > 0.02):
+        h = np.asarray(half)[wide]
+        up, down = (xlogy(1 + side, 1 + side) for side in (h, -h))
+        mean[wide] = (up - down) / (2 * h) - 1
+        square[wide] = (up * np.log1p(h) - xlogy(down, 1 - h)) / (2 * h) - 2 * mean[wide]
+    moved = np.log(middle / x)
+    return mean + moved, square + moved * (2 * mean + moved)
