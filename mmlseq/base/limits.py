@@ -5,6 +5,7 @@ from mmlseq.base.errors import InputError
 MAX_CLASSES = 1_000
 MAX_ATTRIBUTES = 2_000
 MAX_COLUMNS = 20_000
+MAX_GROUP_COLUMNS = 100
 MAX_ALPHABET = 1_000_000
 MAX_LINE_BYTES = 16 * 2**20
 MAX_MODEL_BYTES = 512 * 2**20
@@ -13,6 +14,7 @@ MAX_PREFIXES = 1_000_000
 MAX_MOMENTS = 200_000_000
 MAX_ATTRIBUTE_SETS = 500_000
 MAX_DEGREE = 16
+MAX_RESULT_CELLS = 2_000_000_000
 
 
 def refuse_above(limit: int, count: int, what: str) -> None:

@@ -1,0 +1,6 @@
+"""``python -m mmlseq``."""
+
+from mmlseq.cli import main
+
+if __name__ == "__main__":
+    main()
