@@ -29,11 +29,12 @@ def columns_of(name: Hashable) -> tuple[Hashable, ...]:
 
 
 @dataclass(frozen=True)
-class _Bank:
+class Bank:
     """Neighbouring attributes of one family. On small data, calls cost more than arithmetic, so they share calls."""
 
     family: Family
     size: int
+    attribute_range: slice
     parameter_range: slice
     slot_range: slice
 
@@ -53,7 +54,7 @@ class Layout:
         for name, family in families.items():
             alike.setdefault(replace(family, **dict.fromkeys(family.stacked_fields)), []).append(name)
         self.attributes: list[Attribute] = []
-        self._banks: list[_Bank] = []
+        self.banks: list[Bank] = []
         self.n_parameters, self.n_slots = 0, N_COMMON_SLOTS
         for template, names in alike.items():
             first_parameter, first_slot = self.n_parameters, self.n_slots
@@ -65,8 +66,9 @@ class Layout:
                 self.n_parameters, self.n_slots = parameters.stop, slots.stop
             fields = {field: [getattr(families[name], field) for name in names] for field in template.stacked_fields}
             arrays: dict[str, Any] = {field: np.array(values) for field, values in fields.items() if None not in values}
+            members = slice(len(self.attributes) - len(names), len(self.attributes))
             ranges = slice(first_parameter, self.n_parameters), slice(first_slot, self.n_slots)
-            self._banks.append(_Bank(replace(template, **arrays), len(names), *ranges))
+            self.banks.append(Bank(replace(template, **arrays), len(names), members, *ranges))
         self.by_name = {attribute.name: attribute for attribute in self.attributes}
 
     @cached_property
@@ -87,9 +89,9 @@ class Layout:
     def centre_slots(self) -> np.ndarray:
         return np.array([a.slots.start + 1 for a in self.attributes if a.family.has_centred], np.int64)
 
-    def _each(self, compute: Callable[[_Bank], np.ndarray], *before: np.ndarray) -> np.ndarray:
+    def _each(self, compute: Callable[[Bank], np.ndarray], *before: np.ndarray) -> np.ndarray:
         """Join the banks' (models, classes, attributes, ...) results along one last axis."""
-        parts = [*before, *[part.reshape(*part.shape[:2], -1) for part in map(compute, self._banks)]]
+        parts = [*before, *[part.reshape(*part.shape[:2], -1) for part in map(compute, self.banks)]]
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
     def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:

@@ -9,6 +9,7 @@ from scipy.special import gammaln
 from mmlseq.engine.dynamics import Dynamics, estimate_dynamics
 from mmlseq.engine.hypothesis import Hypotheses, Rules, Sums
 from mmlseq.engine.layout import Layout
+from mmlseq.engine.likeness import share_priors
 from mmlseq.engine.shard import EXACT, Shard
 from mmlseq.engine.significance import choose_flags, flag_cost
 
@@ -72,17 +73,20 @@ class Problem:
         # A class with no members may be marked significant to save flags, but its estimates mean nothing.
         usable = np.abs(misfits) > _EMPTY
         usable = significant & (usable if bound is None else usable | bound)
+        saved = share_priors(layout, own, costs, significant if bound is None else significant & ~bound, sums, redo=True)
         parameters = own if usable.all() else np.where(usable[..., layout.owners], own, self.population)
         dynamics = estimate_dynamics(sums, roles, self.rules)
         hypotheses = Hypotheses(parameters, significant, dynamics.initial, dynamics.transitions, dynamics.tied, roles)
-        return hypotheses, sum(self._itemise(hypotheses, costs, dynamics, bound).values(), np.zeros(len(roles)))
+        return hypotheses, sum(self._itemise(hypotheses, costs, saved, dynamics, bound).values(), np.zeros(len(roles)))
 
     def price(self, hypotheses: Hypotheses, sums: Sums) -> dict[str, np.ndarray]:
         """Each part of the message, given the sums from a pass with these very hypotheses."""
         costs = self.layout.costs(hypotheses.parameters, sums.statistics, sums.shares)
         bound = self.apply_rules(hypotheses.parameters.copy(), costs, sums, hypotheses.roles)
+        members = hypotheses.significant if bound is None else hypotheses.significant & ~bound
+        saved = share_priors(self.layout, hypotheses.parameters, costs, members, sums, redo=False)
         dynamics = estimate_dynamics(sums, hypotheses.roles, self.rules, hypotheses.tied)
-        return {**self._itemise(hypotheses, costs, dynamics, bound), "data": -sums.log_likelihood}
+        return {**self._itemise(hypotheses, costs, saved, dynamics, bound), "data": -sums.log_likelihood}
 
     def apply_rules(self, own: np.ndarray, costs: np.ndarray, sums: Sums, roles: np.ndarray) -> np.ndarray | None:
         """Overwrite the estimates and costs that rules bind. Returns where they do, by class and attribute."""
@@ -99,10 +103,10 @@ class Problem:
         return bound
 
     def _itemise(
-        self, hypotheses: Hypotheses, costs: np.ndarray, dynamics: Dynamics, bound: np.ndarray | None
+        self, hypotheses: Hypotheses, costs: np.ndarray, saved: np.ndarray, dynamics: Dynamics, bound: np.ndarray | None
     ) -> dict[str, np.ndarray]:
         significant, n = hypotheses.significant, hypotheses.n_classes
-        parameters = (costs * significant).sum((1, 2)) + (self.population_costs * ~significant.all(1)).sum(1)
+        parameters = (costs * significant).sum((1, 2)) + (self.population_costs * ~significant.all(1) - saved).sum(1)
         count, orderings = self._count_classes(hypotheses)
         # An attribute that rules bind in every class has no flags to state.
         flags = significant if bound is None else significant[..., ~bound.all((0, 1))]

@@ -55,6 +55,8 @@ class Family(ABC):
     has_centred: ClassVar[bool] = False
     # False if statistics depend on the parameters, so that even one class needs several passes.
     closed_form: ClassVar[bool] = True
+    # True if the classes may share a prior that is fitted to them; see ``estimate_alike``.
+    can_be_alike: ClassVar[bool] = False
     # Attributes that differ only in these fields are estimated in one call, with the fields replaced by arrays.
     stacked_fields: ClassVar[tuple[str, ...]] = ()
     # Every family by class name, for reading saved models.
@@ -154,6 +156,19 @@ class Family(ABC):
             pooled[..., 1] = np.where(weight < 0.5, first[..., 1] + weight * gap, second[..., 1] - (1 - weight) * gap)
             pooled[..., 2] += first[..., 0] * weight * gap**2
         return pooled
+
+    # Only for families that ``can_be_alike``. Arrays are (models, classes, attributes, ...), and ``members`` marks the
+    # classes that have parameters of their own. The message uses this prior wherever it is the shorter.
+
+    def estimate_alike(self, parameters: np.ndarray, statistics: np.ndarray, members: np.ndarray) -> np.ndarray:
+        """The separate estimates, drawn towards each other."""
+        raise NotImplementedError
+
+    def cost_alike(
+        self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray, members: np.ndarray
+    ) -> np.ndarray:
+        """(models, attributes) nits to state the shared prior, and then all the members' parameters."""
+        raise NotImplementedError
 
     # Only for families with irregular rows. Parameters are (classes, parameters), and memberships (rows, classes).
 

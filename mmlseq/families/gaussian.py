@@ -6,13 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from mmlseq.base.coding import TINY, block_cost
+from mmlseq.base.coding import ROUNDING_COST, TINY, block_cost
 from mmlseq.families.columns import Survey
 from mmlseq.families.family import Family, Features, side_by_side
 
 # ln(sd / range) has a Cauchy prior of unit scale, cut off at 0. It favours usual spreads, and rules out none.
 USUAL_LOG_SPREAD = math.log(0.1)
 _LOG_PRIOR_MASS = math.log(math.pi / 2 - math.atan(USUAL_LOG_SPREAD))
+# Where the classes' spreads are alike, ln sd is normal about a stated centre, with this sd.
+ALIKE_SD = 0.2
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Gaussian(Family):
     parameter_names = ("mean", "sd")
     positive_parameters = ("sd",)
     has_centred = True
+    can_be_alike = True
     stacked_fields = ("accuracy", "low", "high")
     n_slots = 3
 
@@ -69,6 +72,24 @@ class Gaussian(Family):
         log_spread, log_n = np.log(parameters[..., 1] / self.range), np.log(statistics[..., 0] * share + TINY)
         # In the coordinates mean / range and ln sd, the mean's prior is 1.
         return block_cost(log_spread_prior(log_spread), 2 * (log_n - log_spread) + math.log(2), 2)
+
+    def estimate_alike(self, parameters: np.ndarray, statistics: np.ndarray, members: np.ndarray) -> np.ndarray:
+        variance, freedom, strength = parameters[..., 1] ** 2, np.maximum(statistics[..., 0] - 1, 0), 0.5 / ALIKE_SD**2
+        weights = members * freedom / (freedom + strength) + 1e-12
+        usual = (weights * variance).sum(1, keepdims=True) / weights.sum(1, keepdims=True)
+        return side_by_side(parameters[..., 0], np.sqrt((freedom * variance + strength * usual) / (freedom + strength)))
+
+    def cost_alike(
+        self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray, members: np.ndarray
+    ) -> np.ndarray:
+        log_spread, n = np.log(parameters[..., 1] / self.range), statistics[..., 0] * share + TINY
+        centre = (log_spread * members).sum(1) / np.maximum(members.sum(1), 1)
+        sharpness = 2 * n * ALIKE_SD**2  # what a class's rows say of its ln sd, relative to what the prior says
+        resolved = sharpness / (1 + sharpness)
+        spreads = 0.5 * (((log_spread - centre[:, None]) / ALIKE_SD) ** 2 + np.log1p(sharpness)) + ROUNDING_COST * resolved
+        each = spreads + block_cost(0, np.log(n) - 2 * log_spread, 1)
+        log_fisher = np.log((resolved * members).sum(1) / ALIKE_SD**2 + TINY)
+        return (each * members).sum(1) + block_cost(log_spread_prior(centre), log_fisher, 1)
 
     def estimate_given(
         self, statistics: np.ndarray, fixed: np.ndarray, share: np.ndarray
