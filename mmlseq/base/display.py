@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 _DIGITS = 3
@@ -25,6 +26,18 @@ def as_html(table: pd.DataFrame) -> str:
 def label(name: Any) -> str:
     """A column's name, or a group's."""
     return ", ".join(map(str, name)) if isinstance(name, tuple) else str(name)
+
+
+def caption(family: Any) -> str:
+    """A family's name, with the settings that its message depends on."""
+    words = [type(family).__name__]
+    if unit := getattr(family, "unit", None):
+        words.append(unit)
+    if (accuracy := getattr(family, "accuracy", None)) is not None:
+        words.append("accuracy " + " and ".join(f"{step:g}" for step in dict.fromkeys(np.ravel(accuracy))))
+    if levels := getattr(family, "levels", None):
+        words.append(counted(len(levels), "level"))
+    return ", ".join(words)
 
 
 def counted(count: int, noun: str) -> str:

@@ -18,7 +18,10 @@ from mmlseq.base.errors import InputError, Notice
 from mmlseq.cli.output import tell
 
 _GROUPS = [
+    "demo",
     "fitting",
+    "applying",
+    "associating",
 ]
 
 MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141

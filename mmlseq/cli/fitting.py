@@ -1,5 +1,102 @@
 """The command that finds the classes."""
 
-from collections.abc import Callable
+from typing import Annotated, Any
 
-COMMANDS: list[Callable[..., None]] = []
+import typer
+
+from mmlseq.cli import options as o
+from mmlseq.cli.options import Repeated, columns_option
+from mmlseq.cli.output import check_output, print_model, tell
+
+
+def fit(
+    files: o.Inputs,
+    output: o.ModelOutput = None,
+    sequence: o.SequenceColumn = None,
+    lengths: o.Lengths = None,
+    degrees: Annotated[Repeated, columns_option("--degrees", "Angles in degrees (von Mises).")] = None,
+    radians: Annotated[Repeated, columns_option("--radians", "Angles in radians (von Mises).")] = None,
+    real: Annotated[Repeated, columns_option("--real", "Measurements (Gaussian).")] = None,
+    lognormal: Annotated[Repeated, columns_option("--lognormal", "Positive measurements (log-normal).")] = None,
+    gamma: Annotated[Repeated, columns_option("--gamma", "Positive measurements (gamma).")] = None,
+    count: Annotated[Repeated, columns_option("--count", "Counts (Poisson).")] = None,
+    negative_binomial: Annotated[Repeated, columns_option("--negative-binomial", "Overdispersed counts.")] = None,
+    categorical: Annotated[Repeated, columns_option("--categorical", "Symbols.")] = None,
+    open_: Annotated[Repeated, columns_option("--open", "Symbols, of which later data may hold new ones.")] = None,
+    auto: Annotated[Repeated, columns_option("--auto", "Columns whose family the message chooses.")] = None,
+    ignore: Annotated[Repeated, columns_option("--ignore", "Leave these out, and take all other columns.")] = None,
+    joint: Annotated[Repeated, columns_option("--joint", "Reals, or two angles, that are correlated.")] = None,
+    accuracy: Annotated[
+        Repeated, typer.Option("--accuracy", metavar="A=STEP", help="The recording step. By default read off the data.")
+    ] = None,
+    order: o.Order = None,
+    n_classes: o.NClasses = None,
+    max_classes: o.MaxClasses = None,
+    seed: o.Seed = 0,
+    threads: o.Threads = None,
+    time_limit: o.TimeLimit = None,
+    progress: o.Progress = None,
+    as_json: o.Json = False,
+) -> None:
+    """Find the classes that give the shortest message.
+
+    The attributes are the columns that the flags name; with no such flag, or with --ignore, all the other columns too.
+    Angles are never guessed. Snob samples and structures need no flags. Ctrl-C keeps the best model so far.
+    """
+    check_output(output, files)
+    from mmlseq.cli.declarations import Declarations, read_declared
+
+    columns = {
+        "--degrees": degrees,
+        "--radians": radians,
+        "--real": real,
+        "--lognormal": lognormal,
+        "--gamma": gamma,
+        "--count": count,
+        "--negative-binomial": negative_binomial,
+        "--categorical": categorical,
+        "--open": open_,
+        "--auto": auto,
+        "--ignore": ignore,
+    }
+    rows, attributes = read_declared(files, Declarations.of(columns, joint, accuracy), sequence, lengths)
+    keywords = rows.keywords | {
+        "order": order,
+        "n_classes": n_classes,
+        "max_classes": max_classes,
+        "seed": seed,
+        "threads": threads,
+        "time_limit": time_limit,
+        "progress": progress,
+    }
+    with rows.located():
+        model = _search(rows.table, attributes, keywords)
+    conclude(model, output, as_json)
+
+
+def _search(table: Any, attributes: Any, keywords: dict[str, Any]) -> Any:
+    import mmlseq
+
+    try:
+        if attributes is None:
+            from mmlseq.proteins import fit_structures
+
+            return fit_structures(table, **keywords)
+        return mmlseq.fit(table, attributes, **keywords)
+    except mmlseq.Interrupted as interruption:
+        return interruption.model
+
+
+def conclude(model: Any, output: str | None, as_json: bool) -> None:
+    """Save and print a fitted model. If its search was interrupted, so is the command."""
+    interrupted = model.stopped == "interrupted"
+    if output is not None:
+        model.save(output)
+    if interrupted:
+        tell("interrupted; " + (f"the best model so far is in {output}" if output else "this is the best model so far"))
+    print_model(model, as_json)
+    if interrupted:
+        raise KeyboardInterrupt
+
+
+COMMANDS = [fit]

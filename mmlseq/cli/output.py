@@ -13,6 +13,8 @@ from mmlseq.base.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mmlseq.model.model import Model
+
 
 def tell(text: str) -> None:
     """One line on standard error."""
@@ -65,6 +67,36 @@ def emit(table: "pd.DataFrame", output: str | None, as_json: bool = False) -> No
         print_json(table)
     elif output is None:
         print_table(table)
+
+
+def describe(model: "Model") -> dict[str, Any]:
+    """A model's summary for scripts."""
+    from mmlseq.base.display import label
+
+    summary: dict[str, Any] = {"n_classes": model.n_classes, "order": model.order}
+    if fitting := model.state.fitting:
+        length = model.message_length
+        summary |= {"n_rows": fitting.n_rows, "n_sequences": fitting.n_sequences, "stopped": model.stopped}
+        summary["message_length"] = {name: getattr(length, name) for name in ("total", "hypothesis", "data", "parts")}
+    summary["attributes"] = {label(name): type(family).__name__ for name, family in model.attributes.items()}
+    summary["levels"] = {label(name): f.alphabet for name, f in model.attributes.items() if hasattr(f, "alphabet")}
+    summary["parameters"] = {label(name): values for name, values in model.parameters.items()}
+    return summary | {name: getattr(model, name) for name in ("classes", "abundances", "initial", "transitions")}
+
+
+def print_model(model: "Model", as_json: bool = False) -> None:
+    """The class table, the attributes and the message's length."""
+    from mmlseq.base.display import caption, counted, label
+
+    if as_json:
+        print_json(describe(model))
+        return
+    print_table(model.summary(), index=True)
+    print()
+    for name, family in model.attributes.items():
+        print(printable(f"{label(name)}: {caption(family)}"))
+    length = repr(model.message_length) if model.state.fitting else "stated"
+    print(f"\n{counted(model.n_classes, 'class')}, order {model.order}: {length}")
 
 
 def _plain(value: Any) -> Any:

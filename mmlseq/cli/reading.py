@@ -55,6 +55,13 @@ class Rows:
         return pd.concat([kept.reset_index(drop=True), results.reset_index(drop=True)], axis=1)
 
 
+def load_model(name: str) -> "Model":
+    """The model that a command's argument names."""
+    from mmlseq.model.model import load
+
+    return load(name)
+
+
 def are_structures(files: Sequence[str]) -> bool:
     kinds = [file != "-" and is_structure(file) for file in files]
     if any(kinds) and not all(kinds):
@@ -68,9 +75,13 @@ def read_rows(
     sequence: Hashable | None = None,
     lengths: str | None = None,
     text: Iterable[Hashable] = (),
+    alike: bool = False,
     **reading: Any,
 ) -> Rows:
-    """Read tables, Snob samples or structures. Other keywords are `read_table`'s. No sequence spans two files."""
+    """Read tables, Snob samples or structures. Other keywords are `read_table`'s. No sequence spans two files.
+
+    With ``alike``, the files must agree on their columns, and on which of them hold numbers.
+    """
     runs = whole_numbers(lengths, "--lengths")
     if sequence is not None and runs is not None:
         raise InputError("give --sequence or --lengths, not both")
@@ -79,6 +90,8 @@ def read_rows(
         return Rows(angles, angles, files, "segment" if sequence is None and runs is None else sequence, runs)
     text = [*text, *([] if sequence is None else [sequence])]
     tables = [_read_one(file, text=text, **reading) for file in files]
+    if alike:
+        _check_alike(files, tables)
     return joined(files, tables, sequence, runs)
 
 
@@ -123,6 +136,15 @@ def joined(
     if sequence is None and lengths is None:
         lengths = [len(each) for each in tables]
     return Rows(table, shown, files, sequence, lengths)
+
+
+def _check_alike(files: Sequence[str], tables: list[pd.DataFrame]) -> None:
+    for name in dict.fromkeys(name for table in tables for name in table):
+        if lacking := [file for file, table in zip(files, tables, strict=True) if name not in table]:
+            raise InputError(f"{lacking[0]}: there is no column {name!r}, which the other files have")
+        kinds = {t[name].dtype.kind in "fiu": file for file, t in zip(files, tables, strict=True) if t[name].count()}
+        if len(kinds) > 1:
+            raise InputError(f"{kinds[False]}: column {name!r} holds text, but in {kinds[True]} it holds numbers")
 
 
 def _read_one(file: str, **reading: Any) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
 
 from mmlseq.base.display import label
 
@@ -26,6 +27,11 @@ def literal(text: Any, width: int = 40) -> str:
     """A user's name or symbol, shortened to ``width``, that Matplotlib will not read as mathematics."""
     plain = "".join(c if c.isprintable() else " " for c in label(text))
     return (plain if len(plain) <= width else plain[: width - 1] + "…").replace("$", r"\$")
+
+
+def new_axes(size: tuple[float, float]) -> Axes:
+    """Axes on a figure that pyplot does not know of, so that it needs no display and no closing."""
+    return Figure(figsize=size, layout="constrained").subplots()
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:

@@ -1,0 +1,160 @@
+"""The commands that use a saved model."""
+
+from typing import Annotated
+
+import typer
+
+from mmlseq.base.errors import InputError
+from mmlseq.cli import options as o
+from mmlseq.cli.output import check_output, print_json, print_model
+
+
+def classify(
+    model_file: o.ModelFile,
+    files: o.Inputs,
+    output: o.Output = None,
+    sequence: o.SequenceColumn = None,
+    lengths: o.Lengths = None,
+    marginal: Annotated[
+        bool, typer.Option("--marginal", help="Give each row's own likeliest class, not the likeliest path.")
+    ] = False,
+    memberships: Annotated[bool, typer.Option("--memberships", help="Add the probability of every class.")] = False,
+) -> None:
+    """Give each row its class, and that class's probability.
+
+    The class is the one on the most probable path. The input's columns are kept.
+    """
+    check_output(output, [model_file, *files])
+    import numpy as np
+    import pandas as pd
+
+    from mmlseq.cli.reading import load_model, read_for
+    from mmlseq.readers.writing import write_table
+
+    model = load_model(model_file)
+    rows = read_for(model, files, sequence, lengths, keep=True)
+    with rows.located():
+        shares = model.memberships(rows.table, **rows.keywords).to_numpy()
+        if marginal:
+            path = shares.argmax(axis=1)
+        else:
+            path = model.classes.get_indexer(model.decode(rows.table, **rows.keywords))
+    results = {"class": model.classes[path], "probability": shares[np.arange(len(path)), path].round(6)}
+    if memberships:
+        results |= {f"p({name})": column.round(6) for name, column in zip(model.classes, shares.T, strict=True)}
+    write_table(rows.beside(pd.DataFrame(results)), output)
+
+
+def score(
+    model_file: o.ModelFile,
+    files: o.Inputs,
+    output: Annotated[
+        str | None, typer.Option("-o", "--output", metavar="FILE", help="Write each row with its nits; - prints them.")
+    ] = None,
+    sequence: o.SequenceColumn = None,
+    lengths: o.Lengths = None,
+    per_sequence: Annotated[bool, typer.Option("--per-sequence", help="Write a row for each sequence.")] = False,
+    as_json: o.Json = False,
+) -> None:
+    """Measure data in nits, given the model.
+
+    Surprising rows and sequences are the long ones.
+    """
+    check_output(output, [model_file, *files])
+    output = output or ("-" if per_sequence and not as_json else None)
+    if as_json and output == "-":
+        raise InputError("--json and -o - would share standard output; give -o a file")
+    import numpy as np
+    import pandas as pd
+
+    from mmlseq.base.display import counted
+    from mmlseq.base.sequences import Sequences
+    from mmlseq.cli.reading import load_model, read_for
+    from mmlseq.readers.writing import write_table
+
+    model = load_model(model_file)
+    rows = read_for(model, files, sequence, lengths, keep=output is not None and not per_sequence)
+    with rows.located():
+        nits = model.code_lengths(rows.table, **rows.keywords)
+        log_likelihood = model.log_likelihood(rows.table, **rows.keywords)
+    runs = Sequences.of(rows.table, **rows.keywords)
+    summary = {"n_rows": len(nits), "n_sequences": len(runs), "nits": nits.sum(), "nits_per_row": nits.mean()}
+    summary["log_likelihood"] = log_likelihood
+    if per_sequence:
+        totals = np.add.reduceat(runs.group(nits.to_numpy()), runs.offsets[:-1])
+        names = files if rows.sequence is None and lengths is None and len(files) == len(runs) else runs.names
+        columns = {"sequence": names, "rows": runs.lengths, "nits": totals, "nits per row": totals / runs.lengths}
+        summary["sequences"] = pd.DataFrame(columns)
+    if output is not None:
+        write_table(summary["sequences"] if per_sequence else rows.beside(nits.to_frame()), output)
+    if as_json:
+        print_json(summary)
+    elif output != "-":
+        size = f"{counted(len(nits), 'row')} in {counted(len(runs), 'sequence')}"
+        print(f"{nits.sum():,.1f} nits for {size}: {nits.mean():.4f} a row. Log-likelihood {log_likelihood:,.1f}.")
+
+
+def simulate(
+    model_file: o.ModelFile,
+    n_rows: Annotated[int, typer.Option("-n", "--rows", min=1, metavar="N", help="Rows in each sequence.")] = 1000,
+    n_sequences: Annotated[int, typer.Option("--sequences", min=1, metavar="N", help="How many sequences.")] = 1,
+    output: o.Output = None,
+    seed: o.Seed = 0,
+) -> None:
+    """Draw rows from a model, with their true classes."""
+    check_output(output, [model_file])
+    import numpy as np
+
+    from mmlseq.base.limits import MAX_SIMULATED_CELLS, refuse_above
+    from mmlseq.cli.reading import load_model
+    from mmlseq.readers.writing import write_table
+
+    model = load_model(model_file)
+    refuse_above(MAX_SIMULATED_CELLS, n_rows * n_sequences * (len(model.attributes) + 1), "simulated cells")
+    table = model.sample(seed=seed, lengths=np.full(n_sequences, n_rows))
+    if model.sequence is None and n_sequences > 1:
+        table["sequence number" if "sequence" in table else "sequence"] = np.arange(n_sequences).repeat(n_rows)
+    write_table(table, output)
+
+
+def show(model_file: o.ModelFile, as_json: o.Json = False) -> None:
+    """Print a saved model's classes and message length."""
+    from mmlseq.cli.reading import load_model
+
+    print_model(load_model(model_file), as_json)
+
+
+def report(
+    model_file: o.ModelFile,
+    files: Annotated[
+        list[str] | None, typer.Argument(metavar="[FILE...]", help="Data to show beside the model.")
+    ] = None,
+    output: Annotated[
+        str | None, typer.Option("-o", "--output", metavar="FILE", help="The page; by default standard output.")
+    ] = None,
+    sequence: o.SequenceColumn = None,
+    lengths: o.Lengths = None,
+    title: Annotated[str | None, typer.Option("--title", help="By default the model file's name.")] = None,
+) -> None:
+    """Describe a model on one self-contained HTML page."""
+    check_output(output, [model_file, *(files or ())])
+    from pathlib import Path
+
+    from mmlseq.base.files import write_text
+    from mmlseq.cli.reading import load_model, read_for
+    from mmlseq.report.page import report_html
+
+    model, title = load_model(model_file), title or Path(model_file).name
+    if files:
+        rows = read_for(model, files, sequence, lengths)
+        with rows.located():
+            page = report_html(model, rows.table, title=title, **rows.keywords)
+    else:
+        page = report_html(model, title=title)
+    if output in (None, "-"):
+        print(page)
+    else:
+        write_text(str(output), page)
+
+
+COMMANDS = [classify, score, simulate, show, report]
