@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
 from mmlseq.base.sequences import Sequences
+from mmlseq.engine.fingerprint import Fingerprint, Fingerprints, fingerprint
 from mmlseq.engine.layout import Layout, columns_of
 from mmlseq.engine.problem import Data
 from mmlseq.engine.shard import Shard
@@ -29,11 +30,18 @@ class Source(Protocol):
 
     def load(self, layout: Layout) -> Data: ...
 
+    def fingerprints(self, columns: list[Hashable]) -> list[Fingerprint]: ...
+
 
 def adapted(source: Source, families: Mapping[Hashable, Family]) -> Layout:
     """The families with their priors, accuracies and alphabets read off the source."""
     surveys = source.survey(families)
     return Layout({name: family.adapt(surveys[name]) for name, family in families.items()})
+
+
+def data_fingerprints(source: Source, layout: Layout) -> Fingerprints:
+    columns = [column for name in layout.families for column in columns_of(name)]
+    return tuple(zip(columns, source.fingerprints(columns), strict=True))
 
 
 def as_frame(table: Any) -> pd.DataFrame:
@@ -82,6 +90,9 @@ class TableSource:
 
     def survey(self, families: Mapping[Hashable, Family]) -> dict[Hashable, list[Survey]]:
         return {name: family.survey(self.columns(name)) for name, family in families.items()}
+
+    def fingerprints(self, columns: list[Hashable]) -> list[Fingerprint]:
+        return [fingerprint(self._column(name), self.sequences) for name in columns]
 
     def values(self, layout: Layout) -> list[Any]:
         """Each attribute's values, with the rows of each sequence together."""

@@ -177,6 +177,13 @@ class Family(ABC):
         """
         return []
 
+    def conditional_means(self, values: Any, parameters: np.ndarray, column: int) -> np.ndarray | None:
+        """(rows, classes) means of a group's missing ``column`` given the rest; None to use its marginal's instead.
+
+        An angle's mean is that of its point on the unit circle, as a complex number.
+        """
+        return None
+
     def named(self, parameters: np.ndarray) -> dict[str, np.ndarray]:
         """(classes, parameters) as the user sees them."""
         return {name: parameters[:, i] for i, name in enumerate(self.parameter_names)}

@@ -14,6 +14,7 @@ from mmlseq.model.known import Known
 from mmlseq.model.labels import without_labels
 from mmlseq.model.model import Model
 from mmlseq.model.progress import progress_display
+from mmlseq.model.rivals import with_rivals
 from mmlseq.model.sources import open_source
 from mmlseq.model.state import State
 from mmlseq.model.stated import check_attributes
@@ -111,7 +112,7 @@ def fit(
         else:
             outcome = search_families(source, attributes, record)
     state = State.fitted(outcome.problem, outcome.fit, outcome.record.moves, outcome.stopped, sequence)
-    model = Model(without_labels(state, outcome.problem).in_canonical_order())
+    model = Model(with_rivals(without_labels(state, outcome.problem).in_canonical_order(), source, outcome))
     conclude(outcome, model)
     return model
 

@@ -20,11 +20,13 @@ from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import TableSource, adapted
 from mmlseq.families import Family
 from mmlseq.kernels.paths import draw_forward
-from mmlseq.model import bench, checks, comparison, filtering, prediction, storage, uncertainty
+from mmlseq.model import bench, checks, comparison, filtering, prediction, rivals, storage, uncertainty
 from mmlseq.model.labels import with_labels, without_labels
 from mmlseq.model.message import MessageLength
 from mmlseq.model.state import Fitting, State
 from mmlseq.model.stated import renamed, stated
+from mmlseq.model.streaming import Stream
+from mmlseq.model.summary import Summary
 from mmlseq.search.record import Move
 
 
@@ -252,7 +254,7 @@ class Model:
         It stops once a pass gains less than ``tol`` nits. With ``tol=0`` it runs all ``max_iter`` iterations.
         """
         work = bench.Bench(self, table, sequence, lengths, threads)
-        return work.settle(work.state.hypothesis, "re-estimate", max_iter, tol)
+        return work.settle(work.state.hypothesis, "re-estimate", self._state.names, max_iter, tol)
 
     def stream(self) -> Stream:
         """A filter that takes rows as they arrive."""
@@ -268,7 +270,7 @@ class Model:
     message_length_on = bench.message_length_on
     split = bench.split
     merge = bench.merge
-    best_by_count = bench.best_by_count
+    best_by_count = rivals.best_by_count
     information_criteria = comparison.information_criteria
     standard_errors = uncertainty.standard_errors
     residuals = checks.residuals

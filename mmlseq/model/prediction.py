@@ -1,0 +1,133 @@
+"""What a model says of things unseen: later rows, missing values and the path of classes."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from mmlseq.engine.exact import draw_paths
+from mmlseq.engine.shard import EXACT
+from mmlseq.model.filtering import Recursion, check_count
+from mmlseq.model.predictive import Numbers, predictives, tails
+
+if TYPE_CHECKING:
+    from mmlseq.model.model import Model
+
+
+def forecast(
+    self: "Model", table: Any, steps: int = 1, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
+) -> pd.DataFrame:
+    """The probability of each class at each of the ``steps`` rows that follow the table.
+
+    Returns
+    -------
+    DataFrame
+        A column for each class. The index is the step, from 1; with several sequences, the sequence and the step.
+    """
+    source, recursion = self._source(table, sequence, lengths), Recursion(self.state)
+    ahead = recursion.ahead(recursion.run(source)[source.sequences.offsets[1:] - 1] @ recursion.transitions, steps)
+    index = pd.RangeIndex(1, steps + 1, name="step")
+    if len(source.sequences) > 1:
+        index = pd.MultiIndex.from_product([source.sequences.names, index])
+    return pd.DataFrame(ahead.reshape(len(index), -1), index, self.classes, copy=False)
+
+
+def forecast_attributes(
+    self: "Model",
+    table: Any,
+    steps: int = 1,
+    level: float = 0.95,
+    *,
+    sequence: Hashable | None = None,
+    lengths: ArrayLike | None = None,
+) -> pd.DataFrame:
+    """What each attribute will be in the ``steps`` rows that follow the table, taking the parameters as exact.
+
+    Returns
+    -------
+    DataFrame
+        Indexed as ``forecast``. A number x has "x mean", and "x low" and "x high" for a central interval that holds
+        ``level`` of the probability. An angle's mean is circular, and its interval runs upwards from low to high, past
+        the half turn if high is less. A symbol x has "x likeliest" and its "x probability".
+    """
+    tails(level)
+    classes = forecast(self, table, steps, sequence=sequence, lengths=lengths)
+    columns = {
+        f"{column} {name}": values
+        for _, column, predictive in predictives(self.state)
+        for name, values in predictive.describe(classes.to_numpy(), level).items()
+    }
+    return pd.DataFrame(columns, classes.index)
+
+
+def impute(
+    self: "Model", table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
+) -> pd.DataFrame:
+    """A copy of the table with each missing value filled in from the whole of its sequence.
+
+    A number gets its posterior mean, an angle its mean direction, and a symbol the likeliest one. Within a group of
+    columns, what is present informs what is missing. Other cells and columns are untouched.
+    """
+    source = self._source(table, sequence, lengths)
+    memberships = self.memberships(source.table, sequence=sequence, lengths=lengths).to_numpy()
+    filled = source.table.copy()
+    for attribute, name, predictive in predictives(self.state):
+        column = source.table[name]
+        missing = column.isna().to_numpy()
+        if not missing.any():
+            continue
+        weights, group = memberships[missing], [other[missing] for other in source.columns(attribute.name)]
+        guesses = predictive.guess(weights)
+        informed = np.any([other.notna() for other in group], axis=0)
+        if isinstance(predictive, Numbers) and informed.any():
+            values = attribute.family.read([other[informed] for other in group])
+            parameters = self.state.hypothesis.parameters[0, :, attribute.parameters]
+            means = attribute.family.conditional_means(values, parameters, attribute.columns.index(name))
+            if means is not None:
+                guesses[informed] = predictive.guess_from(weights[informed], means)
+        filled[name] = _filled(column, missing, guesses, attribute.family.numeric)
+    return filled
+
+
+def _filled(column: pd.Series, missing: np.ndarray, guesses: Any, numeric: bool) -> Any:
+    values = pd.to_numeric(column).to_numpy(float, True, np.nan) if numeric else column.to_numpy(object, True)
+    values[missing] = guesses
+    if numeric:
+        return values
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        new = pd.Index(pd.unique(values)).difference(column.cat.categories, sort=False)
+        return pd.Categorical(values, dtype=column.cat.add_categories(new).dtype)
+    if pd.api.types.is_string_dtype(column.dropna()) and not missing.all():
+        values[missing] = list(map(str, guesses))  # levels are matched by their text
+    return pd.Series(values).infer_objects().array
+
+
+def sample_paths(
+    self: "Model",
+    table: Any,
+    n: int = 1,
+    seed: int | None = None,
+    *,
+    sequence: Hashable | None = None,
+    lengths: ArrayLike | None = None,
+) -> pd.DataFrame:
+    """``n`` paths of classes drawn from the posterior: a column for each, on the table's index."""
+    with self._reading(table, sequence, lengths) as (source, shard):
+        check_count(n, "n", shard.n_rows)
+        paths = draw_paths(shard, self.state.hypothesis, n, np.random.default_rng(seed), False, EXACT)
+    labels = self.classes.to_numpy()[source.sequences.ungroup(paths.T)]
+    return pd.DataFrame(labels, source.table.index, pd.RangeIndex(n, name="path"), copy=False)
+
+
+def sequence_code_lengths(
+    self: "Model", table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
+) -> pd.DataFrame:
+    """For each sequence: its ``rows``, its ``nits``, and its ``nits per row``, by which unusual ones stand out."""
+    source = self._source(table, sequence, lengths)
+    sequences, by_row = source.sequences, self.code_lengths(source.table, sequence=sequence, lengths=lengths)
+    nits = np.add.reduceat(sequences.group(by_row.to_numpy()), sequences.offsets[:-1])
+    return pd.DataFrame(
+        {"rows": sequences.lengths, "nits": nits, "nits per row": nits / sequences.lengths}, sequences.names
+    )

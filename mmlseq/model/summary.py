@@ -1,0 +1,14 @@
+"""A table of results that prints in full."""
+
+import shutil
+
+import pandas as pd
+
+from mmlseq.base.display import as_text
+
+
+class Summary(pd.DataFrame):
+    """A DataFrame whose text leaves out no row or column. Whatever is derived from it is a plain DataFrame."""
+
+    def __repr__(self) -> str:
+        return as_text(self).to_string(line_width=shutil.get_terminal_size((120, 0)).columns)
