@@ -1,5 +1,6 @@
 """The distributions that an attribute can have within a class, one to a file."""
 
+from mmlseq.families.bivariate_von_mises import BivariateVonMises
 from mmlseq.families.categorical import Categorical
 from mmlseq.families.family import Family, Features
 from mmlseq.families.gamma import Gamma
@@ -11,7 +12,7 @@ from mmlseq.families.poisson import Poisson
 from mmlseq.families.von_mises import VonMises
 
 __all__ = [
-    "Categorical",
+    "BivariateVonMises", "Categorical",
     "Family",
     "Features",
     "Gamma",

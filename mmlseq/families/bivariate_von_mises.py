@@ -1,0 +1,192 @@
+"""Pairs of correlated angles, by the sine model of Singh, Hnizdo and Demchuk."""
+
+import math
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import i0e, i1e
+
+from mmlseq.base.coding import TINY, block_cost
+from mmlseq.base.errors import InputError
+from mmlseq.families.angles import RADIANS_PER, check_unit, log_kappa_prior, radians, shrinkage
+from mmlseq.families.bivariate_von_mises_estimate import estimate_sine_model, shape_jacobian
+from mmlseq.families.bivariate_von_mises_integrals import draw, log_normaliser, log_over_other, moments
+from mmlseq.families.columns import Survey
+from mmlseq.families.family import Family, Features, side_by_side
+
+_NEGLIGIBLE_MEMBERSHIP = 1e-14
+
+
+@dataclass(frozen=True)
+class BivariateVonMises(Family):
+    """Two angles that may be correlated within a class. Name the attribute by both columns: ``("phi", "psi")``.
+
+    With a and b the angles less their means, the density is proportional to
+    exp(κ1 cos a + κ2 cos b + λ sin a sin b). ``mean`` and ``kappa`` have shape (classes, 2), and ``coupling`` is λ.
+    It lies within ±√(κ1 κ2), so that a class has one mode; in a tight class, λ / √(κ1 κ2) is the correlation.
+    A row with only one of the angles is coded by that angle's marginal distribution.
+
+    Parameters
+    ----------
+    unit : {"degrees", "radians"}
+        The unit of the values, the accuracy and the means.
+    accuracy : float or pair of floats, optional
+        The step in which values were recorded. By default it is read off the data.
+    """
+
+    unit: str
+    accuracy: Any = None
+
+    parameter_names = ("mean", "kappa", "coupling")
+    positive_parameters = ("kappa",)
+    circular = True
+    closed_form = False
+    n_parameters = 5
+    n_slots = 9  # the count; then the cosine and sine of each angle, of their sum and of their difference
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_unit(self.unit)
+        if np.ndim(self.accuracy):
+            if np.shape(self.accuracy) != (2,):
+                raise InputError(f"accuracy must be one number, or one for each angle, not {self.accuracy!r}")
+            first, second = map(float, self.accuracy)
+            object.__setattr__(self, "accuracy", first if first == second else (first, second))
+
+    @property
+    def steps(self) -> np.ndarray:
+        return np.minimum(np.full(2, RADIANS_PER[self.unit]) * self.accuracy, 2 * math.pi)
+
+    def _shrinkages(self, coded: bool) -> np.ndarray:
+        return shrinkage(self.steps) if coded else np.ones(2)
+
+    def check_columns(self, columns: tuple[Hashable, ...]) -> None:
+        if len(columns) != 2:
+            raise InputError(f'BivariateVonMises describes a pair of columns, such as ("phi", "psi"), not {columns!r}')
+
+    def adapt(self, surveys: list[Survey]) -> Self:
+        return replace(self, accuracy=self.accuracy or [survey.step for survey in surveys])
+
+    def read(self, columns: list[pd.Series]) -> np.ndarray:
+        return side_by_side(*[radians(column, self.unit) for column in columns])
+
+    def features(self, values: np.ndarray) -> Features:
+        known = np.count_nonzero(~np.isnan(values), axis=1)
+        first, second = np.where(known == 2, values.T, np.nan)
+        angles = first, second, first + second, first - second
+        linear = tuple(wave(angle) for angle in angles for wave in (np.cos, np.sin))
+        return Features(known == 2, linear=linear, irregular=known == 1)
+
+    def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray | float:
+        return ~np.isnan(values) @ np.log(self.steps) if coded else 0.0
+
+    def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        return np.hstack([np.cos(values), np.sin(values)])
+
+    def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
+        mean, kappa, coupling = self._unpack(parameters)
+        shrinkages, turn = self._shrinkages(coded), np.exp(1j * mean)
+        waves = np.empty((*coupling.shape, 4), complex)
+        waves[..., :2] = kappa * shrinkages * turn
+        # 2 sin a sin b = cos(a - b) - cos(a + b)
+        half = coupling * (shrinkages.prod() / 2) * turn[..., 0]
+        waves[..., 2], waves[..., 3] = -half * turn[..., 1], half * turn[..., 1].conj()
+        constant = -log_normaliser(kappa[..., 0], kappa[..., 1], coupling) - kappa.sum(-1)
+        return np.concatenate([constant[..., None], waves.view(float)], axis=-1)
+
+    def estimate(self, statistics: np.ndarray) -> np.ndarray:
+        parameters = estimate_sine_model(statistics.reshape(-1, self.n_slots), self._shrinkages(coded=True))
+        parameters[:, :2] /= RADIANS_PER[self.unit]
+        return parameters.reshape(*statistics.shape[:-1], self.n_parameters)
+
+    def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
+        """The Fisher determinant is factored into ρ, then each angle's mean and ln κ given what went before.
+
+        Each factor is kept from going negative by itself. As one block, a flat angle would make the other one free.
+        """
+        _, kappa, coupling = self._unpack(parameters)
+        model, jacobian = moments(kappa[..., 0], kappa[..., 1], coupling), shape_jacobian(kappa, coupling)
+        of_shape = jacobian.swapaxes(-1, -2) @ model.covariance @ jacobian
+        of_means = kappa * model.mean[..., :2] + (coupling * model.mean[..., 2])[..., None]
+        of_means[..., 1] -= (coupling * model.cosine_product) ** 2 / (np.abs(of_means[..., 0]) + TINY)
+        for i in range(2):  # Gaussian elimination leaves the factors on the diagonal
+            ratios = of_shape[..., i + 1 :, i, None] / (of_shape[..., i, i, None, None] + TINY)
+            of_shape[..., i + 1 :, :] -= ratios * of_shape[..., i, None, :]
+        log_n = np.log(np.abs(statistics[..., 0] * share) + TINY)
+        log_shape = np.log(np.abs(of_shape.diagonal(0, -2, -1)) + TINY) + log_n[..., None]
+        log_angles = log_shape[..., :2] + np.log(np.abs(of_means) + TINY) + log_n[..., None]
+        angles = block_cost(log_kappa_prior(kappa) + np.log(kappa / (2 * math.pi)), log_angles, 2)
+        return angles.sum(-1) + block_cost(-math.log(2), log_shape[..., 2], 1)
+
+    def irregular_log_densities(self, values: np.ndarray, parameters: np.ndarray, coded: bool) -> np.ndarray:
+        mean, kappa, coupling = self._unpack(parameters)
+        log_densities = np.empty((len(values), len(parameters)))
+        for seen, rows, _, offsets in self._halves(values, mean, coded):
+            over_other = log_over_other(coupling * offsets.imag, kappa[:, 1 - seen])
+            log_densities[rows] = kappa[:, seen] * (offsets.real - 1) + over_other
+        return log_densities - log_normaliser(kappa[:, 0], kappa[:, 1], coupling)
+
+    def irregular_statistics(self, values: np.ndarray, parameters: np.ndarray, memberships: np.ndarray) -> np.ndarray:
+        """The missing angle is replaced by its expected cosine and sine, given the other."""
+        mean, kappa, coupling = self._unpack(parameters)
+        waves = np.zeros((len(parameters), 4), complex)
+        for seen, rows, turns, offsets in self._halves(values, mean, coded=True):
+            weights = memberships[rows]
+            row, member = np.nonzero(weights > _NEGLIGIBLE_MEMBERSHIP)
+            pull = kappa[member, 1 - seen] + 1j * coupling[member] * offsets.imag[row, member]
+            length, expected = np.abs(pull), np.zeros(weights.shape, complex)
+            expected[row, member] = weights[row, member] * i1e(length) / (i0e(length) * length) * pull
+            # The estimate will shrink this angle as if it had been rounded, which it was not.
+            expected *= np.exp(1j * mean[:, 1 - seen]) / self._shrinkages(coded=True)[1 - seen]
+            waves[:, seen] += turns @ weights
+            waves[:, 1 - seen] += expected.sum(0)
+            waves[:, 2] += turns @ expected
+            waves[:, 3] += turns.conj() @ expected if seen else (turns.conj() @ expected).conj()
+        return np.column_stack([memberships.sum(0), waves.view(float)])
+
+    def _halves(
+        self, values: np.ndarray, mean: np.ndarray, coded: bool
+    ) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
+        """Each angle, the rows that have it, their exp(iθ), and exp(i(θ - μ)) by class, averaged over the step."""
+        for seen, shrunk in enumerate(self._shrinkages(coded)):
+            rows = np.flatnonzero(~np.isnan(values[:, seen]))
+            turns = np.exp(1j * values[rows, seen])
+            yield seen, rows, turns, turns[:, None] * (shrunk * np.exp(-1j * mean[:, seen]))
+
+    def _unpack(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return parameters[..., :2] * RADIANS_PER[self.unit], parameters[..., 2:4], parameters[..., 4]
+
+    def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
+        mean, kappa, coupling = self._unpack(parameters[classes])
+        angles = mean.T + draw(kappa[:, 0], kappa[:, 1], coupling, random)
+        return list(((angles + math.pi) % (2 * math.pi) - math.pi) / RADIANS_PER[self.unit])
+
+    def conditional_means(self, values: np.ndarray, parameters: np.ndarray, column: int) -> np.ndarray:
+        mean, kappa, coupling = self._unpack(parameters)
+        pull = kappa[:, column] + 1j * coupling * np.sin(values[:, 1 - column, None] - mean[:, 1 - column])
+        length = np.abs(pull)
+        return np.exp(1j * mean[:, column]) * pull * (i1e(length) / (i0e(length) * length))
+
+    def named(self, parameters: np.ndarray) -> dict[str, np.ndarray]:
+        return {"mean": parameters[:, :2], "kappa": parameters[:, 2:4], "coupling": parameters[:, 4]}
+
+    def describe(self, parameters: np.ndarray, columns: tuple[Hashable, ...]) -> dict[str, Any]:
+        named = self.named(parameters)
+        each = {f"{column} {name}": named[name][:, i] for i, column in enumerate(columns) for name in ("mean", "kappa")}
+        return each | {f"{columns[0]},{columns[1]} coupling": named["coupling"]}
+
+    def stated(self, named: Mapping[str, ArrayLike], columns: tuple[Hashable, ...]) -> tuple[Self, np.ndarray]:
+        self.check_names(named)
+        mean, kappa, coupling = (np.asarray(named[name], float) for name in self.parameter_names)
+        if coupling.ndim != 1 or not mean.shape == kappa.shape == (len(coupling), 2):
+            raise InputError("mean and kappa must have a pair of numbers for each class, and coupling one number")
+        parameters = np.column_stack([mean, kappa, coupling])
+        if not np.isfinite(parameters).all() or np.any(kappa <= 0):
+            raise InputError("every parameter must be finite, and kappa must be positive")
+        if np.any(coupling**2 > kappa.prod(1) * (1 + 1e-12)):
+            raise InputError("coupling must lie within ±√(κ1 κ2); for two modes, state two classes")
+        return self, parameters
