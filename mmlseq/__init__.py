@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "base.errors": ["InputError", "Notice"],
     "families": [
+        "BivariateVonMises",
         "Categorical",
         "Family",
         "Gamma",

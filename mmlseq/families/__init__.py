@@ -12,7 +12,8 @@ from mmlseq.families.poisson import Poisson
 from mmlseq.families.von_mises import VonMises
 
 __all__ = [
-    "BivariateVonMises", "Categorical",
+    "BivariateVonMises",
+    "Categorical",
     "Family",
     "Features",
     "Gamma",

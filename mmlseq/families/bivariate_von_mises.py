@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import i0e, i1e
 
 from mmlseq.base.coding import TINY, block_cost
 from mmlseq.base.errors import InputError
 from mmlseq.families.angles import RADIANS_PER, check_unit, log_kappa_prior, radians, shrinkage
 from mmlseq.families.bivariate_von_mises_estimate import estimate_sine_model, shape_jacobian
-from mmlseq.families.bivariate_von_mises_integrals import draw, log_normaliser, log_over_other, moments
+from mmlseq.families.bivariate_von_mises_integrals import draw, log_normaliser, log_over_other, mean_of_other, moments
+from mmlseq.families.bivariate_von_mises_marginal import SineMarginal
 from mmlseq.families.columns import Survey
 from mmlseq.families.family import Family, Features, side_by_side
 
@@ -137,9 +137,9 @@ class BivariateVonMises(Family):
         for seen, rows, turns, offsets in self._halves(values, mean, coded=True):
             weights = memberships[rows]
             row, member = np.nonzero(weights > _NEGLIGIBLE_MEMBERSHIP)
-            pull = kappa[member, 1 - seen] + 1j * coupling[member] * offsets.imag[row, member]
-            length, expected = np.abs(pull), np.zeros(weights.shape, complex)
-            expected[row, member] = weights[row, member] * i1e(length) / (i0e(length) * length) * pull
+            pull = coupling[member] * offsets.imag[row, member]
+            expected = np.zeros(weights.shape, complex)
+            expected[row, member] = weights[row, member] * mean_of_other(pull, kappa[member, 1 - seen])
             # The estimate will shrink this angle as if it had been rounded, which it was not.
             expected *= np.exp(1j * mean[:, 1 - seen]) / self._shrinkages(coded=True)[1 - seen]
             waves[:, seen] += turns @ weights
@@ -170,6 +170,15 @@ class BivariateVonMises(Family):
         pull = kappa[:, column] + 1j * coupling * np.sin(values[:, 1 - column, None] - mean[:, 1 - column])
         length = np.abs(pull)
         return np.exp(1j * mean[:, column]) * pull * (i1e(length) / (i0e(length) * length))
+
+    def marginals(self, parameters: np.ndarray) -> list[Any]:
+        kappa, coupling, scale = parameters[:, 2:4], parameters[:, 4], RADIANS_PER[self.unit]
+        return [SineMarginal(parameters[:, i], kappa[:, i], kappa[:, 1 - i], coupling, scale) for i in range(2)]
+
+    def conditional_means(self, values: np.ndarray, parameters: np.ndarray, column: int) -> np.ndarray:
+        mean, kappa, coupling = self._unpack(parameters)
+        pull = coupling * np.sin(values[:, 1 - column, None] - mean[:, 1 - column])
+        return mean_of_other(pull, kappa[:, column]) * np.exp(1j * mean[:, column])
 
     def named(self, parameters: np.ndarray) -> dict[str, np.ndarray]:
         return {"mean": parameters[:, :2], "kappa": parameters[:, 2:4], "coupling": parameters[:, 4]}

@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import i0e
+from scipy.special import i0e, i1e
 
 from mmlseq.families.angles import mean_resultant
 from mmlseq.families.family import side_by_side
@@ -43,6 +43,12 @@ def log_over_other(pull: np.ndarray, kappa: np.ndarray) -> np.ndarray:
     """The log of the integral over b of exp(κ (cos b - 1) + pull sin b)."""
     length = np.sqrt(kappa**2 + pull**2)
     return pull**2 / (length + kappa) + np.log(2 * math.pi * i0e(length))
+
+
+def mean_of_other(pull: np.ndarray, kappa: np.ndarray) -> np.ndarray:
+    """The mean of exp(ib) given a, where ``pull`` is λ sin a."""
+    length = np.sqrt(kappa**2 + pull**2)
+    return i1e(length) / (i0e(length) * length) * (kappa + 1j * pull)
 
 
 def _quadrature(first: np.ndarray, second: np.ndarray, coupling: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

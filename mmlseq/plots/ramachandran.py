@@ -9,7 +9,7 @@ import contourpy
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patheffects import withStroke
 from scipy.ndimage import gaussian_filter
 
@@ -21,9 +21,10 @@ from mmlseq.plots.style import axes_or_new, class_colours, literal
 from mmlseq.proteins.torus import Torus, wrapped
 
 _CELLS = 360
-_SHADES = LinearSegmentedColormap.from_list("density", ["#ffffff", "#eef1f5", "#d3dae4", "#a3afc2", "#56627a"])
+_SHADES = LinearSegmentedColormap.from_list("density", ["#f5f7fa", "#e6ebf2", "#d0d8e4", "#adb9cc", "#6f7d97"])
 _GREEK: dict[Hashable, str] = {"phi": "φ", "psi": "ψ", "omega": "ω"}
 _LABEL_POINTS = 7
+_MOST_DOTS = 15_000
 
 
 def plot_ramachandran(
@@ -55,20 +56,12 @@ def plot_ramachandran(
     """
     if not 0 < mass < 1:
         raise InputError(f"mass must be between 0 and 1, not {mass!r}")
-    torus, ax = Torus.of(model, angles), axes_or_new(ax, (6.8, 5.9))
+    torus, ax = Torus.of(model, angles), axes_or_new(ax, (7.2, 6.0))
     half_turns = np.array([math.pi / RADIANS_PER[unit] for unit in torus.units])
-    density = _model_density(torus, model.abundances) if table is None else _data_density(torus.read(table))
-    top = max(density.max(), 2.0)
-    norm = LogNorm(min(top / 3000, 0.1), top)
-    extent = -half_turns[0], half_turns[0], -half_turns[1], half_turns[1]
-    shading = np.maximum(density.T, 1e-9)
-    image = ax.imshow(shading, _SHADES, norm, origin="lower", extent=extent, interpolation="bilinear", aspect="auto")
+    rows = np.empty((0, 2)) if table is None else torus.read(table)
+    density = _data_density(rows) if len(rows) else _model_density(torus, model.abundances)
+    _shade(ax, density, rows, half_turns, colour_bar)
     _frame(ax, torus, half_turns)
-    if colour_bar:
-        bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0.25, 0.025, 0.5)), format="%g")
-        bar.set_label("density, relative to uniform")
-        bar.minorticks_off()
-        bar.ax.set_frame_on(False)
 
     colours = class_colours(model.n_classes)
     colours *= np.minimum(1, 0.55 / (colours @ [0.3, 0.59, 0.11]))[:, None]  # pale lines would vanish in the shading
@@ -86,6 +79,23 @@ def plot_ramachandran(
     return ax
 
 
+def _shade(ax: Axes, density: np.ndarray, rows: np.ndarray, half_turns: np.ndarray, colour_bar: bool) -> None:
+    """Bands of density, and a dot for each row where rows are few."""
+    levels = np.outer(10.0 ** np.arange(-1, 12), [1, 3]).ravel()
+    levels = levels[: max(np.searchsorted(levels, density.max()), 4) + 1]
+    padded = np.pad(density, 1, mode="wrap")
+    centres = (np.arange(-1, _CELLS + 1) + 0.5) * (2 / _CELLS) - 1
+    shades = _SHADES(np.linspace(0, 1, len(levels) - 1))
+    bands = ax.contourf(centres * half_turns[0], centres * half_turns[1], padded.T, levels, colors=shades)
+    cells = np.minimum((rows / math.pi + 1) * (_CELLS / 2), _CELLS - 1).astype(int)
+    strays = rows[density[cells[:, 0], cells[:, 1]] < _MOST_DOTS / max(len(rows), 1)] * half_turns / math.pi
+    ax.scatter(strays[:, 0], strays[:, 1], 1.2, "#56627a", alpha=0.4, linewidths=0, rasterized=True)
+    if colour_bar:
+        bar = ax.figure.colorbar(bands, ax=ax, shrink=0.5, fraction=0.06, pad=0.025, format="%g")
+        bar.set_label("density, relative to uniform")
+        bar.ax.set_frame_on(False)
+
+
 def _data_density(angles: np.ndarray) -> np.ndarray:
     """A kernel estimate whose kernels widen where rows are sparse."""
     counts = np.histogram2d(angles[:, 0], angles[:, 1], _CELLS, [(-math.pi, math.pi)] * 2)[0]
@@ -96,7 +106,7 @@ def _data_density(angles: np.ndarray) -> np.ndarray:
         density += gaussian_filter(placed, width, mode="wrap")
         counts -= placed
     density += gaussian_filter(counts, 8.0, mode="wrap")
-    return density * (_CELLS**2 / max(len(angles), 1))
+    return density * (_CELLS**2 / len(angles))
 
 
 def _model_density(torus: Torus, abundances: np.ndarray) -> np.ndarray:
@@ -126,7 +136,7 @@ def _frame(ax: Axes, torus: Torus, half_turns: np.ndarray) -> None:
         names = ["−180", "−90", "0", "90", "180"] if unit == "degrees" else ["−π", "−π/2", "0", "π/2", "π"]
         axis.set_ticks(np.linspace(-half, half, 5), names)
         axis.set_label_text(f"{_GREEK.get(column) or literal(column)} ({unit})")
-    ax.set_box_aspect(1)
+    ax.set(xlim=(-half_turns[0], half_turns[0]), ylim=(-half_turns[1], half_turns[1]), box_aspect=1)
     ax.spines[:].set(visible=True, color="#8a93a3", linewidth=0.8)
     ax.tick_params(color="#8a93a3")
 
