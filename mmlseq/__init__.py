@@ -23,6 +23,7 @@ _EXPORTS = {
     "readers.bundled": ["example_proteins", "example_structures"],
     "readers.logs": ["read_sessions"],
     "readers.snob": ["read_snob"],
+    "readers.state_graphs": ["StateGraph", "read_state_graph"],
     "readers.structures": ["read_dihedrals"],
     "readers.tables": ["read_table"],
     "readers.writing": ["write_table"],
@@ -33,8 +34,15 @@ _EXPORTS = {
     "model.snob": ["fit_snob", "snob_attributes"],
     "model.model": ["Model", "load"],
     "criticism.associations": ["associations"],
+    "criticism.growth": ["grow_state_graph"],
+    "criticism.prefixes": ["surprising_prefixes"],
+    "criticism.states": ["fit_state_graph"],
     "criticism.ranker": ["Ranker", "fit_ranker"],
     "criticism.summary": ["PolynomialSummary", "polynomial_summary"],
+    "plots.attributes": ["plot_attribute"],
+    "plots.classes": ["plot_memberships", "plot_transitions"],
+    "plots.message": ["plot_lengths", "plot_message_parts", "plot_search"],
+    "report.page": ["report_html", "write_report"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

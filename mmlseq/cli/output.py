@@ -53,8 +53,13 @@ def print_table(table: "pd.DataFrame", *, index: bool = False) -> None:
     """A table for people to read."""
     from mmlseq.base.display import as_text
 
-    shown = as_text(table.reset_index() if index else table).map(printable).rename(columns=printable)
-    print(shown.to_string(index=False) if len(shown) else "(none)")
+    table = table.reset_index(allow_duplicates=True) if index else table
+    shown = as_text(table).map(printable).rename(columns=printable)
+    columns = [[name, *column] for name, column in shown.items()]
+    widths = [max(map(len, column)) for column in columns]
+    aligns = [str.rjust if dtype.kind in "fiu" else str.ljust for dtype in table.dtypes]
+    for row in zip(*columns, strict=True):
+        print("  ".join(align(cell, width) for align, cell, width in zip(aligns, row, widths, strict=True)).rstrip())
 
 
 def emit(table: "pd.DataFrame", output: str | None, as_json: bool = False) -> None:

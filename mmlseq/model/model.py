@@ -183,10 +183,13 @@ class Model:
 
     def __repr__(self) -> str:
         length = "stated" if self._state.fitting is None else repr(self.message_length)
+        if self._state.fitting and self._state.fitting.family_cost:  # the message chose some of the families
+            families = [f"{name} {type(family).__name__}" for name, family in self.attributes.items()]
+            length += f"; {', '.join(families[:8])}{', ...' * (len(families) > 8)}"
         return f"<Model: {self.n_classes} class{'es' * (self.n_classes > 1)}, order {self.order}, {length}>"
 
     def _repr_html_(self) -> str:
-        return f"<p>{html.escape(repr(self)[1:-1])}</p>\n{as_html(self.summary().reset_index())}"
+        return f"<p>{html.escape(repr(self)[1:-1])}</p>\n{as_html(self.summary().reset_index(allow_duplicates=True))}"
 
     def _sequence_column(self, sequence: Hashable | None, lengths: ArrayLike | None) -> Hashable | None:
         return self.sequence if sequence is None and lengths is None else sequence

@@ -1,10 +1,13 @@
 """What the plots share: class colours, axes, and text that stays text."""
 
 import colorsys
+import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis, XAxis
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
@@ -12,6 +15,7 @@ from mmlseq.base.display import label
 
 # The first ten can be told apart with the common kinds of colour blindness.
 _FIRST = "#0072b2 #e69f00 #009e73 #cc79a7 #56b4e9 #d55e00 #332288 #b8b02c #882255 #777777"
+_MOST_TICKS = 64
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -41,3 +45,14 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes
 
         ax = pyplot.subplots(figsize=size, layout="constrained")[1]
     return ax
+
+
+def label_ticks(axis: Axis, names: Iterable[Any]) -> None:
+    """Name the positions 0, 1, ... in type as small as their number needs, skipping some if there are very many."""
+    labels = [literal(name, 16) for name in names]
+    stride = math.ceil(len(labels) / _MOST_TICKS)
+    positions, labels = range(0, len(labels), stride), labels[::stride]
+    upright = isinstance(axis, XAxis) and len(labels) * (max(map(len, labels)) + 1) > 70
+    size = 10 if len(labels) <= 16 else 8 if len(labels) <= 36 else 7
+    axis.set_ticks(positions, labels, size=size, rotation=90 if upright else 0)
+    axis.set_tick_params(length=2)

@@ -1,0 +1,130 @@
+"""How well the classes describe one attribute."""
+
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from mmlseq.base.errors import InputError
+from mmlseq.engine.layout import columns_of
+from mmlseq.engine.tables import TableSource
+from mmlseq.families import Categorical
+from mmlseq.families.angles import RADIANS_PER
+from mmlseq.families.columns import numbers
+from mmlseq.model.model import Model
+from mmlseq.plots.classes import draw_probabilities
+from mmlseq.plots.style import axes_or_new, class_colours, label_ticks, literal
+
+_TAIL = 0.002
+_MOST_BINS, _MOST_LEVELS, _MOST_IN_LEGEND = 90, 30, 8
+
+
+def plot_attribute(model: Model, column: Hashable, table: Any = None, ax: Axes | None = None) -> Axes:
+    """Draw each class's distribution of one column, weighted by its abundance, over a histogram of the data.
+
+    Symbols get a heat map of the classes by the commonest levels instead.
+
+    Parameters
+    ----------
+    model : Model
+    column : column name
+        An attribute, or one column of a group.
+    table : DataFrame or array, optional
+        Without it, only the model is drawn.
+    ax : Axes, optional
+        By default, those of a new figure.
+    """
+    name = next((name for name in model.attributes if column in columns_of(name)), None)
+    if name is None:
+        raise InputError(f"the model has no column {column!r}")
+    family, state, ax = model.attributes[name], model.state, axes_or_new(ax)
+    parameters = state.hypothesis.parameters[0, :, state.layout.by_name[name].parameters]
+    data = None if table is None else TableSource.of(table).columns(column)[0]
+    if isinstance(family, Categorical):
+        _draw_symbols(ax, model, family, parameters, data)
+        ax.set_xlabel(literal(column))
+    elif marginals := family.marginals(parameters):
+        at = columns_of(name).index(column)
+        step = np.broadcast_to(getattr(family, "accuracy", None) or float(family.discrete), len(marginals))[at]
+        values = np.empty(0) if data is None else numbers(data.dropna())
+        note = _draw_numbers(ax, model, family, marginals[at], values, step)
+        ax.set_xlabel(literal(column) + note)
+    else:
+        raise InputError(f"{type(family).__name__} has no marginals to draw")
+    return ax
+
+
+def _draw_symbols(
+    ax: Axes, model: Model, family: Categorical, probabilities: np.ndarray, data: pd.Series | None
+) -> None:
+    overall = model.abundances @ probabilities
+    rows, labels = [*probabilities, overall], [*model.classes, "model"]
+    if data is not None and data.count():
+        codes = np.minimum(family.read([data.dropna()]), len(overall) - 1)
+        rows, labels = [*rows, np.bincount(codes, minlength=len(overall)) / len(codes)], [*labels, "data"]
+    shown = np.sort(np.argsort(-overall, kind="stable")[:_MOST_LEVELS])
+    draw_probabilities(ax, np.array([row[shown] for row in rows]))
+    ax.axhline(model.n_classes - 0.5, color="black", linewidth=0.8)
+    label_ticks(ax.xaxis, [family.alphabet[level] for level in shown])
+    label_ticks(ax.yaxis, labels)
+    ax.set_ylabel("Class")
+    if len(shown) < len(overall):
+        ax.set_title(f"The {len(shown)} commonest of {len(overall):,} levels", size=9)
+
+
+def _draw_numbers(ax: Axes, model: Model, family: Any, marginal: Any, values: np.ndarray, step: float) -> str:
+    """Returns what the axis label should add to the column's name."""
+    note, n_values, weights = "", len(values), model.abundances
+    if family.circular:
+        high = math.pi / RADIANS_PER[family.unit]
+        low, values, note = -high, (values + high) % (2 * high) - high, f" ({family.unit})"
+        ax.set_xticks(np.linspace(low, high, 5))
+    else:
+        if hasattr(marginal, "zero"):
+            note = f" (zeros not drawn: {weights @ marginal.zero:.1%} in the model"
+            note += f", {np.mean(values == 0):.1%} in the data)" if n_values else ")"
+            values = values[values != 0]
+        low, high = _range(marginal, weights, values)
+    edges = _edges(low, high, step, len(values), family.discrete)
+    if len(values):
+        density = np.histogram(values, edges)[0] / n_values / np.diff(edges)
+        ax.stairs(density, edges, fill=True, color="0.85", label="Data")
+    if family.discrete:
+        x = (edges[1:] + edges[:-1]) / 2
+        curves = np.diff(marginal.cdf(edges[:, None]), axis=0) / np.diff(edges)[:, None] * weights
+    else:
+        x = np.linspace(low, high, 401)
+        curves = marginal.pdf(x[:, None]) * weights
+    total, few = curves.sum(axis=1), model.n_classes <= _MOST_IN_LEGEND
+    style: dict[str, Any] = {"marker": "o", "markersize": 3} if family.discrete and len(x) <= 40 else {}
+    for name, curve, colour in zip(model.classes, curves.T, class_colours(model.n_classes), strict=True):
+        label = f"Class {literal(name, 14)}" if few else None
+        ax.plot(x, curve, color=colour, linewidth=1.5 if few else 0.8, label=label, **style)
+    ax.plot(x, total, color="black", linewidth=1.1, linestyle="--", label="Model")
+    # A class that is narrower than a bar would flatten everything else.
+    top = min(ax.get_ylim()[1], 2 * density.max()) if len(values) and density.any() else None
+    ax.set(ylabel="Probability" if family.discrete else "Density", ylim=(0, top))
+    ax.set_xlim((low, high) if family.circular else (edges[0], edges[-1]))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(frameon=False, fontsize=8, ncols=5, loc="lower left", bbox_to_anchor=(-0.02, 1), columnspacing=1)
+    return note
+
+
+def _range(marginal: Any, weights: np.ndarray, values: np.ndarray) -> tuple[float, float]:
+    """All but the far tails of the data, or else of the model."""
+    if len(values) and np.ptp(ends := np.quantile(values, [_TAIL, 1 - _TAIL])) > 0:
+        return ends[0], ends[1]
+    tails = np.minimum(_TAIL / np.maximum(weights, _TAIL), 0.25)
+    return marginal.ppf(tails).min(), marginal.ppf(1 - tails).max()
+
+
+def _edges(low: float, high: float, step: float, n_values: int, discrete: bool) -> np.ndarray:
+    """Bars that hold whole recording steps, so that rounded values make no false peaks."""
+    n_bins = _MOST_BINS if discrete else min(max(1.5 * math.sqrt(n_values), 12), _MOST_BINS)
+    width = (high - low) / n_bins or 1.0
+    if step:
+        width, low = max(math.ceil(width / step), 1) * step, (math.floor(low / step) - 0.5) * step
+    return low + width * np.arange(math.ceil((high - low) / width) + 1)
