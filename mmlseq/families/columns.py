@@ -85,6 +85,13 @@ class Survey:
         return self.total / max(self.count, 1)
 
     @property
+    def n_distinct(self) -> float:
+        """How many different numbers there are. Past a few thousand it is estimated, to about 2%, from their hashes."""
+        if len(self.distinct) < _MOST_DISTINCT:
+            return len(self.distinct)
+        return _MOST_DISTINCT * 2.0**64 / float(pd.util.hash_array(self.distinct).max())
+
+    @property
     def step(self) -> float:
         """The step in which the values seem to have been recorded."""
         values = self.distinct
