@@ -160,9 +160,7 @@ class Model:
     @property
     def history(self) -> pd.DataFrame:
         """The search's moves in order. ``shortest`` marks the shortest message seen at each order and class count."""
-        history = pd.DataFrame(self._fitting.moves, columns=Move._fields)
-        history["shortest"] = history.index.isin(history.groupby(["order", "n_classes"])["length"].idxmin())
-        return history
+        return self._fitting.history()
 
     @property
     def stopped(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from mmlseq.engine.fingerprint import Fingerprints
 from mmlseq.engine.hypothesis import Hypotheses, Rules
@@ -24,6 +25,11 @@ class Fitting:
     n_rows: int
     n_sequences: int
     family_cost: float
+
+    def history(self) -> pd.DataFrame:
+        history = pd.DataFrame(self.moves, columns=Move._fields)
+        history["shortest"] = history.index.isin(history.groupby(["order", "n_classes"])["length"].idxmin())
+        return history
     fingerprints: Fingerprints = ()
 
 

@@ -106,12 +106,12 @@ class Trials:
         """The sums of each first guess, seed by seed."""
         attributes = self.problem.layout.attributes
         values = self.shard.values
-        coordinates = np.concatenate([a.family.coordinates(values[a.index], self.random) for a in attributes], axis=1)
         first_half = np.zeros((n_seeds, self.shard.n_rows))
         for k in classes:
             rows = slice(*self.firsts[k : k + 2])
             context = None if self.context is None else self.context[:, rows]
-            first_half[:, rows] = partitions(coordinates[rows], context, n_seeds, self.random)
+            coordinates = np.hstack([a.family.coordinates(values[a.index][rows], self.random) for a in attributes])
+            first_half[:, rows] = partitions(coordinates, context, n_seeds, self.random)
         parameters = np.ones((len(classes), 2, self.layout.n_parameters))
         parameters[..., : self.problem.layout.n_parameters] = self.hypothesis.parameters[0, classes, None]
         whole = self._batch(parameters, np.ones((len(classes), 2)), None)

@@ -1,0 +1,1 @@
+"""Mixtures of Markov chains: classes of whole sequences of symbols."""

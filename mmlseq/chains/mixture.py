@@ -1,0 +1,217 @@
+"""A fitted mixture of Markov chains."""
+
+from collections.abc import Hashable, Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp, softmax
+
+from mmlseq.base.errors import InputError
+from mmlseq.base.files import PathLike
+from mmlseq.base.symbols import END
+from mmlseq.chains.drawing import draw
+from mmlseq.chains.portraits import transition_table, typical_paths
+from mmlseq.chains.state import ChainState
+from mmlseq.chains.unusual import surprise
+from mmlseq.chains.walks import Walks, text_of
+from mmlseq.model import storage
+from mmlseq.model.message import MessageLength
+
+Column = Hashable | None
+
+
+class ChainMixture:
+    """An immutable classification of whole sequences. Get one from ``fit_chains`` or ``load``.
+
+    Methods that take ``data`` read it as ``fit_chains`` does, by default from the columns of the fitted table, and
+    return a row for each sequence.
+    """
+
+    __slots__ = ("_state",)
+
+    def __init__(self, state: ChainState) -> None:
+        self._state = state
+
+    @property
+    def n_classes(self) -> int:
+        return len(self._state.abundances)
+
+    @property
+    def classes(self) -> pd.Index:
+        """The labels of the classes, from the most abundant down."""
+        return pd.RangeIndex(self.n_classes, name="class")
+
+    @property
+    def abundances(self) -> np.ndarray:
+        """(classes,): each class's share of the sequences."""
+        return self._state.abundances.copy()
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        """The fitted data's symbols in order, and then the end."""
+        return (*self._state.population.alphabet, END)
+
+    @property
+    def symbol(self) -> Column:
+        """The name of the fitted table's column of symbols, if it was a long one."""
+        return self._state.columns[0]
+
+    @property
+    def sequence(self) -> Column:
+        """The name of the fitted table's column of ids."""
+        return self._state.columns[1]
+
+    @property
+    def message_length(self) -> MessageLength:
+        return MessageLength(dict(self._state.fitting.parts))
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """The search's moves in order. ``shortest`` marks the shortest message seen at each class count."""
+        return self._state.fitting.history()
+
+    @property
+    def stopped(self) -> str:
+        """Why fitting ended: "converged", "time limit" or "interrupted"."""
+        return self._state.fitting.stopped
+
+    def __repr__(self) -> str:
+        size = f"{self.n_classes} class{'es' * (self.n_classes > 1)}, {len(self.symbols) - 1:,} symbols"
+        return f"<ChainMixture: {size}, {self.message_length!r}>"
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each class: its abundance, mean length, number of rows of its own, and what it is like."""
+        state, apart = self._state, self.distinguishing_transitions(2)
+        texts = [f"{a} → {b} {p:.0%} (all: {q:.0%})" for a, b, p, q in apart.iloc[:, 1:5].to_numpy()]
+        columns = {
+            "abundance": state.abundances,
+            "mean length": np.maximum(state.visits.sum(axis=1) - 1, 0),
+            "own rows": state.differs.sum(1),
+            "typical path": [" ".join(typical_paths(state, k, 1)[0][0]) for k in self.classes],
+            "set apart by": ["; ".join(np.array(texts, object)[apart["class"] == k]) for k in self.classes],
+        }
+        return pd.DataFrame(columns, self.classes)
+
+    def transition_table(self, k: int) -> pd.DataFrame:
+        """Class ``k``'s transitions, among those that were seen, from the most used down.
+
+        Returns
+        -------
+        DataFrame
+            ``class``, ``from``, ``to``, ``probability``, the ``population``'s probability, ``uses`` in an average
+            member, and ``nits``: the transition's part in what a member saves by not being sent with the population's
+            chain.
+        """
+        if not (isinstance(k, Integral) and 0 <= k < self.n_classes):
+            raise InputError(f"there is no class {k!r}; they are numbered from 0 to {self.n_classes - 1}")
+        return transition_table(self._state, k).sort_values("uses", ascending=False, kind="stable", ignore_index=True)
+
+    def distinguishing_transitions(self, n: int = 5) -> pd.DataFrame:
+        """For each class, the ``n`` transitions that it favours most tellingly. See `transition_table`."""
+        tables = (transition_table(self._state, k) for k in self.classes)
+        favoured = [t[(t["probability"] > t["population"]) & (self.n_classes > 1)].nlargest(n, "nits") for t in tables]
+        return pd.concat(favoured, ignore_index=True)
+
+    def typical_paths(self, n: int = 3) -> pd.DataFrame:
+        """For each class, the ``n`` paths that account for most of its symbols: ``class``, ``path``, ``probability``.
+
+        A path is a tuple that closes with the end, unless it is too long to show whole. It takes no transition twice.
+        """
+        rows = [(k, *found) for k in self.classes for found in typical_paths(self._state, k, n)]
+        return pd.DataFrame(rows, columns=["class", "path", "probability"])
+
+    def _walks(self, data: Any, symbol: Column, sequence: Column) -> Walks:
+        if isinstance(data, pd.DataFrame):
+            symbol = self.symbol if symbol is None and self.symbol in data.columns else symbol
+            sequence = self.sequence if sequence is None and self.sequence in data.columns else sequence
+            if symbol is None and self.symbol is not None and sequence is not None and "symbol" not in data.columns:
+                symbol = self.symbol  # so that its absence is reported, rather than the table read as a wide one
+        return Walks.of(data, symbol, sequence)
+
+    def _log_joint(self, walks: Walks) -> np.ndarray:
+        return self._state.log_joint(self._state.cells.count(walks))
+
+    def sequences_of(self, data: Any, symbol: Column = None, sequence: Column = None) -> list[tuple[str, ...]]:
+        """The sequences as the model reads them, each closed by the end."""
+        return [(*symbols, END) for symbols in self._walks(data, symbol, sequence).tuples()]
+
+    def memberships(self, data: Any, symbol: Column = None, sequence: Column = None) -> pd.DataFrame:
+        """The probability that each sequence is of each class."""
+        walks = self._walks(data, symbol, sequence)
+        return pd.DataFrame(softmax(self._log_joint(walks), axis=1), walks.index, self.classes, copy=False)
+
+    def decode(self, data: Any, symbol: Column = None, sequence: Column = None) -> pd.Series:
+        """Each sequence's most probable class."""
+        walks = self._walks(data, symbol, sequence)
+        return pd.Series(self._log_joint(walks).argmax(1), walks.index, name="class")
+
+    def code_lengths(self, data: Any, symbol: Column = None, sequence: Column = None) -> pd.Series:
+        """Nits for each sequence, its end included. On the fitted data they add up to ``message_length.data``."""
+        walks = self._walks(data, symbol, sequence)
+        return pd.Series(-logsumexp(self._log_joint(walks), axis=1), walks.index, name="nits")
+
+    def log_likelihood(self, data: Any, symbol: Column = None, sequence: Column = None) -> float:
+        """The log probability of all the sequences."""
+        return -float(self.code_lengths(data, symbol, sequence).sum())
+
+    def unusual(self, data: Any, symbol: Column = None, sequence: Column = None) -> pd.DataFrame:
+        """The sequences, from the most unusual down. Being long does not make one unusual.
+
+        Returns
+        -------
+        DataFrame
+            The likeliest ``class``, the ``length`` in symbols, the code length in ``nits``, the nits ``expected`` of
+            as many steps from the same symbols, and ``surprise``: the excess, in standard deviations.
+        """
+        walks = self._walks(data, symbol, sequence)
+        joint = self._log_joint(walks)
+        classes, nits = joint.argmax(1), -logsumexp(joint, axis=1)
+        expected, score = surprise(self._state, walks, classes, -joint.max(1))
+        expected += joint.max(1) + nits  # the part that the other classes save
+        columns = {"class": classes, "length": walks.lengths, "nits": nits, "expected": expected, "surprise": score}
+        return pd.DataFrame(columns, walks.index).sort_values("surprise", ascending=False, kind="stable")
+
+    def _number(self, symbol: Any) -> int:
+        population = self._state.population
+        if symbol is None:
+            return population.edge
+        if symbol == END:
+            raise InputError(f"nothing follows {END}")
+        return population.numbers.get(text_of(symbol), population.new)
+
+    def next_probabilities(self, previous: Any = None) -> np.ndarray:
+        """(classes, symbols): what follows a symbol, or what comes first if ``previous`` is None.
+
+        What a row lacks of 1 is the probability of a symbol that the fit never saw.
+        """
+        return self._state.row(self._number(previous))[:, :-1]
+
+    def predict_next(self, prefix: Iterable[Any] = ()) -> pd.Series:
+        """The probability of each symbol, the end included, after the start of a sequence; likeliest first.
+
+        The whole prefix counts, through what it says of the class. A string is split at spaces.
+        """
+        state, weights, source = self._state, self._state.abundances, self._number(None)
+        for target in map(self._number, prefix.split() if isinstance(prefix, str) else prefix):
+            weights = weights * state.row(source)[:, target]
+            weights, source = weights / weights.sum(), target
+        probabilities = pd.Series(weights @ state.row(source)[:, :-1], pd.Index(self.symbols, name="symbol"))
+        return probabilities.sort_values(ascending=False, kind="stable").rename("probability")
+
+    def sample(self, n: int, seed: int | None = None) -> pd.DataFrame:
+        """``n`` sequences as a long table, each closed by the end, with the true class in ``class``."""
+        if not (isinstance(n, Integral) and n >= 0):
+            raise InputError(f"the number of sequences must be a whole number from 0 up, not {n!r}")
+        state, random = self._state, np.random.default_rng(seed)
+        classes = random.choice(self.n_classes, n, p=state.abundances)
+        sequences, targets = draw(state.cells, state.logs, classes, random)
+        symbol = "symbol" if self.symbol is None else self.symbol
+        sequence = "sequence" if self.symbol is None else self.sequence
+        columns = {sequence: sequences, symbol: pd.array(self.symbols, "str").take(targets)}
+        return pd.DataFrame(columns | {"true class" if "class" in columns else "class": classes[sequences]})
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as versioned JSON."""
+        storage.write(path, self._state.document())

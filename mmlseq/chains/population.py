@@ -1,0 +1,151 @@
+"""The one chain of all the sequences, from which each class departs, and what it costs to state."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaln, xlogy
+
+from mmlseq.base.coding import ROUNDING_COST, spelling_cost
+from mmlseq.chains.walks import Walks
+
+_CONCENTRATIONS = 2.0 ** np.arange(-4, 16)
+_DISCOUNTS = np.arange(10) / 10
+
+
+@dataclass(frozen=True, eq=False)
+class Restaurants:
+    """Pitman and Yor's adaptive code for several rows of counts. The first of each kind of event is an escape."""
+
+    concentration: float
+    discount: float
+    nits: float  # for all the events, the two settings included, but not for saying what each new kind is
+
+    @classmethod
+    def best_for(cls, rows: np.ndarray, counts: np.ndarray) -> "Restaurants":
+        theta, discount = _CONCENTRATIONS[:, None, None], _DISCOUNTS[:, None]
+        kinds, totals = np.bincount(rows), np.bincount(rows, counts)
+        rows_with_more = np.bincount(kinds)[::-1].cumsum()[::-1][1:]
+        lengths = np.array([-np.log(t + discount * np.arange(kinds.max())) @ rows_with_more for t in _CONCENTRATIONS])
+        values, times = np.unique(totals, return_counts=True)
+        lengths += (gammaln(theta + values) - gammaln(theta)) @ times
+        values, times = np.unique(counts, return_counts=True)
+        lengths -= (gammaln(values - discount) - gammaln(1 - discount)) @ times
+        i, j = np.unravel_index(lengths.argmin(), lengths.shape)
+        return cls(_CONCENTRATIONS[i], _DISCOUNTS[j], lengths[i, j] + math.log(lengths.size))
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """The transitions that were seen, sorted by source and then by target.
+
+    Symbols are numbered as in ``alphabet``. Next comes ``edge``, which is the start as a source and the end as a
+    target, and then ``new``, which is any other symbol. What a row holds back goes to all targets, in proportion to
+    the number of sources that each has been seen to follow; so nothing is impossible.
+    """
+
+    alphabet: tuple[str, ...]
+    sources: np.ndarray
+    targets: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, walks: Walks) -> "Population":
+        edge = len(walks.alphabet)
+        sources, targets, _ = walks.steps(np.arange(edge), edge)
+        keys, counts = np.unique(sources * np.int64(edge + 2) + targets, return_counts=True)
+        return cls(walks.alphabet, keys // (edge + 2), keys % (edge + 2), counts)
+
+    @property
+    def edge(self) -> int:
+        return len(self.alphabet)
+
+    @property
+    def new(self) -> int:
+        return self.edge + 1
+
+    @property
+    def size(self) -> int:
+        return self.edge + 2
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {symbol: number for number, symbol in enumerate(self.alphabet)}
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Where each source's transitions begin."""
+        return np.searchsorted(self.sources, np.arange(self.size + 1))
+
+    @cached_property
+    def _keys(self) -> pd.Index:
+        return pd.Index(self.sources * self.size + self.targets)
+
+    def find(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The place of each transition among those seen, or -1."""
+        return self._keys.get_indexer(sources * np.int64(self.size) + targets)
+
+    def by_source(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.sources, values, self.size)
+
+    @cached_property
+    def _rows(self) -> Restaurants:
+        return Restaurants.best_for(self.sources, self.counts)
+
+    @cached_property
+    def _arrivals(self) -> np.ndarray:
+        return np.bincount(self.targets, minlength=self.new)
+
+    @cached_property
+    def _novelty(self) -> Restaurants:
+        return Restaurants.best_for(np.zeros(self.new, np.int64), self._arrivals)
+
+    @cached_property
+    def fallback(self) -> np.ndarray:
+        """How a row shares out what it holds back."""
+        code = self._novelty
+        weights = np.append(self._arrivals - code.discount, code.concentration + code.discount * self.new)
+        return weights / weights.sum()
+
+    @cached_property
+    def _totals(self) -> np.ndarray:
+        return self.by_source(self.counts) + self._rows.concentration
+
+    @cached_property
+    def held_back(self) -> np.ndarray:
+        return (self._rows.concentration + self._rows.discount * np.diff(self.offsets)) / self._totals
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """Of each transition that was seen."""
+        return (self.counts - self._rows.discount) / self._totals[self.sources] + self.unseen(
+            self.sources, self.targets
+        )
+
+    def unseen(self, sources: np.ndarray | int, targets: np.ndarray | slice) -> np.ndarray:
+        """The probabilities of transitions that were not seen."""
+        return self.held_back[sources] * self.fallback[targets]
+
+    def row(self, source: int) -> np.ndarray:
+        """The probability of every target."""
+        row, seen = self.unseen(source, slice(None)), slice(*self.offsets[source : source + 2])
+        row[self.targets[seen]] = self.probabilities[seen]
+        return row
+
+    def costs(self) -> dict[str, float]:
+        """Nits for the symbols, and for which transitions exist and how probable they are.
+
+        The second is the adaptive code for all the steps, less the least that any one chain could spend on them. So
+        nothing is gained by a class that merely undoes the smoothing.
+        """
+        least = -xlogy(self.counts, self.counts / self.by_source(self.counts)[self.sources]).sum()
+        rounding = ROUNDING_COST * (len(self.counts) - self.new)
+        # One of the new kinds of target is the end, which has no spelling.
+        spelling = spellings(self.alphabet).sum() + math.log(self.new)
+        return {"alphabet": float(spelling), "population": self._rows.nits + self._novelty.nits - least + rounding}
+
+
+def spellings(symbols: tuple[str, ...]) -> np.ndarray:
+    return spelling_cost([len(symbol.encode(errors="surrogatepass")) for symbol in symbols])
