@@ -96,5 +96,9 @@ def draw(
         a[waiting] = width[waiting] * random.uniform(-1, 1, len(waiting))
         fall = peak[waiting] - log_marginal(a[waiting], first[waiting], second[waiting], coupling[waiting])
         waiting = waiting[fall > random.exponential(size=len(waiting))]
-    pull = coupling * np.sin(a)
-    return a, random.vonmises(np.arctan2(pull, second), np.hypot(pull, second))
+    return a, draw_other(coupling * np.sin(a), second, random)
+
+
+def draw_other(pull: np.ndarray, kappa: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """A b given a, where ``pull`` is λ sin a."""
+    return random.vonmises(np.arctan2(pull, kappa), np.hypot(pull, kappa))

@@ -1,0 +1,83 @@
+"""Angles for residues that lack them: the mean prediction, or draws from the posterior."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from mmlseq.base.errors import InputError
+from mmlseq.engine.layout import columns_of
+from mmlseq.families.angles import RADIANS_PER, radians
+from mmlseq.families.bivariate_von_mises_integrals import draw, draw_other
+from mmlseq.model.model import Model
+from mmlseq.proteins.torus import Torus, wrapped
+
+
+def predict_angles(
+    model: Model, residues: pd.DataFrame | str, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
+) -> pd.DataFrame:
+    """Fill in each missing angle with its mean direction, given everything that is known of its segment.
+
+    Parameters
+    ----------
+    residues : DataFrame or str
+        A table, which need have no columns of angles; or one chain's amino acids, such as ``"MKTAYIAK"``, for a model
+        that was fitted with them.
+    """
+    angles, table = list(Torus.of(model).columns), _with_attributes(model, residues)
+    table[angles] = model.impute(table, sequence=sequence, lengths=lengths)[angles]
+    return table
+
+
+def sample_angles(
+    model: Model,
+    residues: pd.DataFrame | str,
+    n: int = 1,
+    seed: int | None = None,
+    *,
+    sequence: Hashable | None = None,
+    lengths: ArrayLike | None = None,
+) -> pd.DataFrame:
+    """``n`` copies of the residues, with a path of classes and the missing angles drawn given what is known.
+
+    ``residues`` is as for `predict_angles`. For chains drawn with nothing given, use ``model.sample``.
+
+    Returns
+    -------
+    DataFrame
+        With the columns ``sample``, from 0, and ``class``. Each copy's segments have numbers of their own.
+    """
+    torus, (path_seed, angle_seed) = Torus.of(model), np.random.SeedSequence(seed).generate_state(2)
+    table, random = _with_attributes(model, residues), np.random.default_rng(angle_seed)
+    paths = model.sample_paths(table, n, int(path_seed), sequence=sequence, lengths=lengths).to_numpy().T.ravel()
+    classes = model.classes.get_indexer(paths)
+    copies = table.iloc[np.tile(np.arange(len(table)), n)].reset_index(drop=True)
+    copies["sample"], copies["class"] = np.arange(n).repeat(len(table)), paths
+    given = np.column_stack([radians(copies[c], unit) for c, unit in zip(torus.columns, torus.units, strict=True)])
+    mean, kappa, coupling = torus.mean[classes], torus.kappa[classes], torus.coupling[classes]
+    offsets = np.where(np.isnan(given), np.transpose(draw(kappa[:, 0], kappa[:, 1], coupling, random)), given - mean)
+    for i, column in enumerate(torus.columns):
+        drawn = draw_other(coupling * np.sin(offsets[:, 1 - i]), kappa[:, i], random)
+        drawn = wrapped(mean[:, i] + np.where(np.isnan(given[:, 1 - i]), offsets[:, i], drawn))
+        copies[column] = pd.to_numeric(copies[column]).fillna(pd.Series(drawn / RADIANS_PER[torus.units[i]]))
+    if lengths is None and (ids := model.sequence if sequence is None else sequence) is not None:
+        copies[ids] = copies.groupby(["sample", ids], sort=False).ngroup()
+    return copies
+
+
+def _with_attributes(model: Model, residues: pd.DataFrame | str) -> pd.DataFrame:
+    modelled = [column for name in model.attributes for column in columns_of(name)]
+    if isinstance(residues, str):
+        letters = list("".join(residues.split()).upper())
+        if strange := [letter for letter in letters if not "A" <= letter <= "Z"]:
+            raise InputError(f"{strange[0]!r} is not an amino acid's letter; give the sequence alone, with no header")
+        residues = pd.DataFrame({"resnum": np.arange(len(letters)) + 1, "aa": letters})
+        if model.sequence is not None:
+            residues[model.sequence] = 0
+    if not any(column in residues for column in modelled):
+        raise InputError(
+            f"the model knows only {', '.join(map(str, modelled))}; "
+            "to predict from amino acids, fit one with fit_structures(table, amino_acids=True)"
+        )
+    return residues.reindex(columns=[*residues, *(column for column in modelled if column not in residues)])

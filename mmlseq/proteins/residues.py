@@ -1,0 +1,103 @@
+"""What a model says of each residue, and of each stretch of residues."""
+
+from collections.abc import Hashable
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from mmlseq.base.errors import InputError
+from mmlseq.engine.layout import columns_of
+from mmlseq.model.model import Model
+from mmlseq.proteins.places import chain_names, residue_names, runs_of
+from mmlseq.proteins.strings import letters_of
+
+
+def classify_residues(
+    model: Model, table: pd.DataFrame, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
+) -> pd.DataFrame:
+    """The table with four more columns, which replace any of the same names.
+
+    Returns
+    -------
+    DataFrame
+        ``class`` is on the most probable path, ``letter`` is its code, and ``probability`` its membership. ``nits`` is
+        the residue's surprise given those before it; the ends of a segment have one angle, and so about half as many.
+    """
+    path = model.decode(table, sequence=sequence, lengths=lengths)
+    memberships = model.memberships(table, sequence=sequence, lengths=lengths).to_numpy()
+    results = {
+        "class": path.array,
+        "letter": letters_of(model, path),
+        "probability": memberships[np.arange(len(path)), model.classes.get_indexer(path)],
+        "nits": model.code_lengths(table, sequence=sequence, lengths=lengths).to_numpy(),
+    }
+    return table.assign(**results)
+
+
+def surprising_windows(
+    model: Model,
+    table: pd.DataFrame,
+    width: int = 7,
+    top: int = 3,
+    *,
+    sequence: Hashable | None = None,
+    lengths: ArrayLike | None = None,
+) -> pd.DataFrame:
+    """Each chain's stretches that take the most nits, given the residues before them.
+
+    So that they can be compared, windows span no break and hold no residue that lacks an angle. They do not overlap.
+
+    Parameters
+    ----------
+    width : int
+        Residues in a window.
+    top : int
+        The most windows for each chain.
+
+    Returns
+    -------
+    DataFrame
+        The most surprising first: ``chain``; the ``first`` and ``last`` residues; ``aa``, if the table has it;
+        ``letters``; ``nits``; and ``excess``, the nits beyond what its chain spends on an average window.
+    """
+    if not all(isinstance(count, Integral) and count >= 1 for count in (width, top)):
+        raise InputError("the width of a window and the number of windows must be whole numbers from 1 up")
+    runs = runs_of(model, table, sequence, lengths)
+    rows, chains = runs.group(np.arange(len(table))), runs.group(chain_names(table, runs))
+    nits = runs.group(model.code_lengths(table, sequence=sequence, lengths=lengths).to_numpy())
+    angles = [column for name, family in model.attributes.items() if family.circular for column in columns_of(name)]
+    lacking = runs.group(table[angles].isna().any(axis=1).to_numpy())
+    totals = _window_sums(nits, width)
+    whole = (_window_sums(lacking, width) == 0) & (_window_sums(runs.first_rows()[1:], width - 1) == 0)
+    windows = pd.DataFrame({"chain": chains[: len(totals)], "nits": totals})[whole]
+    windows["excess"] = windows["nits"] - windows.groupby("chain")["nits"].transform("mean")
+    windows = windows.sort_values("nits", ascending=False, kind="stable")
+    # Each window taken rules out fewer than 2 * width others.
+    windows = windows.groupby("chain").head(min(2 * width * top, len(windows)))
+    windows = windows[_apart(windows.index.to_numpy(), width, len(table))].groupby("chain").head(top)
+
+    starts = windows.index.to_numpy()
+    columns = {"chain": windows["chain"].to_numpy()}
+    for name, offset in (("first", 0), ("last", width - 1)):
+        columns[name] = np.array(residue_names(table, runs, rows[starts + offset]), object)
+    spelt = {"aa": table["aa"].astype("string").fillna("X").to_numpy()} if "aa" in table else {}
+    spelt["letters"] = letters_of(model, model.decode(table, sequence=sequence, lengths=lengths))
+    for name, symbols in spelt.items():
+        columns[name] = np.array(["".join(symbols[rows[start : start + width]]) for start in starts], object)
+    return pd.DataFrame(columns | {name: windows[name].to_numpy() for name in ("nits", "excess")})
+
+
+def _window_sums(values: np.ndarray, width: int) -> np.ndarray:
+    running = np.r_[0, np.cumsum(values)]
+    return running[width:] - running[: max(len(running) - width, 0)]
+
+
+def _apart(starts: np.ndarray, width: int, n_rows: int) -> np.ndarray:
+    """Which windows to keep, taking them in order and passing over any that overlaps one already taken."""
+    used, kept = np.zeros(n_rows, bool), np.zeros(len(starts), bool)
+    for i, start in enumerate(starts):
+        if not (used[start] or used[start + width - 1]):
+            used[start : start + width] = kept[i] = True
+    return kept
