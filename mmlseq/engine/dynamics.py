@@ -4,11 +4,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln, xlogy
+from scipy.special import xlogy
 
 from mmlseq.base.coding import ROUNDING_COST, TINY, adaptive_length, cells_in_use
 from mmlseq.engine.hypothesis import Rules, Sums
+from mmlseq.kernels.dirichlet import log_evidence
 from mmlseq.kernels.stationary import stationary
+from mmlseq.kernels.vectors import LANES
 
 # The prior on a transition matrix is a mixture of Dirichlet priors, each of which serves all the rows.
 # One has a pseudocount in every cell, and multiplies it by a stickiness on the diagonal.
@@ -22,7 +24,8 @@ SHARE_PRIOR = {1 / 8: 3 / 16, 1.0: 8 / 16, 8.0: 3 / 16, 64.0: 1 / 16, 512.0: 1 /
 
 _LOG_WEIGHTS = np.log(np.outer(PSEUDOCOUNT_WEIGHTS, STICKINESS_WEIGHTS))
 _SHARE_PSEUDOCOUNTS, _SHARE_LOG_WEIGHTS = np.c_[list(SHARE_PRIOR)], np.log(np.c_[list(SHARE_PRIOR.values())])
-_DIAGONALS = np.outer(PSEUDOCOUNTS, STICKINESSES)
+_STICKINESS_LANES = np.resize(STICKINESSES, (1, LANES))
+_LOG_PSEUDOCOUNTS = np.log([np.outer(PSEUDOCOUNTS, factors).ravel() for factors in (STICKINESSES**0, STICKINESSES)])
 
 
 class Dynamics(NamedTuple):
@@ -58,8 +61,9 @@ def estimate_dynamics(sums: Sums, roles: np.ndarray, rules: Rules | None, tied: 
 
 
 def _smoothed(counts: np.ndarray, pseudocounts: np.ndarray, fixed: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Probabilities among the free cells, and among all. Under a uniform prior each count gains MML's usual half."""
-    smoothed = counts + np.maximum(pseudocounts - 0.5, pseudocounts / 2)
+    """Probabilities among the free cells, and among all. Each cell loses MML's usual half count, but stays above 0."""
+    posterior = counts + pseudocounts
+    smoothed = posterior**2 / (posterior + 0.5)
     among_free = smoothed / (smoothed.sum(-1, keepdims=True) + TINY)
     if fixed is None:
         return among_free, among_free
@@ -74,43 +78,27 @@ def _distribution(
     counts = counts * free
     informative = counts * ((counts * shares).sum(1) / (counts.sum(1) + TINY))[:, None]
     log_joint = _SHARE_LOG_WEIGHTS - adaptive_length(informative, _SHARE_PSEUDOCOUNTS[..., None] * free)
-    log_evidence = np.logaddexp.reduce(log_joint)
-    pseudocount = np.exp((np.exp(log_joint - log_evidence) * np.log(_SHARE_PSEUDOCOUNTS)).sum(0))
+    log_total = np.logaddexp.reduce(log_joint)
+    pseudocount = np.exp((np.exp(log_joint - log_total) * np.log(_SHARE_PSEUDOCOUNTS)).sum(0))
     among_free, probabilities = _smoothed(counts, pseudocount[:, None] * free, fixed)
     rest = xlogy(informative, among_free).sum(1) + ROUNDING_COST * cells_in_use(informative)
-    return probabilities, np.maximum(rest - log_evidence, 0)
+    return probabilities, np.maximum(rest - log_total, 0)
 
 
 def _transitions(counts: np.ndarray, shares: np.ndarray, fixed: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     n_models, n = shares.shape
-    free = np.ones((1, n, n)) if fixed is None else np.isnan(fixed) * 1.0
+    free = np.ones(counts.shape) if fixed is None else np.isnan(fixed) * 1.0
     counts = counts * free
     # A transition is uncertain at both ends.
-    arriving = (counts * shares[:, None, :]).sum(2) / (counts.sum(2) + TINY)
-    informative = counts * (shares * arriving)[..., None]
-    log_joint = _log_evidence(informative, free) + _LOG_WEIGHTS
-    best = log_joint.max((1, 2), keepdims=True)
-    weights = np.exp(log_joint - best)
-    mass = weights.sum((1, 2))
-    off, on = (np.exp((weights * np.log(grid)).sum((1, 2)) / mass) for grid in (PSEUDOCOUNTS[:, None], _DIAGONALS))
-    prior = (off[:, None, None] + (on - off)[:, None, None] * np.eye(n)) * free
-    among_free, transitions = _smoothed(counts, prior, fixed)
-    rest = xlogy(informative, among_free).sum((1, 2)) + ROUNDING_COST * cells_in_use(informative).sum(1)
-    return transitions, np.maximum(rest - best.reshape(n_models) - np.log(mass), 0)
-
-
-def _log_evidence(counts: np.ndarray, free: np.ndarray) -> np.ndarray:
-    """Minus ``adaptive_length`` of all the rows, for each (model, pseudocount, stickiness).
-
-    Only the diagonal depends on the stickiness, so the other cells are summed once for each pseudocount.
-    """
-    n_models, n = counts.shape[:2]
-    stays, free_stays = np.diagonal(counts, 0, 1, 2), np.diagonal(free, 0, 1, 2)
-    moves = (counts * (1 - np.eye(n))).reshape(n_models, 1, -1)
-    evidence = gammaln(moves + PSEUDOCOUNTS[:, None]).sum(2) - n * n * gammaln(PSEUDOCOUNTS)
-    diagonals = _DIAGONALS[..., None]
-    weight = PSEUDOCOUNTS[:, None, None] * (free.sum(2) - free_stays)[:, None, None]
-    weight = weight + diagonals * free_stays[:, None, None] + TINY
-    rows = gammaln(stays[:, None, None] + diagonals) - gammaln(diagonals)
-    rows += gammaln(weight) - gammaln(weight + counts.sum(2)[:, None, None])
-    return evidence[..., None] + rows.sum(3)
+    arriving = np.einsum("mij,mj->mi", counts, shares) / (counts.sum(2) + TINY)
+    informative = np.multiply(counts, (shares * arriving)[..., None], order="C")
+    evidence = np.empty((n_models, len(PSEUDOCOUNTS), LANES))
+    log_evidence(informative, np.ascontiguousarray(free), PSEUDOCOUNTS, _STICKINESS_LANES, evidence)
+    log_joint = (evidence[..., : len(STICKINESSES)] + _LOG_WEIGHTS).reshape(n_models, -1)
+    best = log_joint.max(1)
+    weights = np.exp(log_joint - best[:, None])
+    mass = weights.sum(1)
+    off, on = np.exp(np.einsum("mk,ck->cm", weights, _LOG_PSEUDOCOUNTS) / mass)[..., None, None]
+    among_free, transitions = _smoothed(counts, (off + (on - off) * np.eye(n)) * free, fixed)
+    rest = (informative * np.log(among_free + TINY)).sum(2) + ROUNDING_COST * cells_in_use(informative)
+    return transitions, np.maximum(rest.sum(1) - best - np.log(mass), 0)

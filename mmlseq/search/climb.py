@@ -11,6 +11,8 @@ from mmlseq.search.descent import Descent, Fit
 from mmlseq.search.record import Record
 from mmlseq.search.trials import Split, Trials
 
+P=dict(patience=3,margin=20,drift=0,grow=.2,noise=.1,screen=.25,prune=10,look=0,allow=0,split=20)
+import os; P.update(eval('dict('+os.environ.get('P','')+')'))
 _TRIAL_ROWS = 250_000
 _CLOSE_ENOUGH = 1e-4  # between messages that cross a cut; the final fit is priced exactly
 _MANY_CLASSES = 12  # from here on, a pass is too dear to spend on one move
@@ -22,23 +24,19 @@ class Climb:
         self.sample = problem.data.sample(_TRIAL_ROWS, random)
 
     def run(self, fit: Fit, order: int) -> Fit:
-        fit, failures = self.prune(fit) if fit.n_classes > 1 else fit, 0
-        while failures < self._patience(fit):
+        best = fit = self.prune(fit)
+        failures = 0
+        while failures < (2 if best.n_classes < _MANY_CLASSES else P['patience']):
             grown = self.grow(fit, order, failures)
             if grown is None:
                 break
-            clear_gain = grown.length < fit.length - 10 * (grown.n_classes - fit.n_classes) ** 1.5
-            if grown.n_classes > self.settings.most or not (clear_gain or self._hopeless(grown, fit, failures)):
+            added = grown.n_classes - fit.n_classes
+            if grown.n_classes > self.settings.most or grown.length > fit.length - added * _class_cost(grown):
                 grown = self.prune(grown)
-            failures = 0 if self._better(grown, fit, 20 * self._tolerance(fit)) else failures + 1
-            fit = min(fit, grown, key=self.record.rank)
-        return fit
-
-    def _patience(self, fit: Fit) -> int:
-        return 2 if fit.n_classes < _MANY_CLASSES else 1
-
-    def _hopeless(self, grown: Fit, fit: Fit, failures: int) -> bool:
-        return False
+            failures = 0 if self._better(grown, best, P['margin'] * self._tolerance(best)) else failures + 1
+            best = min(best, grown, key=self.record.rank)
+            fit = grown if best.n_classes >= _MANY_CLASSES and grown.length < best.length + P['drift'] * _class_cost(best) else best
+        return best
 
     def _tolerance(self, fit: Fit | Hypotheses) -> float:
         """Nits a pass below which re-estimation is not worth going on with."""
@@ -77,26 +75,26 @@ class Climb:
         splits = trials.splits(classes, max(5, 16 // n) + 2 * (failures > 0), 12)
         if not splits and n >= self.settings.fewest:
             return None
-        groups = self._groups(splits, n, failures) or [[moves.copy_split(fit, int(classes[0]))]]
+        groups = self._groups(splits, fit, failures) or [[moves.copy_split(fit, int(classes[0]))]]
         candidates = Hypotheses.join([moves.split(parent, group) for group in groups])
         forced = n >= _MANY_CLASSES or n < self.settings.fewest or n >= self.settings.most
         grown = self.race(
-            candidates, None, fit.length + 1e-9 + forced * 10 * len(groups[0]), 30 if n >= _MANY_CLASSES else 80
+            candidates, None, math.inf if forced else fit.length, P['split'] if n >= _MANY_CLASSES else 80
         )
         self.record.note("split", grown, self._better(grown, fit))
         return grown
 
-    def _groups(self, splits: list[Split], n: int, failures: int) -> list[list[Split]]:
+    def _groups(self, splits: list[Split], fit: Fit, failures: int) -> list[list[Split]]:
         """The sets of splits to race. Every set is of one size."""
-        best = list({s.parent: s for s in reversed(splits)}.values())
-        best.sort(key=lambda s: -s.gain)
+        n, price = fit.n_classes, 4 + fit.parts["transitions"] / fit.n_classes
+        best = sorted({s.parent: s for s in reversed(splits)}.values(), key=lambda s: -s.gain)
         room = max(1, self.settings.most - n)
-        sure = [s for s in best if s.gain > max(5, best[0].gain / 20)][:room]
+        sure = [s for s in best if s.gain > max(price + 5, best[0].gain / 20)][:room]
         if n >= _MANY_CLASSES:
-            size = min(room, max(2, n // 8))
-            if len(sure) >= size and not failures:
+            size = max(2, round(n * P['grow']))
+            if len(sure) >= min(size, room) and not failures:
                 return [sure]
-            noisy = sorted(best, key=lambda s: -s.gain + self.random.normal(0, 2 * failures))
+            noisy = sorted(best, key=lambda s: -s.gain + self.random.normal(0, P['noise'] * _class_cost(fit)))
             return [noisy[:size]]
         if len(sure) > 1 and not failures:
             return [sure]
@@ -106,18 +104,43 @@ class Climb:
     def prune(self, fit: Fit) -> Fit:
         """Merge and delete classes while that shortens the message, or while there are too many."""
         while fit.n_classes > self.settings.fewest:
-            reductions = moves.likely_reductions(self.problem, fit, max(3, fit.n_classes // 5))
+            reductions = moves.likely_reductions(self.problem, fit, max(3, round(fit.n_classes * P['screen'])))
             if not reductions:
                 break
             target = math.inf if fit.n_classes > self.settings.most else fit.length
-            reduced = self.race(*self._reduced(fit, [[r] for r in reductions]), target, 30)
+            groups = [[r] for r in reductions]
+            if fit.n_classes >= _MANY_CLASSES:
+                groups = [self._screen(fit, reductions)]
+            reduced = self.race(self._reduced(fit, groups)[0], None, target, 30 if fit.n_classes < _MANY_CLASSES else P['prune'])
+            if len(groups[0]) > 1 and not self._better(reduced, fit):
+                groups = [groups[0][:1]]
+                reduced = self.race(self._reduced(fit, groups)[0], None, target, P['prune'])
             better = self._better(reduced, fit)
-            self.record.note("merge", reduced, better)
+            self.record.note("delete" if reduced.n_classes and groups[0][0][1] < 0 and len(groups) == 1 else "merge", reduced, better)
             if not better:
                 break
             fit = reduced
         return fit
 
-    def _reduced(self, fit: Fit, groups: list[list[moves.Reduction]]) -> tuple[Hypotheses, None]:
+    def _screen(self, fit: Fit, reductions: list[moves.Reduction]) -> list[moves.Reduction]:
+        """After one pass with each: the best, and any others that look sure to pay and touch other classes."""
+        hypotheses, costs = self._reduced(fit, [[r] for r in reductions])
+        descent = Descent(self.problem, hypotheses, costs, _CLOSE_ENOUGH)
+        for _ in range(P['look']):
+            descent.step()
+        changes = descent.lengths - fit.length
+        chosen, touched = [], {moves.DELETED}
+        for i in np.argsort(changes, kind="stable")[: fit.n_classes - self.settings.fewest]:
+            if not chosen or (changes[i] < P['allow'] * _class_cost(fit) and touched & set(reductions[i]) <= {moves.DELETED}):
+                chosen.append(reductions[i])
+                touched |= set(reductions[i])
+        return chosen
+
+    def _reduced(self, fit: Fit, groups: list[list[moves.Reduction]]) -> tuple[Hypotheses, np.ndarray]:
         sums, roles = zip(*[moves.reduce(self.problem, fit, group) for group in groups], strict=True)
-        return self.problem.estimate(Sums.join(sums), np.concatenate(roles))[0], None
+        return self.problem.estimate(Sums.join(sums), np.concatenate(roles))
+
+
+def _class_cost(fit: Fit) -> float:
+    """Nits in the first part for each class."""
+    return (fit.length - fit.parts["data"]) / fit.n_classes

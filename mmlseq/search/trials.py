@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmlseq.base.coding import multistate_cost
 from mmlseq.engine.blocks import BLOCK_ROWS
 from mmlseq.engine.exact import draw_paths
 from mmlseq.engine.hypothesis import Hypotheses, Sums
@@ -29,7 +28,7 @@ _PSEUDOCOUNT = 0.2
 
 class Split(NamedTuple):
     parent: int
-    gain: float  # nits that the trial expects it to save
+    gain: float  # nits that the trial expects it to save, before paying for a row and a column of transitions
     parameters: np.ndarray  # (2, parameters)
     weights: np.ndarray  # (2,): each half's share of the parent
     arrivals: np.ndarray | None  # (2, classes + 1): counts of runs entered from each class, and at a sequence's start
@@ -48,8 +47,7 @@ class _Neighbour(Categorical):
         return smoothed / smoothed.sum(-1, keepdims=True)
 
     def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
-        counts = np.maximum(statistics[..., 1:], 0) * share[..., None] / 2
-        return multistate_cost(counts, np.full(counts.shape[-1], _PSEUDOCOUNT), parameters)
+        return np.zeros(statistics.shape[:-1])  # about the same for every split, so it is left to the caller
 
 
 class Trials:

@@ -10,10 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmlseq import Gaussian, Model
+from mmlseq.base.coding import adaptive_length
 from mmlseq.engine.exact import exact_pass
 from mmlseq.engine.passes import Pass
 from mmlseq.engine.tables import TableSource, adapted
 from mmlseq.kernels import arithmetic, vectors
+from mmlseq.kernels.dirichlet import log_evidence
 from mmlseq.kernels.stationary import stationary
 from mmlseq.kernels.sweep import STATISTICS
 
@@ -37,7 +39,7 @@ def random_chain(random, n, stickiness):
 
 
 def rows_of(model, lengths, seed=0):
-    return model.sample(lengths=lengths, seed=seed).drop(columns="class").to_numpy()
+    return np.array(model.sample(lengths=lengths, seed=seed).drop(columns="class"))
 
 
 def fast_and_exact(model, rows, lengths):
@@ -137,3 +139,14 @@ def test_refit_holds_no_rows_by_classes_array():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.4 * len(rows) * 30 * 8
+
+
+@pytest.mark.parametrize("n", [1, 3, 10])
+def test_dirichlet_evidence_matches_scipy(n):
+    random, pseudocounts, stickinesses = np.random.default_rng(n), np.geomspace(1e-3, 30, 4), np.geomspace(0.1, 300, 8)
+    free = 1.0 * (random.random((2, n, n)) < 0.8)
+    counts, evidence = free * 10 ** random.uniform(-3, 5, free.shape), np.empty((2, 4, 8))
+    log_evidence(counts, free, pseudocounts, stickinesses[None], evidence)
+    priors = np.multiply.outer(pseudocounts, np.where(np.eye(n), stickinesses[:, None, None], 1))
+    expected = -adaptive_length(counts[:, None, None], priors * free[:, None, None]).sum(-1)
+    np.testing.assert_allclose(evidence, expected, rtol=1e-10, atol=1e-8)
