@@ -46,6 +46,7 @@ _EXPORTS = {
     "plots.attributes": ["plot_attribute"],
     "plots.classes": ["plot_memberships", "plot_transitions"],
     "plots.message": ["plot_lengths", "plot_message_parts", "plot_search"],
+    "plots.state_graph": ["plot_state_graph", "write_dot"],
     "report.page": ["report_html", "write_report"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

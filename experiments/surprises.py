@@ -1,0 +1,90 @@
+"""The automatic loop on a web log: the worst prefix on fitted and held-out visits, with and without a target."""
+
+import time
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+import mmlseq
+from experiments.common import option_parser, output_folder, publish, real_data
+from mmlseq.base.files import replacing
+from mmlseq.base.symbols import END
+from mmlseq.plots.state_graph import plot_state_graph
+
+
+def simulated_visits(n_visits: int, seed: int) -> pd.DataFrame:
+    """Random browsing, except that one folder is fetched twice or four times, and never once or three times."""
+    random, rows = np.random.default_rng(seed), []
+    for session in range(n_visits):
+        if random.random() < 0.35:
+            symbols = ["/updates"] * random.choice([2, 4], p=[0.6, 0.4])
+        else:
+            symbols = random.choice(["/", "/news", "/images", "/papers", "/staff"], random.geometric(0.3)).tolist()
+        rows += [(session, symbol) for symbol in (*symbols, END)]
+    return pd.DataFrame(rows, columns=["session", "symbol"])
+
+
+def worst(model: mmlseq.Model, visits: pd.DataFrame) -> tuple[float, float]:
+    """The largest interest of any prefix, and its sampling error."""
+    for epsilon in (0.01, 0.002, 0.0004):
+        if len(table := mmlseq.surprising_prefixes(model, visits, epsilon)):
+            return table["interest"][0], table["error"][0]
+    return 0.0, 0.0
+
+
+def measure(fitted: pd.DataFrame, held_out: pd.DataFrame, target: float) -> list[dict[str, object]]:
+    started = time.perf_counter()
+    growth = mmlseq.grow_state_graph(fitted, target=target)
+    seconds, rows = time.perf_counter() - started, []
+    models = {"two states": mmlseq.fit_state_graph(fitted), "no target": growth.shortest, "target": growth.model}
+    for name, model in models.items():
+        row = {"model": name, "states": model.n_classes, "nits": model.message_length.total}
+        row |= {"worst_fitted": worst(model, fitted)[0], "seconds": seconds if name == "target" else np.nan}
+        if len(held_out):
+            row |= zip(("worst_held_out", "its_error"), worst(model, held_out), strict=True)
+            row["held_out_bits"] = model.code_lengths(held_out).mean() / np.log(2)
+        rows.append(row)
+    return rows
+
+
+def draw(results: pd.DataFrame, target: float) -> Figure:
+    figure = Figure((4.6, 2.8))
+    ax = figure.subplots()
+    folds = results[results["fold"] != "all"].groupby("model", sort=False)
+    for shift, column, name in ((-0.08, "worst_fitted", "Fitted visits"), (0.08, "worst_held_out", "Held-out visits")):
+        low, mean, high = (folds[column].agg(statistic) for statistic in ("min", "mean", "max"))
+        spread = np.maximum([mean - low, high - mean], 0)
+        ax.errorbar(np.arange(3) + shift, mean, spread, fmt="o" if shift < 0 else "s", capsize=3, label=name)
+    ax.axhline(target, color="0.5", linestyle=":", label=f"Target, {target:g}")
+    ax.set_xticks(range(3), ["Two states", "Grown by\nmessage length", "Grown to\nthe target"])
+    ax.set(yscale="log", ylabel="Worst prefix's error (probability)", xlim=(-0.4, 2.4))
+    ax.legend(title="Mean and range over folds", alignment="left")
+    return figure
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = option_parser(__doc__)
+    parser.add_argument("--target", type=float, default=0.01)
+    parser.add_argument("--folds", type=int, default=4, choices=range(1, 5), help="how many quarters to hold out")
+    options = parser.parse_args(argv)
+    simulated = simulated_visits(300 if options.quick else 3000, seed=0)
+    log = None if options.quick else real_data("logs/nasa_19950801.log")
+    visits = simulated if log is None else mmlseq.read_sessions(log)
+    print(f"{'simulated' if log is None else log.name}: {visits['session'].nunique():,} visits")
+    rows = [{"fold": "all", **row} for row in measure(visits, visits[:0], options.target)]
+    for fold in range(1 if options.quick else options.folds):
+        held = visits["session"] % 4 == fold
+        rows += [{"fold": fold, **row} for row in measure(visits[~held], visits[held], options.target)]
+    results = pd.DataFrame(rows)
+    print(results.round(4).to_string(index=False))
+    publish(options, "surprises" if log else "surprises_simulated", results, draw(results, options.target))
+
+    figure = Figure((9, 2.4))
+    plot_state_graph(mmlseq.grow_state_graph(simulated).model, figure.subplots())
+    with replacing(output_folder(options) / "state_graph.png") as scratch:
+        figure.savefig(scratch, dpi=200)
+
+
+if __name__ == "__main__":
+    main()
