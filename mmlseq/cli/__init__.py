@@ -21,7 +21,10 @@ _GROUPS = [
     "demo",
     "fitting",
     "applying",
+    "predicting",
+    "examining",
     "associating",
+    "proteins",
 ]
 
 MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141

@@ -6,6 +6,7 @@ import typer
 
 from mmlseq.base.errors import InputError
 from mmlseq.cli import options as o
+from mmlseq.cli import proteins
 from mmlseq.cli.output import check_output, print_json, print_model
 
 
@@ -19,10 +20,12 @@ def classify(
         bool, typer.Option("--marginal", help="Give each row's own likeliest class, not the likeliest path.")
     ] = False,
     memberships: Annotated[bool, typer.Option("--memberships", help="Add the probability of every class.")] = False,
+    fasta: proteins.Fasta = False,
 ) -> None:
     """Give each row its class, and that class's probability.
 
-    The class is the one on the most probable path. The input's columns are kept.
+    The class is the one on the most probable path. The input's columns are kept. If the output ends in .pdb or .cif,
+    it is a copy of the structure with each residue's class as its B-factor.
     """
     check_output(output, [model_file, *files])
     import numpy as np
@@ -39,6 +42,12 @@ def classify(
             path = shares.argmax(axis=1)
         else:
             path = model.classes.get_indexer(model.decode(rows.table, **rows.keywords))
+    if fasta or proteins.names_fasta(output):
+        proteins.write_fasta(model, rows, model.classes[path], output)
+        return
+    if proteins.names_structure(output):
+        proteins.write_coloured(rows, path, str(output), missing=-1)
+        return
     results = {"class": model.classes[path], "probability": shares[np.arange(len(path)), path].round(6)}
     if memberships:
         results |= {f"p({name})": column.round(6) for name, column in zip(model.classes, shares.T, strict=True)}
@@ -54,13 +63,21 @@ def score(
     sequence: o.SequenceColumn = None,
     lengths: o.Lengths = None,
     per_sequence: Annotated[bool, typer.Option("--per-sequence", help="Write a row for each sequence.")] = False,
+    windows: proteins.Windows = None,
+    top: proteins.Top = 3,
     as_json: o.Json = False,
 ) -> None:
     """Measure data in nits, given the model.
 
-    Surprising rows and sequences are the long ones.
+    Surprising rows and sequences are the long ones. If the output ends in .pdb or .cif, it is a copy of the structure
+    with each residue's nits as its B-factor.
     """
     check_output(output, [model_file, *files])
+    if bool(windows) + per_sequence + proteins.names_structure(output) > 1:
+        raise InputError("choose one of --windows, --per-sequence and a structure as the output")
+    if windows:
+        proteins.list_windows(model_file, files, sequence, lengths, windows, top, output, as_json)
+        return
     output = output or ("-" if per_sequence and not as_json else None)
     if as_json and output == "-":
         raise InputError("--json and -o - would share standard output; give -o a file")
@@ -85,7 +102,9 @@ def score(
         names = files if rows.sequence is None and lengths is None and len(files) == len(runs) else runs.names
         columns = {"sequence": names, "rows": runs.lengths, "nits": totals, "nits per row": totals / runs.lengths}
         summary["sequences"] = pd.DataFrame(columns)
-    if output is not None:
+    if proteins.names_structure(output):
+        proteins.write_coloured(rows, nits.to_numpy(), str(output), missing=0)
+    elif output is not None:
         write_table(summary["sequences"] if per_sequence else rows.beside(nits.to_frame()), output)
     if as_json:
         print_json(summary)

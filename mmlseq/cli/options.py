@@ -7,7 +7,7 @@ import typer
 
 from mmlseq.base.errors import InputError
 
-ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A model file, as `mmlseq fit -o` writes it.")]
+ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A file from `mmlseq fit -o`, or `protein`.")]
 Inputs = Annotated[
     list[str],
     typer.Argument(metavar="FILE...", help="Tables, Snob samples or protein structures; - is standard input."),

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -56,9 +57,13 @@ class Rows:
 
 
 def load_model(name: str) -> "Model":
-    """The model that a command's argument names."""
+    """The model that a command's argument names: a file, or ``protein`` for the alphabet that comes with the package."""
     from mmlseq.model.model import load
 
+    if name == "protein" and not Path(name).is_file():
+        from mmlseq.proteins import alphabet
+
+        return alphabet()
     return load(name)
 
 

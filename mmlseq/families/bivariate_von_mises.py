@@ -1,8 +1,9 @@
 """Pairs of correlated angles, by the sine model of Singh, Hnizdo and Demchuk."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from mmlseq.families.bivariate_von_mises_marginal import SineMarginal
 from mmlseq.families.columns import Survey
 from mmlseq.families.family import Family, Features, side_by_side
 
-_NEGLIGIBLE_MEMBERSHIP = 1e-14
+_NEGLIGIBLE_MEMBERSHIP = 1e-12
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,12 @@ class BivariateVonMises(Family):
     def steps(self) -> np.ndarray:
         return np.minimum(np.full(2, RADIANS_PER[self.unit]) * self.accuracy, 2 * math.pi)
 
+    @cached_property
+    def _rounding(self) -> np.ndarray:
+        return shrinkage(self.steps)
+
     def _shrinkages(self, coded: bool) -> np.ndarray:
-        return shrinkage(self.steps) if coded else np.ones(2)
+        return self._rounding if coded else np.ones(2)
 
     def check_columns(self, columns: tuple[Hashable, ...]) -> None:
         if len(columns) != 2:
@@ -99,7 +104,7 @@ class BivariateVonMises(Family):
         return np.concatenate([constant[..., None], waves.view(float)], axis=-1)
 
     def estimate(self, statistics: np.ndarray) -> np.ndarray:
-        parameters = estimate_sine_model(statistics.reshape(-1, self.n_slots), self._shrinkages(coded=True))
+        parameters = estimate_sine_model(statistics.reshape(-1, self.n_slots), self._rounding)
         parameters[:, :2] /= RADIANS_PER[self.unit]
         return parameters.reshape(*statistics.shape[:-1], self.n_parameters)
 
@@ -124,38 +129,32 @@ class BivariateVonMises(Family):
 
     def irregular_log_densities(self, values: np.ndarray, parameters: np.ndarray, coded: bool) -> np.ndarray:
         mean, kappa, coupling = self._unpack(parameters)
-        log_densities = np.empty((len(values), len(parameters)))
-        for seen, rows, _, offsets in self._halves(values, mean, coded):
-            over_other = log_over_other(coupling * offsets.imag, kappa[:, 1 - seen])
-            log_densities[rows] = kappa[:, seen] * (offsets.real - 1) + over_other
-        return log_densities - log_normaliser(kappa[:, 0], kappa[:, 1], coupling)
+        seen, _, offsets = self._lone_angles(values, mean, coded)
+        over_other = log_over_other(coupling * offsets.imag, kappa.T[1 - seen])
+        return kappa.T[seen] * (offsets.real - 1) + over_other - log_normaliser(kappa[:, 0], kappa[:, 1], coupling)
 
     def irregular_statistics(self, values: np.ndarray, parameters: np.ndarray, memberships: np.ndarray) -> np.ndarray:
         """The missing angle is replaced by its expected cosine and sine, given the other."""
         mean, kappa, coupling = self._unpack(parameters)
-        waves = np.zeros((len(parameters), 4), complex)
-        for seen, rows, turns, offsets in self._halves(values, mean, coded=True):
-            weights = memberships[rows]
-            row, member = np.nonzero(weights > _NEGLIGIBLE_MEMBERSHIP)
-            pull = coupling[member] * offsets.imag[row, member]
-            expected = np.zeros(weights.shape, complex)
-            expected[row, member] = weights[row, member] * mean_of_other(pull, kappa[member, 1 - seen])
-            # The estimate will shrink this angle as if it had been rounded, which it was not.
-            expected *= np.exp(1j * mean[:, 1 - seen]) / self._shrinkages(coded=True)[1 - seen]
-            waves[:, seen] += turns @ weights
-            waves[:, 1 - seen] += expected.sum(0)
-            waves[:, 2] += turns @ expected
-            waves[:, 3] += turns.conj() @ expected if seen else (turns.conj() @ expected).conj()
-        return np.column_stack([memberships.sum(0), waves.view(float)])
+        seen, turns, offsets = self._lone_angles(values, mean, coded=True)
+        members, expected = memberships > _NEGLIGIBLE_MEMBERSHIP, np.zeros(memberships.shape, complex)
+        expected[members] = mean_of_other((coupling * offsets.imag)[members], kappa.T[1 - seen][members])
+        # The estimate will shrink the missing angle as if it had been rounded, which it was not.
+        expected *= memberships * (np.exp(1j * mean) / self._rounding).T[1 - seen]
+        first, second = turns * (1 - seen), turns * seen
+        waves = np.empty((len(parameters), 4), complex)
+        waves[:, 0] = first @ memberships + seen @ expected
+        waves[:, 1] = second @ memberships + (1 - seen) @ expected
+        waves[:, 2] = turns @ expected
+        waves[:, 3] = (first.conj() @ expected).conj() + second.conj() @ expected
+        return np.concatenate([memberships.sum(0)[:, None], waves.view(float)], axis=1)
 
-    def _halves(
+    def _lone_angles(
         self, values: np.ndarray, mean: np.ndarray, coded: bool
-    ) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
-        """Each angle, the rows that have it, their exp(iθ), and exp(i(θ - μ)) by class, averaged over the step."""
-        for seen, shrunk in enumerate(self._shrinkages(coded)):
-            rows = np.flatnonzero(~np.isnan(values[:, seen]))
-            turns = np.exp(1j * values[rows, seen])
-            yield seen, rows, turns, turns[:, None] * (shrunk * np.exp(-1j * mean[:, seen]))
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Which angle θ each row has; exp(iθ); and exp(i(θ - μ)) for each class, averaged over the step."""
+        seen, turns = np.isnan(values[:, 0]).astype(int), np.exp(1j * np.fmax(values[:, 0], values[:, 1]))
+        return seen, turns, turns[:, None] * (self._shrinkages(coded) * np.exp(-1j * mean)).T[seen]
 
     def _unpack(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return parameters[..., :2] * RADIANS_PER[self.unit], parameters[..., 2:4], parameters[..., 4]

@@ -24,7 +24,7 @@ _CELLS = 360
 _SHADES = LinearSegmentedColormap.from_list("density", ["#f5f7fa", "#e6ebf2", "#d0d8e4", "#adb9cc", "#6f7d97"])
 _GREEK: dict[Hashable, str] = {"phi": "φ", "psi": "ψ", "omega": "ω"}
 _LABEL_POINTS = 7
-_MOST_DOTS = 15_000
+_DOTS_ACROSS = 8_000  # rows get dots where they lie more thinly than this many would over the whole square
 
 
 def plot_ramachandran(
@@ -88,7 +88,7 @@ def _shade(ax: Axes, density: np.ndarray, rows: np.ndarray, half_turns: np.ndarr
     shades = _SHADES(np.linspace(0, 1, len(levels) - 1))
     bands = ax.contourf(centres * half_turns[0], centres * half_turns[1], padded.T, levels, colors=shades)
     cells = np.minimum((rows / math.pi + 1) * (_CELLS / 2), _CELLS - 1).astype(int)
-    strays = rows[density[cells[:, 0], cells[:, 1]] < _MOST_DOTS / max(len(rows), 1)] * half_turns / math.pi
+    strays = rows[density[cells[:, 0], cells[:, 1]] < _DOTS_ACROSS / max(len(rows), 1)] * half_turns / math.pi
     ax.scatter(strays[:, 0], strays[:, 1], 1.2, "#56627a", alpha=0.4, linewidths=0, rasterized=True)
     if colour_bar:
         bar = ax.figure.colorbar(bands, ax=ax, shrink=0.5, fraction=0.06, pad=0.025, format="%g")
