@@ -25,6 +25,7 @@ from mmlseq.search.seeds import partitions
 
 _ROUGH = 1e-2  # tolerance between messages; a trial only ranks candidates
 _PSEUDOCOUNT = 0.2
+_MOST_SLOTS = 2**19  # over all the trials that run side by side
 
 
 class Split(NamedTuple):
@@ -86,8 +87,14 @@ class Trials:
     def splits(self, classes: np.ndarray, n_seeds: int, n_passes: int) -> list[Split]:
         """``n_seeds`` splits of each of the classes that has rows enough, best first."""
         classes = classes[self.sizes[classes] > 1]
-        if not len(classes):
-            return []
+        # Very wide statistics make each trial dear, so there are fewer of them, and only a few in memory at a time.
+        room = max(_MOST_SLOTS // self.layout.n_slots, 2)
+        n_seeds = min(n_seeds, max(room // max(len(classes), 1), 2))
+        size = room // n_seeds
+        batches = [self._try(classes[at : at + size], n_seeds, n_passes) for at in range(0, len(classes), size)]
+        return sorted((split for batch in batches for split in batch), key=lambda split: -split.gain)
+
+    def _try(self, classes: np.ndarray, n_seeds: int, n_passes: int) -> list[Split]:
         parents = np.tile(classes, n_seeds)
         sums = before = self._seeded(classes, n_seeds)
         for done in range(n_passes):
@@ -95,7 +102,7 @@ class Trials:
             halves = self._estimate(extrapolate(self.layout, sums, before, momentum), parents, done > 1)
             before, sums = sums, self._sweep(halves, parents, STATISTICS)
         gains = np.nan_to_num(self._gains(halves, sums), nan=-np.inf)
-        return [self._split(i, parents[i], gains[i], halves, sums) for i in np.argsort(-gains, kind="stable")]
+        return [self._split(i, parents[i], gains[i], halves, sums) for i in range(len(parents))]
 
     def _sweep(self, halves: Hypotheses, parents: np.ndarray, stage: int, given: np.ndarray | None = None) -> Sums:
         run = Pass(self.shard, halves, True, spans=self.spans[parents], **({} if given is None else {"kept": given}))
