@@ -54,6 +54,8 @@ def _column_as_text(column: pd.Series) -> list[str]:
         # Values far from zero need the digits in which they differ.
         scale = min(sizes.median(), sizes.std() * 10 if sizes.nunique() > 1 else math.inf)
         decimals = max(_DIGITS - 1 - math.floor(math.log10(scale)), 1)
+        if 0.1 <= sizes.max() <= 1 and sizes.max() > 10 * scale:  # probabilities, most of them small
+            decimals = min(decimals, _DIGITS + 1)
         plain = sizes.max() < 1e15 and (decimals <= 6 or sizes.min() >= 1)
         style = f"z,.{min(decimals, 12)}f" if plain else f".{_DIGITS}g"
     return ["" if pd.isna(value) else format(value, style) for value in column]

@@ -29,7 +29,7 @@ def demo(
     import mmlseq
     from mmlseq.base.files import replacing
     from mmlseq.plots.classes import plot_transitions
-    from mmlseq.plots.proteins import plot_ramachandran
+    from mmlseq.plots.ramachandran import plot_ramachandran
     from mmlseq.plots.style import new_axes
 
     table = mmlseq.example_proteins()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from mmlseq.base.errors import InputError
 from mmlseq.engine.layout import columns_of
@@ -89,10 +90,13 @@ def _draw_numbers(ax: Axes, model: Model, family: Any, marginal: Any, values: np
             values = values[values != 0]
         low, high = _range(marginal, weights, values)
     edges = _edges(low, high, step, len(values), family.discrete)
+    if family.circular:
+        edges = np.append(edges[edges < high - step], high - step / 2)  # the last bar ends where the first begins
     if len(values):
         density = np.histogram(values, edges)[0] / n_values / np.diff(edges)
         ax.stairs(density, edges, fill=True, color="0.85", label="Data")
     if family.discrete:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         x = (edges[1:] + edges[:-1]) / 2
         curves = np.diff(marginal.cdf(edges[:, None]), axis=0) / np.diff(edges)[:, None] * weights
     else:

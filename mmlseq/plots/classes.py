@@ -39,7 +39,7 @@ def plot_memberships(
     ax: Axes | None = None,
     *,
     start: int = 0,
-    n_rows: int = 500,
+    n_rows: int = 300,
     sequence: Hashable | None = None,
     lengths: ArrayLike | None = None,
 ) -> Axes:
