@@ -57,7 +57,7 @@ class Rows:
 
 
 def load_model(name: str) -> "Model":
-    """The model that a command's argument names: a file, or ``protein`` for the alphabet that comes with the package."""
+    """The model that a command's argument names: a file, or ``protein`` for the bundled alphabet."""
     from mmlseq.model.model import load
 
     if name == "protein" and not Path(name).is_file():

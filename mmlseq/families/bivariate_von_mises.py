@@ -164,12 +164,6 @@ class BivariateVonMises(Family):
         angles = mean.T + draw(kappa[:, 0], kappa[:, 1], coupling, random)
         return list(((angles + math.pi) % (2 * math.pi) - math.pi) / RADIANS_PER[self.unit])
 
-    def conditional_means(self, values: np.ndarray, parameters: np.ndarray, column: int) -> np.ndarray:
-        mean, kappa, coupling = self._unpack(parameters)
-        pull = kappa[:, column] + 1j * coupling * np.sin(values[:, 1 - column, None] - mean[:, 1 - column])
-        length = np.abs(pull)
-        return np.exp(1j * mean[:, column]) * pull * (i1e(length) / (i0e(length) * length))
-
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         kappa, coupling, scale = parameters[:, 2:4], parameters[:, 4], RADIANS_PER[self.unit]
         return [SineMarginal(parameters[:, i], kappa[:, i], kappa[:, 1 - i], coupling, scale) for i in range(2)]

@@ -1,8 +1,8 @@
 """Estimating the sine model for many classes at once.
 
-A point is (μ1, μ2, ln κ1, ln κ2, ρ), with ρ = λ / √(κ1 κ2). The estimate minimises the misfit plus a closed form for the
-part of the parameters' cost that varies: ¾ ln(1 + 10 κ² / 3) for each κ, which has the von Mises cost's slope at both
-ends, and -ln(1 - ρ²), which is exact for tight classes and keeps the density to one mode.
+A point is (μ1, μ2, ln κ1, ln κ2, ρ), with ρ = λ / √(κ1 κ2). The estimate minimises the misfit plus a closed form for
+the part of the parameters' cost that varies: ¾ ln(1 + 10 κ² / 3) for each κ, which has the von Mises cost's slope at
+both ends, and -ln(1 - ρ²), which is exact for tight classes and keeps the density to one mode.
 """
 
 import numpy as np

@@ -68,6 +68,17 @@ def multivariate(row, mean, covariance):
     return stats.multivariate_normal.logpdf(row[seen], np.array(mean)[seen], np.array(covariance)[np.ix_(seen, seen)])
 
 
+def sine_model(row, mean, kappa, coupling):
+    """By brute force over a grid, for the normaliser and for a missing angle."""
+
+    def integral(a, b):
+        return np.exp(kappa[0] * np.cos(a) + kappa[1] * np.cos(b) + coupling * np.sin(a) * np.sin(b)).mean()
+
+    circle = np.arange(64) * (2 * np.pi / 64)
+    a, b = (circle if np.isnan(offset) else offset for offset in np.radians(row - mean))
+    return np.log(integral(a, b) / integral(circle, circle[:, None]) / (2 * np.pi) ** np.sum(~np.isnan(row)))
+
+
 STEPS = np.arange(1, 8000) * 0.02
 CASES = [
     Case(
@@ -134,6 +145,14 @@ CASES = [
         {"mean": [[1, -1], [3, 2]], "covariance": [[[1, 0.8], [0.8, 1]], [[1, -0.6], [-0.6, 2]]]},
         multivariate,
         np.arange(-70, 90) * 0.1,
+        ("x", "y"),
+    ),
+    Case(
+        "sine model",
+        mmlseq.BivariateVonMises("degrees", 2),
+        {"mean": [[-60, -45], [-120, 170]], "kappa": [[12, 9], [4, 6]], "coupling": [-7, 3]},
+        sine_model,
+        np.arange(-180, 180, 2),
         ("x", "y"),
     ),
 ]
