@@ -22,6 +22,10 @@ class Fingerprint(NamedTuple):
     def joined(self, other: "Fingerprint") -> "Fingerprint":
         return Fingerprint((self.values + other.values) % _MODULUS, None)
 
+    def with_neighbours_of(self, pieces: list["Fingerprint"]) -> "Fingerprint":
+        """Given pieces that between them hold each pair of neighbouring rows once."""
+        return Fingerprint(self.values, sum(piece.neighbours or 0 for piece in pieces) % _MODULUS)
+
     def matches(self, other: "Fingerprint", in_sequence: bool) -> bool:
         ordered = in_sequence and None not in (self.neighbours, other.neighbours)
         return self == other if ordered else self.values == other.values

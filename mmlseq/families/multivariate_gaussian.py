@@ -250,6 +250,13 @@ class MultivariateGaussian(Family):
             values[classes == k] = mean[k] + values[classes == k] @ root.T
         return list(values.T)
 
+    def conditional_means(self, values: np.ndarray, parameters: np.ndarray, column: int) -> np.ndarray:
+        (mean, covariance), means = self._split(parameters), np.empty((len(values), len(parameters)))
+        for rows, seen in matrices.patterns(values):
+            weights = matrices.completion(covariance, seen)[0][:, column]
+            means[rows] = mean[:, column] + np.einsum("kc,kcr->rk", weights, values[rows].T[seen] - mean[:, seen, None])
+        return means
+
     def named(self, parameters: np.ndarray) -> dict[str, np.ndarray]:
         return dict(zip(self.parameter_names, self._split(parameters), strict=True))
 

@@ -69,7 +69,7 @@ class VonMises(Family):
         return side_by_side(-np.log(2 * math.pi * i0e(kappa)) - kappa, length * np.cos(mean), length * np.sin(mean))
 
     def estimate(self, statistics: np.ndarray) -> np.ndarray:
-        n, cosines, sines = statistics[..., 0] + 1e-9, statistics[..., 1], statistics[..., 2]
+        n, cosines, sines = np.maximum(statistics[..., 0], 0) + 1e-9, statistics[..., 1], statistics[..., 2]
         resultant = np.minimum(np.hypot(cosines, sines) / n, 1) * shrinkage(self.step)
         return side_by_side(np.arctan2(sines, cosines) / RADIANS_PER[self.unit], estimate_kappa(n, resultant))
 

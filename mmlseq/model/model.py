@@ -23,11 +23,11 @@ from mmlseq.kernels.paths import draw_forward
 from mmlseq.model import bench, checks, comparison, filtering, prediction, rivals, storage, uncertainty
 from mmlseq.model.labels import with_labels, without_labels
 from mmlseq.model.message import MessageLength
+from mmlseq.model.sources import is_partitioned, require_dask
 from mmlseq.model.state import Fitting, State
 from mmlseq.model.stated import renamed, stated
 from mmlseq.model.streaming import Stream
 from mmlseq.model.summary import Summary
-from mmlseq.search.record import Move
 
 
 class Model:
@@ -195,6 +195,12 @@ class Model:
     def _source(self, table: Any, sequence: Hashable | None, lengths: ArrayLike | None) -> TableSource:
         return TableSource.of(table, self._sequence_column(sequence, lengths), lengths)
 
+    def _partitioned(self, table: Any, sequence: Hashable | None, lengths: ArrayLike | None, **options: bool) -> Any:
+        require_dask()
+        from mmlseq.model.partitioned import Partitioned
+
+        return Partitioned(self._state, table, self._sequence_column(sequence, lengths), lengths, **options)
+
     @contextmanager
     def _reading(
         self, table: Any, sequence: Hashable | None, lengths: ArrayLike | None, coded: bool = False
@@ -211,12 +217,16 @@ class Model:
         self, table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
     ) -> pd.DataFrame:
         """The probability of each class at each row, given the whole of its sequence."""
+        if is_partitioned(table):
+            return self._partitioned(table, sequence, lengths).memberships()
         with self._reading(table, sequence, lengths) as (source, shard):
             memberships = source.sequences.ungroup(shard.memberships(self._state.hypothesis, coded=False))
         return pd.DataFrame(memberships, source.table.index, self.classes, copy=False)
 
     def decode(self, table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None) -> pd.Series:
         """The most probable path of classes."""
+        if is_partitioned(table):
+            return self._partitioned(table, sequence, lengths).decode()
         with self._reading(table, sequence, lengths) as (source, shard):
             path = source.sequences.ungroup(best_path(shard, self._state.hypothesis, coded=False))
         return pd.Series(self._named(path), source.table.index, name="class", copy=False)
@@ -228,6 +238,8 @@ class Model:
         self, table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
     ) -> pd.Series:
         """Nits for each row, given the rows before it. On the fitted data they add up to ``message_length.data``."""
+        if is_partitioned(table):
+            return self._partitioned(table, sequence, lengths, coded=True).code_lengths()
         with self._reading(table, sequence, lengths, coded=True) as (source, shard):
             hypothesis = self._state.laid_out_as(shard.layout).hypothesis
             nits = np.maximum(-shard.log_densities(hypothesis, coded=True), 0)  # rounding gives -1e-16
@@ -237,6 +249,8 @@ class Model:
         self, table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
     ) -> float:
         """The plain log density that other packages report: no accuracies, and angles per radian."""
+        if is_partitioned(table):
+            return self._partitioned(table, sequence, lengths).log_likelihood()
         with self._reading(table, sequence, lengths) as (_, shard):
             return float(shard.log_densities(self._state.hypothesis, coded=False).sum())
 

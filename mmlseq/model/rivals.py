@@ -84,6 +84,8 @@ def _search_each(bench: Bench, seen: dict[int, State], wanted: list[int] | None,
     for n in sorted(wanted, key=lambda n: abs(n - own.n_classes)):
         nearest = starts[min(starts, key=lambda known: (abs(known - n), -known))]
         outcome = search(bench.problem, Record(settings[n]), nearest)
+        if outcome.fit.n_classes != n and outcome.stopped == "converged":  # the start lacked a class that may split
+            outcome = search(bench.problem, Record(settings[n]))
         if outcome.stopped == "interrupted":
             raise KeyboardInterrupt
         if outcome.fit.n_classes != n:

@@ -1,0 +1,143 @@
+"""Plots that show where a model fails its data."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+from scipy.special import betaincinv, ndtri
+
+from mmlseq.base.errors import InputError
+from mmlseq.base.sequences import Sequences
+from mmlseq.engine.tables import as_frame
+from mmlseq.model.checks import visits
+from mmlseq.model.model import Model
+from mmlseq.plots.style import axes_or_new, class_colours, literal
+
+_MOST_POINTS, _MOST_LINES = 400, 10
+_BAND: dict[str, Any] = {"color": "0.88", "linewidth": 0, "zorder": 0, "label": "95% if the model is right"}
+
+
+def plot_qq(
+    model: Model,
+    table: Any,
+    column: Hashable | None = None,
+    ax: Axes | None = None,
+    *,
+    sequence: Hashable | None = None,
+    lengths: ArrayLike | None = None,
+) -> Axes:
+    """Pseudo-residuals against normal quantiles, for one column or the first ten. A bend suggests a wrong family."""
+    residuals, ax = _residuals(model, table, column, sequence, lengths), axes_or_new(ax, (4.8, 4.4))
+    for (name, values), colour in zip(residuals.items(), class_colours(_MOST_LINES), strict=False):
+        ranks, n = _ranks(values.count())
+        ordered = np.sort(values.to_numpy())[ranks - 1]
+        ax.plot(ndtri((ranks - 0.5) / n), ordered, ".", markersize=4, color=colour, label=f" {literal(name)}")
+    ranks, n = _ranks(residuals.count().min())
+    low, high = (ndtri(betaincinv(ranks, n + 1 - ranks, share)) for share in (0.025, 0.975))
+    ax.fill_between(ndtri((ranks - 0.5) / n), low, high, **_BAND)
+    ax.axline((0, 0), slope=1, color="0.4", linewidth=0.8, zorder=1)
+    ax.set(xlabel="Normal quantile", ylabel="Pseudo-residual")
+    ax.legend(loc="upper left", frameon=False)
+    return ax
+
+
+def _ranks(n: int) -> tuple[np.ndarray, int]:
+    """All the ranks from 1, or enough of them to draw the curve and its tails."""
+    lower = np.unique(np.geomspace(1, (n + 1) / 2, _MOST_POINTS // 2).round().astype(int))
+    return np.arange(1, n + 1) if n <= _MOST_POINTS else np.union1d(lower, n + 1 - lower), n
+
+
+def plot_autocorrelation(
+    model: Model,
+    table: Any,
+    column: Hashable | None = None,
+    ax: Axes | None = None,
+    *,
+    max_lag: int = 20,
+    sequence: Hashable | None = None,
+    lengths: ArrayLike | None = None,
+) -> Axes:
+    """The pseudo-residuals' autocorrelation within sequences: memory that the classes do not explain."""
+    residuals, sequences = (
+        _residuals(model, table, column, sequence, lengths),
+        _sequences(model, table, sequence, lengths),
+    )
+    ids = np.repeat(np.arange(len(sequences)), sequences.lengths)
+    lags, ax = np.arange(1, min(max_lag + 1, sequences.lengths.max())), axes_or_new(ax)
+    fewest = np.full(len(lags), np.inf)
+    for (name, values), colour in zip(residuals.items(), class_colours(_MOST_LINES), strict=False):
+        z = sequences.group(((values - values.mean()) / values.std(ddof=0)).to_numpy())
+        products = (pd.Series((z[lag:] * z[:-lag])[ids[lag:] == ids[:-lag]]) for lag in lags)
+        means, counts = np.reshape([(each.mean(), each.count()) for each in products], (-1, 2)).T
+        ax.plot(lags, means, "o-", markersize=3.5, linewidth=0.8, color=colour, label=f" {literal(name)}")
+        fewest = np.minimum(fewest, counts)
+    reach = ndtri(0.975) / np.sqrt(np.maximum(fewest, 4))
+    ax.fill_between(lags, -reach, reach, **_BAND)
+    ax.axhline(0, color="0.4", linewidth=0.8, zorder=1)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="Lag (rows)", ylabel="Autocorrelation of pseudo-residuals")
+    ax.legend(frameon=False)
+    return ax
+
+
+def plot_dwell_times(
+    model: Model,
+    table: Any,
+    which: Hashable | None = None,
+    ax: Axes | None = None,
+    *,
+    sequence: Hashable | None = None,
+    lengths: ArrayLike | None = None,
+) -> Axes:
+    """The share of visits that last a given time, for one class or the first ten, beside the model's straight line.
+
+    Visits are those of a path drawn from the posterior, since the most probable path smooths short ones away. The
+    curve is Kaplan and Meier's, which allows for visits that the end of a sequence cuts short.
+    """
+    if which is not None and which not in model.classes:
+        raise InputError(f"the model has no class {which!r}")
+    sequences, ax = _sequences(model, table, sequence, lengths), axes_or_new(ax)
+    path = model.classes.get_indexer(model.sample_paths(table, seed=0, sequence=sequence, lengths=lengths)[0])
+    classes, durations, ended = visits(sequences.group(path), sequences)
+    for k in np.unique(classes)[:_MOST_LINES] if which is None else [model.classes.get_loc(which)]:
+        chosen, colour = classes == k, class_colours(model.n_classes)[k]
+        times, places = np.unique(np.r_[1, durations[chosen]], return_inverse=True)
+        ends, cut = (np.bincount(places[1:], flags[chosen], len(times)) for flags in (ended, ~ended))
+        at_risk = np.cumsum((ends + cut)[::-1])[::-1] - cut
+        lasting = np.r_[1, np.cumprod(1 - ends / np.maximum(at_risk, 1))[:-1]]
+        ax.plot(times, lasting, ".", color=colour, label=f"class {literal(model.classes[k])}")
+        ax.plot(times, model.transitions[k, k] ** (times - 1.0), color=colour, linewidth=1)
+    ax.plot([], [], color="0.4", linewidth=1, label="model")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="Duration (rows)", ylabel="Share of visits at least this long", yscale="log")
+    ax.set_ylim(max(ax.get_ylim()[0], 0.1 / len(classes)), 1.3)
+    ax.legend(frameon=False)
+    return ax
+
+
+def check_figure(
+    model: Model, table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
+) -> Figure:
+    """The three checks side by side."""
+    figure = Figure((13, 4.2), layout="constrained")
+    for plot, ax in zip((plot_qq, plot_autocorrelation, plot_dwell_times), figure.subplots(1, 3), strict=True):
+        plot(model, table, ax=ax, sequence=sequence, lengths=lengths)
+    return figure
+
+
+def _residuals(
+    model: Model, table: Any, column: Hashable | None, sequence: Hashable | None, lengths: ArrayLike | None
+) -> pd.DataFrame:
+    residuals = model.residuals(table, sequence=sequence, lengths=lengths).dropna(axis=1, how="all")
+    if residuals.empty or (column is not None and column not in residuals):
+        raise InputError(f"there are no residuals{'' if column is None else f' for column {column!r}'}")
+    return residuals.iloc[:, :_MOST_LINES] if column is None else residuals[[column]]
+
+
+def _sequences(model: Model, table: Any, sequence: Hashable | None, lengths: ArrayLike | None) -> Sequences:
+    return Sequences.of(as_frame(table), model.sequence if sequence is None and lengths is None else sequence, lengths)
