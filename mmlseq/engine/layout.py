@@ -80,8 +80,12 @@ class Layout:
 
     @cached_property
     def positive_slots(self) -> np.ndarray:
-        """The scatters, which extrapolation must not take to zero."""
-        return self.centre_slots + 1
+        """The counts and scatters, which extrapolation must not take to zero."""
+        return np.r_[[a.slots.start for a in self.attributes], self.centre_slots + 1]
+
+    @cached_property
+    def may_overshoot(self) -> list[Attribute]:
+        return [a for a in self.attributes if type(a.family).overshoots is not Family.overshoots]
 
     @cached_property
     def centre_slots(self) -> np.ndarray:

@@ -155,6 +155,13 @@ class Family(ABC):
             pooled[..., 2] += first[..., 0] * weight * gap**2
         return pooled
 
+    def overshoots(self, ahead: np.ndarray, now: np.ndarray) -> np.ndarray | bool:
+        """Where statistics that were extrapolated from ``now`` have lost over half of a spread, and should not be used.
+
+        The engine itself guards the count, and the scatter of a ``centred`` feature.
+        """
+        return False
+
     # Only for families with irregular rows. Parameters are (classes, parameters), and memberships (rows, classes).
 
     def irregular_log_densities(self, values: Any, parameters: np.ndarray, coded: bool) -> np.ndarray:

@@ -58,6 +58,9 @@ class Gamma(Positive):
         shape = np.interp(np.log(gap), _LOG_GAPS, _SHAPE_TIMES_GAP) / gap
         return side_by_side(mean, np.minimum(np.maximum(shape, prior.range**-2.0), _GREATEST_SHAPE))
 
+    def overshoots(self, ahead: np.ndarray, now: np.ndarray) -> np.ndarray:
+        return self.own_estimate(ahead)[..., 1] > 2 * self.own_estimate(now)[..., 1]
+
     def as_gaussian(self, parameters: np.ndarray, statistics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         log_mean, shape = np.log(parameters[..., 0]), parameters[..., 1]
         n = np.maximum(statistics[..., 0], 0) * np.interp(shape, _SHAPES, _INFORMATION)

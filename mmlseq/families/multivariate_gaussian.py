@@ -29,7 +29,7 @@ from mmlseq.families.gaussian import Gaussian
 
 _NEAR_STEPS = 5e5  # within this many steps of the centre, products keep even the tightest class to four digits
 _MOST_KERNEL_COLUMNS = 16  # past this, the products take more memory than they save time
-_LEAST_EIGENVALUE = 1e-11  # of a correlation matrix, so that doubles can factorise it
+_LEAST_EIGENVALUE = 5e-14  # of a correlation matrix, for each column, so that doubles can factorise it
 Moments = tuple[np.ndarray, np.ndarray, np.ndarray]  # counts, means and scatters
 
 
@@ -175,6 +175,11 @@ class MultivariateGaussian(Family):
         n, mean, scatter = _pooled(self._moments(first), self._moments(second))
         return self._as_far(n, 0 * mean, scatter, n[..., None] * mean, first[..., -1] + second[..., -1])
 
+    def overshoots(self, ahead: np.ndarray, now: np.ndarray) -> np.ndarray:
+        scatter = self._moments(now)[2]
+        margin = (self._moments(ahead)[2] - scatter / 2) / outer(np.sqrt(np.abs(diagonal(scatter))) + 1e-100)
+        return np.linalg.eigvalsh(margin)[..., 0] < 0
+
     def misfit(self, parameters: np.ndarray, statistics: np.ndarray) -> np.ndarray:
         """With missing values, EM's bound on it, which is tight at the parameters that the statistics came from."""
         (n, average, scatter), (mean, covariance) = self._moments(statistics), self._split(parameters)
@@ -204,7 +209,7 @@ class MultivariateGaussian(Family):
         linear, square = n - self.size - 2, self.size + 1
         root = np.sqrt(linear**2 + 4 * square * (n - 1) * spreads) + np.abs(linear) + TINY
         spreads = np.where(linear > 0, 2 * (n - 1) * spreads / root, root / (2 * square))
-        least = np.maximum((axes**2 * (diagonal(self._rounding) / sd**2)[..., None]).sum(-2), _LEAST_EIGENVALUE)
+        least = (axes**2 * (diagonal(self._rounding) / sd**2)[..., None]).sum(-2).clip(self.size * _LEAST_EIGENVALUE)
         correlations = (axes * np.maximum(spreads, least)[..., None, :]) @ axes.mT
         return np.concatenate([mean, packed(correlations * outer(sd))], -1)
 

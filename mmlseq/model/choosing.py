@@ -25,6 +25,7 @@ from mmlseq.search.search import Outcome, search
 
 _SAMPLE_ROWS = 30_000
 _MOST_SEARCHES = 5
+_MOST_CLASSES = 16  # while families compete; only the winner goes further
 Choice = tuple[Family, ...]  # one for each attribute
 
 
@@ -46,8 +47,14 @@ def search_families(source: Source, attributes: Mapping[Hashable, Family | None]
     if all(len(families) == 1 for families in options.values()):
         return search(Problem(data), record)
     sample = data.sample(_SAMPLE_ROWS, np.random.default_rng(record.settings.seed))
-    best = _Contest(options, sample, record).winner()
+    settings = record.settings
+    capped = settings if settings.n_classes else replace(settings, max_classes=min(settings.most, _MOST_CLASSES))
+    best = _Contest(options, sample, Record(capped, record.listener, record.started)).winner()
     if sample is data:
+        best.record.settings = settings
+        held_back = capped.most < settings.most and any(n >= capped.most for _, n in best.record.shortest)
+        if held_back and best.stopped == "converged":
+            return search(best.problem, best.record, best.fit.hypothesis)
         return best
     if best.problem.layout.families != carriers:
         del data
@@ -132,7 +139,7 @@ class _Contest:
         best = dict(zip(self.options, self._shortest(lengths), strict=True))
         expected = fit.length + sum(lengths[name, best[name]] - lengths[name, current[name]] for name in self.open)
         # These classes were shaped by the old families. With a better one, some of them may not be needed.
-        slack = (fit.length - fit.parts["data"]) * (1 - 1 / fit.n_classes)
+        slack = (fit.length - fit.parts["data"]) * (1 - 1 / fit.n_classes) / len(self.options)
         return [
             _Lead(tuple((best | {name: family}).values()), outcome, expected + nits - lengths[name, best[name]], slack)
             for (name, family), nits in lengths.items()

@@ -48,6 +48,9 @@ def extrapolate(layout: Layout, now: Sums, before: Sums, momentum: np.ndarray) -
     statistics = now.statistics + pace * (now.statistics - before.statistics)
     if len(slots := layout.positive_slots):
         statistics[..., slots] = np.maximum(statistics[..., slots], now.statistics[..., slots] / 2)
+    for attribute in layout.may_overshoot:
+        ahead, current = statistics[..., attribute.slots], now.statistics[..., attribute.slots]
+        np.copyto(ahead, current, where=np.expand_dims(attribute.family.overshoots(ahead, current), -1))
     if now.counts is None or before.counts is None:
         return Sums(statistics, None, now.log_likelihood)
     counts = np.maximum(now.counts + momentum[:, None, None] * (now.counts - before.counts), now.counts / 2)
