@@ -56,3 +56,8 @@ def label_ticks(axis: Axis, names: Iterable[Any]) -> None:
     size = 10 if len(labels) <= 16 else 8 if len(labels) <= 36 else 7
     axis.set_ticks(positions, labels, size=size, rotation=90 if upright else 0)
     axis.set_tick_params(length=2)
+
+
+def ink_on(colour: np.ndarray) -> str:
+    """Black or white, whichever can be read on this RGB colour."""
+    return "black" if colour @ [0.3, 0.59, 0.11] > 0.55 else "white"

@@ -24,7 +24,7 @@ def cross_table(
     sequence: Hashable | None = None,
     lengths: ArrayLike | None = None,
 ) -> pd.DataFrame:
-    """Classes by the labels in ``column``: the memberships of each label's rows, summed. Missing labels are left out."""
+    """Classes by the labels in ``column``: the memberships of each label's rows, summed."""
     codes, labels = pd.factorize(TableSource.of(table).columns(column)[0], sort=True)
     if not len(labels):
         raise InputError(f"column {column!r} holds no labels")

@@ -26,6 +26,8 @@ class Case:
     log_density: Callable
     grid: np.ndarray
     name: Hashable = "x"
+    # Expected statistics add the entropy of what is missing to the misfit. It cancels in every comparison.
+    misfit_has_entropy: bool = False
 
     @property
     def columns(self):
@@ -154,5 +156,6 @@ CASES = [
         sine_model,
         np.arange(-180, 180, 2),
         ("x", "y"),
+        misfit_has_entropy=True,
     ),
 ]
