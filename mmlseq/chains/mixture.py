@@ -15,7 +15,7 @@ from mmlseq.chains.drawing import draw
 from mmlseq.chains.portraits import transition_table, typical_paths
 from mmlseq.chains.state import ChainState
 from mmlseq.chains.unusual import surprise
-from mmlseq.chains.walks import Walks, text_of
+from mmlseq.chains.walks import Walks, like_fitted, text_of
 from mmlseq.model import storage
 from mmlseq.model.message import MessageLength
 
@@ -33,6 +33,11 @@ class ChainMixture:
 
     def __init__(self, state: ChainState) -> None:
         self._state = state
+
+    @property
+    def state(self) -> ChainState:
+        """The arrays behind the model, for the package's other layers."""
+        return self._state
 
     @property
     def n_classes(self) -> int:
@@ -56,12 +61,12 @@ class ChainMixture:
     @property
     def symbol(self) -> Column:
         """The name of the fitted table's column of symbols, if it was a long one."""
-        return self._state.columns[0]
+        return self._state.columns.symbol
 
     @property
     def sequence(self) -> Column:
         """The name of the fitted table's column of ids."""
-        return self._state.columns[1]
+        return self._state.columns.sequence
 
     @property
     def message_length(self) -> MessageLength:
@@ -87,12 +92,17 @@ class ChainMixture:
         texts = [f"{a} → {b} {p:.0%} (all: {q:.0%})" for a, b, p, q in apart.iloc[:, 1:5].to_numpy()]
         columns = {
             "abundance": state.abundances,
-            "mean length": np.maximum(state.visits.sum(axis=1) - 1, 0),
+            "mean length": state.mean_lengths,
             "own rows": state.differs.sum(1),
             "typical path": [" ".join(typical_paths(state, k, 1)[0][0]) for k in self.classes],
             "set apart by": ["; ".join(np.array(texts, object)[apart["class"] == k]) for k in self.classes],
         }
         return pd.DataFrame(columns, self.classes)
+
+    def check_class(self, k: int) -> None:
+        """Raise unless ``k`` is the number of a class."""
+        if not (isinstance(k, Integral) and 0 <= k < self.n_classes):
+            raise InputError(f"there is no class {k!r}; they are numbered from 0 to {self.n_classes - 1}")
 
     def transition_table(self, k: int) -> pd.DataFrame:
         """Class ``k``'s transitions, among those that were seen, from the most used down.
@@ -104,8 +114,7 @@ class ChainMixture:
             member, and ``nits``: the transition's part in what a member saves by not being sent with the population's
             chain.
         """
-        if not (isinstance(k, Integral) and 0 <= k < self.n_classes):
-            raise InputError(f"there is no class {k!r}; they are numbered from 0 to {self.n_classes - 1}")
+        self.check_class(k)
         return transition_table(self._state, k).sort_values("uses", ascending=False, kind="stable", ignore_index=True)
 
     def distinguishing_transitions(self, n: int = 5) -> pd.DataFrame:
@@ -123,12 +132,7 @@ class ChainMixture:
         return pd.DataFrame(rows, columns=["class", "path", "probability"])
 
     def _walks(self, data: Any, symbol: Column, sequence: Column) -> Walks:
-        if isinstance(data, pd.DataFrame):
-            symbol = self.symbol if symbol is None and self.symbol in data.columns else symbol
-            sequence = self.sequence if sequence is None and self.sequence in data.columns else sequence
-            if symbol is None and self.symbol is not None and sequence is not None and "symbol" not in data.columns:
-                symbol = self.symbol  # so that its absence is reported, rather than the table read as a wide one
-        return Walks.of(data, symbol, sequence)
+        return like_fitted(data, symbol, sequence, self._state.columns, self.symbols)
 
     def _log_joint(self, walks: Walks) -> np.ndarray:
         return self._state.log_joint(self._state.cells.count(walks))

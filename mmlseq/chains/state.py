@@ -1,6 +1,5 @@
 """Everything that a mixture of chains is, as plain data, and its form as a document."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +10,7 @@ from mmlseq.base.errors import InputError
 from mmlseq.chains.cells import NO_CELL, Cells, Counts
 from mmlseq.chains.population import Population
 from mmlseq.chains.products import by_sequence
+from mmlseq.chains.walks import Columns
 from mmlseq.families.categorical import distributions
 from mmlseq.model.state import Fitting
 from mmlseq.model.storage import Document
@@ -25,7 +25,7 @@ class ChainState:
     logs: np.ndarray  # (classes, cells): log probabilities
     abundances: np.ndarray
     visits: csr_array  # (classes, sources): how often a member of the class leaves each source, on average
-    columns: tuple[Hashable | None, Hashable | None]  # of the symbols and of the ids, in the fitted table
+    columns: Columns
     fitting: Fitting
 
     @property
@@ -41,6 +41,10 @@ class ChainState:
     def differs(self) -> np.ndarray:
         """(classes, rows): whether a class's row is not the population's."""
         return np.logical_or.reduceat(self.logs != self.cells.logs, self.cells.offsets[:-1], axis=1)
+
+    @property
+    def mean_lengths(self) -> np.ndarray:
+        return np.maximum(self.visits.sum(axis=1) - 1, 0)
 
     def seen(self, k: int) -> np.ndarray:
         """A class's probability for each transition that was seen."""
@@ -90,8 +94,8 @@ class ChainState:
         entry, shape = document["visits"], (len(abundances), cells.population.size)
         visits = coo_array((np.array(entry["means"], float), (entry["classes"], entry["sources"])), shape).tocsr()
         fitting = Fitting(**document["fitting"] | {"moves": tuple(Move(*m) for m in document["fitting"]["moves"])})
-        symbol, sequence = document["columns"]
-        return cls(cells, logs, abundances, visits, (symbol, sequence), fitting)
+        symbol, sequence, steps = document["columns"]
+        return cls(cells, logs, abundances, visits, Columns(symbol, sequence, tuple(steps)), fitting)
 
 
 def _population(document: Document) -> Population:

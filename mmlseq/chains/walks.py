@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,14 @@ from mmlseq.families.categorical import _plain
 _MISSING = -1
 
 
+class Columns(NamedTuple):
+    """Where sequences came from. ``steps`` are a wide table's columns, or the one that holds whole sequences."""
+
+    symbol: Hashable | None = None
+    sequence: Hashable | None = None
+    steps: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Walks:
     """Sequence ``i`` is ``codes[offsets[i]:offsets[i + 1]]``, without its end. Codes number the sorted ``alphabet``."""
@@ -25,10 +33,12 @@ class Walks:
     codes: np.ndarray
     offsets: np.ndarray
     index: pd.Index
-    columns: tuple[Hashable | None, Hashable | None] = None, None  # where the symbols and the ids came from
+    columns: Columns
 
     @classmethod
     def of(cls, data: Any, symbol: Hashable | None = None, sequence: Hashable | None = None) -> "Walks":
+        if isinstance(data, cls):
+            return data
         if isinstance(data, str | bytes) or hasattr(data, "__fspath__"):
             raise InputError("expected sequences, not a file's name; use mmlseq.read_sequences or mmlseq.read_table")
         if isinstance(data, np.ndarray) and data.ndim == 2:
@@ -55,6 +65,32 @@ class Walks:
         codes = numbers.astype(np.int32)[self.codes]
         sources, targets = np.insert(codes, self.offsets[:-1], edge), np.insert(codes, self.offsets[1:], edge)
         return sources, targets, self.offsets + np.arange(len(self.offsets))
+
+
+def like_fitted(data: Any, symbol: Hashable | None, sequence: Hashable | None, fitted: Columns, known: Any) -> Walks:
+    """Read data from the columns that a fit used, unless told otherwise. ``known`` holds the fit's symbols."""
+    if not isinstance(data, pd.DataFrame):
+        return Walks.of(data, symbol, sequence)
+    names = {str(name): name for name in data.columns}
+    sequence = fitted.sequence if sequence is None and fitted.sequence in data.columns else sequence
+    if symbol is None and fitted.symbol is not None and "symbol" not in names and sequence is not None:
+        symbol = fitted.symbol  # even if it is absent, so that the table is not taken for a wide one
+    elif symbol is None and fitted.symbol in data.columns:
+        symbol = fitted.symbol
+    if symbol is None and fitted.steps and fitted.steps[0] in names and "symbol" not in names:
+        if len(fitted.steps) == 1:
+            return Walks.of(whole_sequences(data, names[fitted.steps[0]], sequence))
+        # A column that the fit did not have is a further step only if it holds the fit's symbols.
+        foreign = [name for text, name in names.items() if text not in fitted.steps and name != sequence]
+        data = data.drop(columns=[n for n in foreign if data[n].dropna().map(text_of).isin(known).mean() < 0.5])
+    return Walks.of(data, symbol, sequence)
+
+
+def whole_sequences(table: pd.DataFrame, column: Hashable, sequence: Hashable | None) -> pd.Series:
+    """A column whose every cell is a sequence: a list, or text with spaces between the symbols."""
+    source = TableSource.of(table)
+    cells = source.columns(column)[0].map(lambda cell: cell.split() if isinstance(cell, str) else cell)
+    return cells if sequence is None else cells.set_axis(pd.Index(source.columns(sequence)[0]))
 
 
 def text_of(symbol: Any) -> str:
@@ -84,7 +120,7 @@ def _from_table(source: TableSource, symbol: Hashable | None, sequence: Hashable
     alphabet, codes = _encode(column)
     if (codes == _MISSING).any():
         raise CellError("the symbol is missing", symbol, table.index[codes.argmin()])
-    return _closed(alphabet, sequences.group(codes), sequences.offsets, sequences.names, (symbol, sequence))
+    return _closed(alphabet, sequences.group(codes), sequences.offsets, sequences.names, Columns(symbol, sequence))
 
 
 def _from_wide(table: pd.DataFrame, index: pd.Index, sequence: Hashable | None) -> Walks:
@@ -97,15 +133,18 @@ def _from_wide(table: pd.DataFrame, index: pd.Index, sequence: Hashable | None) 
         row, column = np.argwhere(gaps)[0]
         problem = "a symbol is missing inside the sequence; give gaps a symbol of their own"
         raise CellError(problem, table.columns[column], table.index[row])
-    return _closed(alphabet, codes[present.ravel()], np.r_[0, present.sum(1).cumsum()], index, (None, sequence))
+    columns = Columns(None, sequence, tuple(map(str, table.columns)))
+    return _closed(alphabet, codes[present.ravel()], np.r_[0, present.sum(1).cumsum()], index, columns)
 
 
 def _from_lists(data: Any) -> Walks:
     data = pd.Series(data, dtype=object) if isinstance(data, Mapping) else data
     try:
         lists = list(data)
-        if lists and all(isinstance(each, str) for each in lists) and all(len(each.split()) < 2 for each in lists):
+        if lists and all(isinstance(each, str) and len(each.split()) < 2 for each in lists):
             raise InputError("each sequence must be a list of symbols; for a sequence of letters, use list(word)")
+        if isinstance(data, pd.Series) and data.hasnans:
+            raise CellError("the sequence is missing", data.name, data.index[data.isna().argmax()])
         lists = [each.split() if isinstance(each, str) else each for each in lists]
         offsets = np.r_[0, np.fromiter(map(len, lists), np.int64, len(lists)).cumsum()]
         alphabet, codes = _encode(np.fromiter(itertools.chain.from_iterable(lists), object, offsets[-1]))
@@ -115,7 +154,8 @@ def _from_lists(data: Any) -> Walks:
         raise InputError("there are no sequences")
     index = data.index if isinstance(data, pd.Series) else pd.RangeIndex(len(lists), name="sequence")
     _refuse(codes == _MISSING, offsets, index, "has a missing symbol")
-    return _closed(alphabet, codes, offsets, index, (None, None))
+    name = getattr(data, "name", None)
+    return _closed(alphabet, codes, offsets, index, Columns(steps=() if name is None else (str(name),)))
 
 
 def _encode(symbols: Any) -> tuple[list[str], np.ndarray]:
@@ -128,9 +168,7 @@ def _encode(symbols: Any) -> tuple[list[str], np.ndarray]:
     return alphabet, np.array([places[text] for text in texts] + [_MISSING], np.int32)[codes]
 
 
-def _closed(
-    alphabet: list[str], codes: np.ndarray, offsets: np.ndarray, index: pd.Index, columns: tuple[Any, Any]
-) -> Walks:
+def _closed(alphabet: list[str], codes: np.ndarray, offsets: np.ndarray, index: pd.Index, columns: Columns) -> Walks:
     """Every sequence has an end, so one that is written out is dropped."""
     is_end = codes == len(alphabet) - 1
     if is_end.any():

@@ -23,6 +23,8 @@ _GROUPS = [
     "applying",
     "predicting",
     "examining",
+    "visits",
+    "chains",
     "associating",
     "proteins",
 ]

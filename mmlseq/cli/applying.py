@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from mmlseq.base.errors import InputError
+from mmlseq.cli import chains, proteins
 from mmlseq.cli import options as o
-from mmlseq.cli import proteins
-from mmlseq.cli.output import check_output, print_json, print_model
+from mmlseq.cli.output import check_output, is_chain_mixture, print_json, print_model
 
 
 def classify(
@@ -31,10 +31,13 @@ def classify(
     import numpy as np
     import pandas as pd
 
-    from mmlseq.cli.reading import load_model, read_for
+    from mmlseq.cli.reading import load_either, read_for
     from mmlseq.readers.writing import write_table
 
-    model = load_model(model_file)
+    model = load_either(model_file)
+    if is_chain_mixture(model):
+        chains.classify_sequences(model, files, output, sequence, lengths, memberships)
+        return
     rows = read_for(model, files, sequence, lengths, keep=True)
     with rows.located():
         shares = model.memberships(rows.table, **rows.keywords).to_numpy()
@@ -86,10 +89,13 @@ def score(
 
     from mmlseq.base.display import counted
     from mmlseq.base.sequences import Sequences
-    from mmlseq.cli.reading import load_model, read_for
+    from mmlseq.cli.reading import load_either, read_for
     from mmlseq.readers.writing import write_table
 
-    model = load_model(model_file)
+    model = load_either(model_file)
+    if is_chain_mixture(model):
+        chains.score_sequences(model, files, output, sequence, lengths, as_json)
+        return
     rows = read_for(model, files, sequence, lengths, keep=output is not None and not per_sequence)
     with rows.located():
         nits = model.code_lengths(rows.table, **rows.keywords)
@@ -116,7 +122,9 @@ def score(
 def simulate(
     model_file: o.ModelFile,
     n_rows: Annotated[int, typer.Option("-n", "--rows", min=1, metavar="N", help="Rows in each sequence.")] = 1000,
-    n_sequences: Annotated[int, typer.Option("--sequences", min=1, metavar="N", help="How many sequences.")] = 1,
+    n_sequences: Annotated[
+        int | None, typer.Option("--sequences", min=1, metavar="N", help="How many sequences: 1, or for chains -n.")
+    ] = None,
     output: o.Output = None,
     seed: o.Seed = 0,
 ) -> None:
@@ -125,10 +133,14 @@ def simulate(
     import numpy as np
 
     from mmlseq.base.limits import MAX_SIMULATED_CELLS, refuse_above
-    from mmlseq.cli.reading import load_model
+    from mmlseq.cli.reading import load_either
     from mmlseq.readers.writing import write_table
 
-    model = load_model(model_file)
+    model = load_either(model_file)
+    if is_chain_mixture(model):
+        chains.simulate_sequences(model, n_sequences or n_rows, output, seed)
+        return
+    n_sequences = n_sequences or 1
     refuse_above(MAX_SIMULATED_CELLS, n_rows * n_sequences * (len(model.attributes) + 1), "simulated cells")
     table = model.sample(seed=seed, lengths=np.full(n_sequences, n_rows))
     if model.sequence is None and n_sequences > 1:
@@ -138,9 +150,10 @@ def simulate(
 
 def show(model_file: o.ModelFile, as_json: o.Json = False) -> None:
     """Print a saved model's classes and message length."""
-    from mmlseq.cli.reading import load_model
+    from mmlseq.cli.reading import load_either
 
-    print_model(load_model(model_file), as_json)
+    model = load_either(model_file)
+    (chains.print_chains if is_chain_mixture(model) else print_model)(model, as_json)
 
 
 def report(

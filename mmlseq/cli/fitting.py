@@ -1,9 +1,13 @@
 """The command that finds the classes."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
+from mmlseq.base.errors import InputError
+from mmlseq.cli import knowledge as k
+from mmlseq.base.errors import InputError
 from mmlseq.cli import options as o
 from mmlseq.cli.options import Repeated, columns_option
 from mmlseq.cli.output import check_output, print_model, tell
@@ -29,6 +33,14 @@ def fit(
     accuracy: Annotated[
         Repeated, typer.Option("--accuracy", metavar="A=STEP", help="The recording step. By default read off the data.")
     ] = None,
+    labels: k.Labels = None,
+    classes: k.Classes = None,
+    others: k.Others = None,
+    divisible: k.Divisible = None,
+    forbid: k.Forbid = None,
+    fix: k.Fix = None,
+    start: k.Start = None,
+    freeze: k.Freeze = None,
     order: o.Order = None,
     n_classes: o.NClasses = None,
     max_classes: o.MaxClasses = None,
@@ -43,8 +55,11 @@ def fit(
     The attributes are the columns that the flags name; with no such flag, or with --ignore, all the other columns too.
     Angles are never guessed. Snob samples and structures need no flags. Ctrl-C keeps the best model so far.
     """
+    if output == "-":
+        raise InputError("give -o a file for the model; --json prints a summary")
     check_output(output, files)
     from mmlseq.cli.declarations import Declarations, read_declared
+    from mmlseq.cli.reading import load_model, read_for
 
     columns = {
         "--degrees": degrees,
@@ -59,8 +74,17 @@ def fit(
         "--auto": auto,
         "--ignore": ignore,
     }
-    rows, attributes = read_declared(files, Declarations.of(columns, joint, accuracy), sequence, lengths)
-    keywords = rows.keywords | {
+    known, first = k.known_from(classes, others, divisible, forbid, fix), load_model(start) if start else None
+    if first is None:
+        declared = Declarations.of(columns, joint, accuracy)
+        rows, attributes = read_declared(files, declared, sequence, lengths, [labels] if labels else [])
+    elif any([*columns.values(), joint, accuracy]):
+        raise InputError("--start gives the attributes, so leave out the flags that name columns")
+    else:
+        rows, attributes = read_for(first, files, sequence, lengths, keep=True), dict(first.attributes)
+    knowledge = {"labels": labels, "known": known, "start": first, "freeze": k.frozen(freeze)}
+    keywords = rows.keywords | {name: value for name, value in knowledge.items() if value}
+    keywords |= {
         "order": order,
         "n_classes": n_classes,
         "max_classes": max_classes,
@@ -87,14 +111,14 @@ def _search(table: Any, attributes: Any, keywords: dict[str, Any]) -> Any:
         return interruption.model
 
 
-def conclude(model: Any, output: str | None, as_json: bool) -> None:
+def conclude(model: Any, output: str | None, as_json: bool, show: Callable[..., None] = print_model) -> None:
     """Save and print a fitted model. If its search was interrupted, so is the command."""
     interrupted = model.stopped == "interrupted"
     if output is not None:
         model.save(output)
     if interrupted:
         tell("interrupted; " + (f"the best model so far is in {output}" if output else "this is the best model so far"))
-    print_model(model, as_json)
+    show(model, as_json)
     if interrupted:
         raise KeyboardInterrupt
 

@@ -33,7 +33,7 @@ def check_output(output: str | None, inputs: Iterable[str | None] = ()) -> None:
     path = Path(output)
     if path.is_dir() or output.endswith(("/", os.sep)):
         raise InputError(f"{output}: is a folder; give a file's name")
-    if path.is_file() and any(name and Path(name).exists() and path.samefile(name) for name in inputs):
+    if path.is_file() and any(name and _includes(name, path) for name in inputs):
         raise InputError(f"{output}: is also an input, which would be lost; give another name")
     if path.exists() and not path.is_file():  # a device or a pipe
         return
@@ -42,6 +42,15 @@ def check_output(output: str | None, inputs: Iterable[str | None] = ()) -> None:
         raise InputError(f"{output}: cannot be written, because {folder} is not a folder")
     if not os.access(folder, os.W_OK | os.X_OK) or (path.exists() and not os.access(path, os.W_OK)):
         raise InputError(f"{output}: cannot be written: permission denied")
+
+
+def _includes(name: str, path: Path) -> bool:
+    """Whether reading ``name``, which may be a folder or a pattern of structures, would read the file."""
+    if Path(name).is_file():
+        return path.samefile(name)
+    from mmlseq.readers.structures.sources import find_sources
+
+    return any(Path(source.name).is_file() and path.samefile(source.name) for source in find_sources(name, None))
 
 
 def print_json(summary: Any) -> None:
@@ -72,6 +81,12 @@ def emit(table: "pd.DataFrame", output: str | None, as_json: bool = False) -> No
         print_json(table)
     elif output is None:
         print_table(table)
+
+
+def is_chain_mixture(model: Any) -> bool:
+    from mmlseq.chains.mixture import ChainMixture
+
+    return isinstance(model, ChainMixture)
 
 
 def describe(model: "Model") -> dict[str, Any]:

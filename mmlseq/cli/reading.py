@@ -10,6 +10,7 @@ import pandas as pd
 
 from mmlseq.base.errors import CellError, InputError, notify
 from mmlseq.cli.options import whole_numbers
+from mmlseq.cli.output import is_chain_mixture
 from mmlseq.readers.snob import is_snob_sample, read_snob
 from mmlseq.readers.structures import is_structure, read_dihedrals
 from mmlseq.readers.tables import read_table
@@ -57,8 +58,16 @@ class Rows:
 
 
 def load_model(name: str) -> "Model":
+    """As `load_either`, for a command that has no use for a mixture of chains."""
+    model = load_either(name)
+    if is_chain_mixture(model):
+        raise InputError(f"{name}: is a mixture of chains, but this command needs a model from `mmlseq fit`")
+    return model
+
+
+def load_either(name: str) -> Any:
     """The model that a command's argument names: a file, or ``protein`` for the bundled alphabet."""
-    from mmlseq.model.model import load
+    from mmlseq.chains.loading import load
 
     if name == "protein" and not Path(name).is_file():
         from mmlseq.proteins import alphabet

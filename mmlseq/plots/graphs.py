@@ -1,0 +1,101 @@
+"""Named nodes and the arrows between them, drawn or written for Graphviz."""
+
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import FancyArrowPatch
+from matplotlib.path import Path
+
+from mmlseq.base.files import PathLike, write_text
+from mmlseq.plots.style import axes_or_new, literal
+
+_COLUMN, _ROW = 1.45, 1.0  # inches
+_INK, _FILL, _FINAL_FILL = "#33475b", "#dcebf7", "#eeeeee"
+
+
+class Diagram(NamedTuple):
+    names: list[str]
+    arrows: np.ndarray  # (states + 1, states), with the start last; 0 where none is shown
+    final: np.ndarray  # (states,): whether it only ends sequences
+
+
+def write_diagram(diagram: Diagram, path: PathLike) -> None:
+    names, arrows, final = diagram
+    lines = ["digraph states {", "  rankdir=LR;", '  start [shape=point, label=""];']
+    for k, name in enumerate(names):
+        lines.append(f'  s{k} [label="{_dot_text(name)}"{", peripheries=2" * int(final[k])}];')
+    for source, target in np.argwhere(arrows):
+        probability, tail = arrows[source, target], "start" if source == len(names) else f"s{source}"
+        lines.append(f'  {tail} -> s{target} [label="{probability:.3g}", penwidth={0.5 + 2 * probability:.2f}];')
+    write_text(path, "\n".join([*lines, "}", ""]))
+
+
+def _dot_text(name: str) -> str:
+    """Graphviz reads backslash escapes and HTML entities even between quotes."""
+    printable = "".join(c if c.isprintable() else " " for c in name[:200])
+    return printable.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+
+
+def draw_diagram(diagram: Diagram, ax: Axes | None) -> Axes:
+    names, arrows, final = diagram
+    places = _places(arrows, final)
+    low, high = places.min(0) - [0.4, 0.75], places.max(0) + [0.7, 0.75]
+    ax = axes_or_new(ax, (max(high[0] - low[0], 4), high[1] - low[1] + 0.3))
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+    ax.set_axis_off()
+    boxes = []
+    for name, place, is_final in zip([*names, "start"], places, [*final, True], strict=True):
+        style = {"boxstyle": "round,pad=0.45", "facecolor": _FINAL_FILL if is_final else _FILL, "edgecolor": _INK}
+        text = ax.text(*place, literal(name, 16), ha="center", va="center", fontsize=8, bbox=style, zorder=3)
+        boxes.append(text)
+    taken = list(places)
+    for source, target in sorted(np.argwhere(arrows).tolist(), key=lambda pair: -arrows[tuple(pair)]):
+        curve = _curve(places, source, target, arrows)
+        probability = arrows[source, target]
+        outside = [~_inside(curve, places[k], len(boxes[k].get_text())) for k in (source, target)]
+        visible = curve[outside[0] & outside[1]]
+        style = {"arrowstyle": "-|>", "mutation_scale": 9, "linewidth": 0.5 + 1.5 * probability, "color": _INK}
+        ax.add_patch(FancyArrowPatch(path=Path(visible), alpha=0.45 + 0.55 * probability, **style))
+        # Of the places along the arrow, the label takes the one that is clearest of the others.
+        offers = visible[(len(visible) * np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.2])).astype(int)]
+        room = np.abs((offers[:, None] - np.array(taken)) / [0.4, 0.2]).max(2).min(1)
+        taken.append(offers[np.minimum(room, 1).argmax()])
+        backing = {"boxstyle": "round,pad=0.1", "facecolor": "white", "edgecolor": "none", "alpha": 0.9}
+        ax.text(*taken[-1], f"{probability:.2g}", ha="center", va="center", fontsize=7, bbox=backing, zorder=2)
+    return ax
+
+
+def _places(arrows: np.ndarray, final: np.ndarray) -> np.ndarray:
+    """(states + 1, 2) in inches. A state stands one column after the state before it on its likeliest path."""
+    n = len(final)
+    distances, parents = _likeliest_paths(arrows)
+    columns, heights = np.zeros(n + 1, int), np.zeros(n + 1)
+    for state in np.argsort(distances)[1:]:
+        columns[state] = columns[parents[state]] + 1
+    if not final.all():
+        columns[:n][final] = columns[:n][~final].max() + 1
+    for column in range(1, columns.max() + 1):
+        members = np.flatnonzero(columns == column)
+        members = members[np.argsort(heights[parents[members]], kind="stable")]
+        wanted = np.where(final[members], heights[columns < column].mean(), heights[parents[members]])
+        spaced = np.maximum.accumulate(wanted - np.arange(len(members))) + np.arange(len(members))
+        heights[members] = spaced - (spaced - wanted).mean()
+    return np.c_[columns * _COLUMN, heights * _ROW]
+
+
+def _curve(places: np.ndarray, source: int, target: int, arrows: np.ndarray) -> np.ndarray:
+    """Points along an arrow: a loop, or the least bent arc that keeps clear of the other states."""
+    t, tail, head = np.linspace(0, 1, 120)[:, None], places[source], places[target]
+    if source == target:
+        return tail + 3 * (1 - t) ** 2 * t * [-0.5, 0.62] + 3 * (1 - t) * t**2 * [0.5, 0.62]
+    across = (head - tail)[::-1] * [1, -1] / np.hypot(*(head - tail))
+    two_way = source < len(places) - 1 and arrows[target, source] > 0
+    bends = [0.15, 0.35, 0.5, 0.65] if two_way else [0, 0.2, -0.2, 0.4, -0.4, 0.55, -0.55, 0.68, -0.68]
+    curves = [tail + t * (head - tail) + 4 * t * (1 - t) * bend * across for bend in bends]
+    others = np.delete(places, [source, target], axis=0)
+    return min(curves, key=lambda curve: sum(_inside(curve, place, 14, 0.24).sum() for place in others))
+
+
+def _inside(points: np.ndarray, place: np.ndarray, n_characters: int, height: float = 0.13) -> np.ndarray:
+    return (np.abs(points - place) < [0.08 + 0.031 * n_characters, height]).all(1)
