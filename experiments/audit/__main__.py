@@ -1,3 +1,4 @@
 from experiments.audit.figure import main
 
-main()
+if __name__ == "__main__":
+    main()

@@ -14,7 +14,7 @@ from scipy.special import comb
 
 from mmlseq.base.coding import TINY
 
-# A description yields each symbol's probabilities with the sender's choice, is told the symbol, and returns its meaning.
+# A description yields each symbol's probabilities with the sender's choice, is told the symbol, and returns a value.
 Description = Generator[tuple[np.ndarray, int | None], int, Any]
 # The coder's probabilities have 24 bits, and every symbol gets one step. So long alphabets are coded in stages.
 WIDEST_STAGE = 128

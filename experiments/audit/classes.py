@@ -81,12 +81,14 @@ class ClassSet:
         self.channel.part = "parameters"
         if not flags.all():
             population = describe_parameters(
-                attribute.family, self.known.n_rows * coverage, draft and draft.population(attribute)
+                attribute.family, self.known.n_rows * coverage, None if draft is None else draft.population(attribute)
             )
             self.parameters[:, attribute.parameters] = self.channel.describe(population)
         rows = self.sizes * coverage * precision
         descriptions = {
-            member: describe_parameters(attribute.family, rows[member], draft and draft.estimate(attribute, member))
+            member: describe_parameters(
+                attribute.family, rows[member], None if draft is None else draft.estimate(attribute, member)
+            )
             for member in np.flatnonzero(flags).tolist()
         }
         for member, parameters in self._together(descriptions).items():
@@ -97,7 +99,8 @@ class ClassSet:
         channel.part = "significance"
         flags = None if self.draft is None else self.draft.hypothesis.significant[0, :, index]
         kind = channel.symbol(
-            self._kinds, None if flags is None else _EVERYWHERE if flags.all() else _SOMEWHERE * flags.any()
+            self._kinds,
+            None if flags is None else _EVERYWHERE if flags.all() else _SOMEWHERE if flags.any() else _NOWHERE,
         )
         self._kinds[kind] += 1
         if kind != _SOMEWHERE:

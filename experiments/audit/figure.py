@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 import mmlseq
 from experiments.audit.message import Audit, audit
 from experiments.common import option_parser, output_folder, publish
-from experiments.proteins import fitted, protein_sets
+from experiments.proteins import MONASH, fitted, protein_sets
 from mmlseq.base.files import replacing
 
 # Each bar of the figure sums these parts, since the claim counts a loss from rounding with what was rounded.
@@ -49,7 +49,7 @@ def cases(quick: bool, monash_model: Path | None) -> Iterator[tuple[str, mmlseq.
     table = mixed_table()
     yield "Mixed attributes", mmlseq.fit(table, MIXED, sequence="run"), table
     for proteins in protein_sets(quick):
-        if proteins.name == "Monash proteins" and monash_model:
+        if proteins.name == MONASH and monash_model:
             yield proteins.name, mmlseq.load(monash_model), proteins.table
         else:
             yield proteins.name, fitted(proteins, order=1), proteins.table
@@ -65,7 +65,7 @@ def draw(audits: dict[str, Audit]) -> Figure:
             drawn = ax.barh(places + offset, bars[column], 0.4, label=label)
             ax.bar_label(drawn, [f"{nits:,.0f}" for nits in bars[column]], padding=2, fontsize=7)
         ax.axvline(0, color="black", linewidth=0.6)
-        ax.set_title(f"{name}\n{len(result.contents):,} bytes, claim {result.gap:+,.0f} nits", fontsize=9)
+        ax.set_title(f"{name}\n{len(result.contents):,} bytes: {result.gap:+,.0f} nits", fontsize=9)
         ax.set(xlabel="Length (nits)", xmargin=0.25)
     panels[0].set_yticks(places, list(BARS))
     panels[0].invert_yaxis()
@@ -81,9 +81,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     for name, model, table in cases(options.quick, options.model):
         result = audits[name] = audit(model, table)
         print(f"\n{name}: {model}\n{result.parts.round(1)}")
-        print(
-            f"{len(result.contents):,} bytes, decoded exactly: {result.gap:+.1f} nits, of {result.tolerance:.1f} allowed"
-        )
+        print(f"{len(result.contents):,} bytes, all decoded: {result.gap:+.1f} nits of {result.tolerance:.1f} allowed")
         if options.keep:
             with replacing(output_folder(options) / f"{name.split()[0].lower()}.message") as scratch:
                 scratch.write_bytes(result.contents)

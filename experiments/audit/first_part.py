@@ -18,14 +18,14 @@ PRECISIONS = (0.25, 0.5, 1.0, 2.0)
 def code_hypothesis(channel: Channel, known: Known, draft: Draft | None) -> tuple[Hypotheses, np.ndarray]:
     """The hypothesis as stated, and the sender's number for each of its classes."""
     channel.part, n = "classes", 1
-    while channel.uniform(2, draft and int(draft.hypothesis.n_classes > n)):
+    while channel.uniform(2, None if draft is None else int(draft.hypothesis.n_classes > n)):
         n += 1
     classes, order, precisions = ClassSet(channel, known, n, draft), 0, [1.0, 1.0]
     if n > 1:
         channel.part = "structure"
-        order = channel.uniform(2, draft and draft.hypothesis.order)
+        order = channel.uniform(2, None if draft is None else draft.hypothesis.order)
         channel.part = "precisions"
-        chosen = draft and draft.parameter_precision, draft and draft.dynamics_precision
+        chosen = (None, None) if draft is None else (draft.parameter_precision, draft.dynamics_precision)
         precisions = [PRECISIONS[channel.uniform(len(PRECISIONS), choice)] for choice in chosen]
         classes.code_sizes()
     for attribute in known.layout.attributes:
@@ -36,8 +36,10 @@ def code_hypothesis(channel: Channel, known: Known, draft: Draft | None) -> tupl
     if order:
         transitions = _code_transitions(channel, sizes, sums)[None]
         channel.part = "starts"
-        tied = known.n_sequences == 1 or bool(channel.uniform(2, draft and int(draft.hypothesis.tied[0])))
-    if tied:
+        tied = known.n_sequences == 1 or bool(
+            channel.uniform(2, None if draft is None else int(draft.hypothesis.tied[0]))
+        )
+    if tied and transitions is not None:
         initial = stationary(transitions)[0]
     else:
         channel.part = "starts" if order else "abundances"

@@ -8,8 +8,9 @@ import numpy as np
 
 from experiments.audit.channel import Description
 from experiments.audit.grids import evenly, multistate_among, on_mesh
-from mmlseq import Categorical, Family, Gaussian, Poisson, VonMises
+from mmlseq import BivariateVonMises, Categorical, Family, Gaussian, Poisson, VonMises
 from mmlseq.families.angles import RADIANS_PER, log_kappa_prior, mean_resultant
+from mmlseq.families.bivariate_von_mises_integrals import moments
 from mmlseq.families.gaussian import log_spread_prior
 
 _MESH = 4000
@@ -53,6 +54,26 @@ def _von_mises(family: VonMises, n: float, estimate: Estimate | None) -> Descrip
     kappa = yield from _concentration(n, kappa)
     information = n * kappa * float(mean_resultant(np.array(kappa))[0])
     return np.array([(yield from _direction(family.unit, information, mean)), kappa])
+
+
+@describe_parameters.register
+def _bivariate(family: BivariateVonMises, n: float, estimate: Estimate | None) -> Description:
+    """Each parameter is chosen to make up for the rounding of those before it."""
+    wanted = [None] * 5 if estimate is None else list(estimate.parameters)
+    kappas = np.array([(yield from _concentration(n, wanted[2])), (yield from _concentration(n, wanted[3]))])
+    limit, correlations, best = math.sqrt(kappas.prod()), np.linspace(-1, 1, 401), None
+    if estimate is not None:
+        rivals = np.column_stack([np.tile([*wanted[:2], *kappas], (len(correlations), 1)), limit * correlations])
+        best = correlations[family.misfit(rivals, np.tile(estimate.statistics, (len(rivals), 1))).argmin()]
+    variances = moments(kappas[0], kappas[1], limit * correlations).covariance[:, 2, 2]
+    coupling = limit * (yield from on_mesh(correlations, 0 * correlations, n * limit**2 * variances, best))
+    shape = moments(kappas[0], kappas[1], np.array(coupling))
+    own, cross = n * (kappas * shape.mean[:2] + coupling * shape.mean[2]), n * coupling * float(shape.cosine_product)
+    first = yield from _direction(family.unit, abs(own[0] - cross**2 / own[1]), wanted[0])
+    if estimate is not None:
+        error = math.remainder(first - estimate.parameters[0], 2 * math.pi / RADIANS_PER[family.unit])
+        wanted[1] = estimate.parameters[1] + error * cross / own[1]
+    return np.array([first, (yield from _direction(family.unit, own[1], wanted[1])), *kappas, coupling])
 
 
 @describe_parameters.register

@@ -11,8 +11,9 @@ import pandas as pd
 from scipy.special import ndtr, pdtr
 
 from experiments.audit.channel import Channel
-from mmlseq import Categorical, Family, Gaussian, Poisson, VonMises
+from mmlseq import BivariateVonMises, Categorical, Family, Gaussian, Poisson, VonMises
 from mmlseq.families.angles import RADIANS_PER
+from mmlseq.families.bivariate_von_mises_integrals import log_marginal, log_over_other
 
 # The claim takes angles modulo a turn, so the file must say in which of these spans of turns they were written.
 _WINDOWS = ((-0.5, 0.5), (0.0, 1.0), (-2.0, 2.0))
@@ -25,7 +26,7 @@ class Scale(ABC):
 
     @abstractmethod
     def masses(self, edges: np.ndarray, earlier: list[int | None]) -> np.ndarray:
-        """(runs, classes), for the ticks from each edge to the next. ``earlier`` has the attribute's earlier columns."""
+        """(runs, classes), for the ticks from each edge to the next. ``earlier`` is the attribute's ticks so far."""
 
     def ticks(self, column: pd.Series) -> np.ndarray:
         return np.round((column.to_numpy(float) - self.origin) / self.step).astype(np.int64)
@@ -76,16 +77,57 @@ class Angles(Cumulative):
         if column is not None:
             ticks = self.ticks(column.dropna())[:, None]
             window = int(((ticks > spans[:, 0] - 0.5) & (ticks < spans[:, 1] + 0.5)).all(0).argmax())
-        low, high = spans[channel.uniform(len(spans), window)]
+        self.span = low, high = spans[channel.uniform(len(spans), window)]
         self.first, self.stop = math.floor(low + 0.5), math.ceil(high + 0.5)
         ticks = np.arange(self.first, self.stop)[:, None]
-        self.widths = np.minimum(ticks + 0.5, high) - np.maximum(ticks - 0.5, low)  # the end ticks share a step
+        widths = np.minimum(ticks + 0.5, high) - np.maximum(ticks - 0.5, low)  # the end ticks share a step
         # Gauss and Legendre's three points integrate over each step.
         nodes, weights = np.polynomial.legendre.leggauss(3)
         logs = np.array([log_density((ticks + node / 2) * self.radians_per_tick) for node in nodes])
-        masses = np.tensordot(weights, np.exp(logs - logs.max((0, 1))), 1) * self.widths
+        masses = np.tensordot(weights, np.exp(logs - logs.max((0, 1))), 1) * widths
         sums = _running_sums(masses / masses.sum(0))
         self.below = lambda edges: sums[edges - self.first]
+
+
+class SecondAngles(Angles):
+    """Given the first angle of a sine model, the second is von Mises. Without the first, it has its marginal."""
+
+    def __init__(
+        self,
+        channel: Channel,
+        unit: str,
+        accuracy: float,
+        column: pd.Series | None,
+        first: Angles,
+        parameters: np.ndarray,
+    ) -> None:
+        self.first_angles, self.means = first, parameters[:, :2].T * RADIANS_PER[unit]
+        other_kappa, self.kappa, self.coupling = parameters[:, 2:].T
+        super().__init__(
+            channel,
+            unit,
+            accuracy,
+            column,
+            lambda angle: log_marginal(angle - self.means[1], self.kappa, other_kappa, self.coupling),
+        )
+        self.points_per_tick = 3 * self.radians_per_tick * math.sqrt(np.hypot(self.kappa, self.coupling).max())
+
+    def masses(self, edges: np.ndarray, earlier: list[int | None]) -> np.ndarray:
+        if earlier[0] is None:
+            return super().masses(edges, earlier)
+        pull = self.coupling * np.sin(earlier[0] * self.first_angles.radians_per_tick - self.means[0])
+        natural = (self.kappa + 1j * pull) * np.exp(1j * self.means[1])
+        # The midpoint rule, with at least three points for the narrowest class's standard deviation.
+        bounds = np.clip(edges - 0.5, *self.span) * self.radians_per_tick
+        n_points, widths = math.ceil((edges[1] - edges[0]) * self.points_per_tick), np.diff(bounds)[:, None]
+        angles = (bounds[:-1, None] + widths * ((np.arange(n_points) + 0.5) / n_points)).reshape(-1, 1)
+        logs = (
+            np.cos(angles) * natural.real
+            + np.sin(angles) * natural.imag
+            - self.kappa
+            - log_over_other(pull, self.kappa)
+        )
+        return np.exp(logs).reshape(len(widths), n_points, -1).mean(1) * widths
 
 
 def _running_sums(masses: np.ndarray) -> np.ndarray:
@@ -125,3 +167,12 @@ def _categorical(family: Categorical, parameters: np.ndarray, channel: Channel, 
 def _von_mises(family: VonMises, parameters: np.ndarray, channel: Channel, columns: list[Any]) -> list[Scale]:
     mean, kappa = parameters[:, 0] * RADIANS_PER[family.unit], parameters[:, 1]
     return [Angles(channel, family.unit, family.accuracy, columns[0], lambda angle: kappa * np.cos(angle - mean))]
+
+
+@scales_of.register
+def _bivariate(family: BivariateVonMises, parameters: np.ndarray, channel: Channel, columns: list[Any]) -> list[Scale]:
+    mean, accuracies = parameters[:, 0] * RADIANS_PER[family.unit], np.broadcast_to(family.accuracy, 2)
+    first = Angles(
+        channel, family.unit, accuracies[0], columns[0], lambda angle: log_marginal(angle - mean, *parameters[:, 2:].T)
+    )
+    return [first, SecondAngles(channel, family.unit, accuracies[1], columns[1], first, parameters)]
