@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
+from scipy.sparse.csgraph import shortest_path
 
 from mmlseq.base.files import PathLike, write_text
 from mmlseq.plots.style import axes_or_new, literal
@@ -69,7 +70,7 @@ def draw_diagram(diagram: Diagram, ax: Axes | None) -> Axes:
 def _places(arrows: np.ndarray, final: np.ndarray) -> np.ndarray:
     """(states + 1, 2) in inches. A state stands one column after the state before it on its likeliest path."""
     n = len(final)
-    distances, parents = _likeliest_paths(arrows)
+    distances, parents = likeliest_paths(arrows)
     columns, heights = np.zeros(n + 1, int), np.zeros(n + 1)
     for state in np.argsort(distances)[1:]:
         columns[state] = columns[parents[state]] + 1
@@ -99,3 +100,11 @@ def _curve(places: np.ndarray, source: int, target: int, arrows: np.ndarray) -> 
 
 def _inside(points: np.ndarray, place: np.ndarray, n_characters: int, height: float = 0.13) -> np.ndarray:
     return (np.abs(points - place) < [0.08 + 0.031 * n_characters, height]).all(1)
+
+
+def likeliest_paths(arrows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Nits for the likeliest path from the start to each state, and the state before it on that path."""
+    n, square = arrows.shape[1], np.pad(arrows, [(0, 0), (0, 1)])
+    costs = np.where(square > 0, 1e-3 - np.log(square + 1e-300), 0)
+    costs[n, :n] = np.where(costs[n, :n] > 0, costs[n, :n], 1e3)  # a fragment may not be reached from the start
+    return shortest_path(costs, indices=n, return_predecessors=True)

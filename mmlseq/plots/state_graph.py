@@ -4,7 +4,6 @@ from collections.abc import Collection, Hashable
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.sparse.csgraph import shortest_path
 
 from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike
@@ -12,7 +11,7 @@ from mmlseq.base.symbols import END
 from mmlseq.families import Categorical
 from mmlseq.model.known import position
 from mmlseq.model.model import Model
-from mmlseq.plots.graphs import Diagram, draw_diagram, write_diagram
+from mmlseq.plots.graphs import Diagram, draw_diagram, likeliest_paths, write_diagram
 
 _MOST_DRAWN = 16
 
@@ -26,7 +25,7 @@ def _diagram(model: Model, states: Collection[Hashable] | None, least: float, mo
             final |= model.parameters[name]["probabilities"][:, family.levels.index(END)] == 1
     arrows = np.vstack([model.transitions * ~final[:, None], model.initial])
     if states is None:
-        shown = np.sort(np.argsort(np.where(final, 0, _likeliest_paths(arrows)[0][:-1]), kind="stable")[:most])
+        shown = np.sort(np.argsort(np.where(final, 0, likeliest_paths(arrows)[0][:-1]), kind="stable")[:most])
     else:
         shown = np.unique([position(state, list(model.classes), "state") for state in states]).astype(int)
     arrows = arrows[[*shown, -1]][:, shown]
@@ -62,11 +61,3 @@ def plot_state_graph(
     part = f"{len(diagram.names)} of {model.n_classes} states; " * (len(diagram.names) < model.n_classes)
     ax.set_title(f"{part}arrows of probability {least:g} or more", fontsize=8, color="0.35", loc="left")
     return ax
-
-
-def _likeliest_paths(arrows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Nits for the likeliest path from the start to each state, and the state before it on that path."""
-    n, square = arrows.shape[1], np.pad(arrows, [(0, 0), (0, 1)])
-    costs = np.where(square > 0, 1e-3 - np.log(square + 1e-300), 0)
-    costs[n, :n] = np.where(costs[n, :n] > 0, costs[n, :n], 1e3)  # a fragment may not be reached from the start
-    return shortest_path(costs, indices=n, return_predecessors=True)
