@@ -111,7 +111,7 @@ class SequenceMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Density
     def score(
         self, X: Any, y: Any = None, *, groups: Any = None, lengths: ArrayLike | None = None, sample_weight: None = None
     ) -> float:
-        """The mean log density of a row, given the rows before it. Pipelines pass ``sample_weight``; it must be None."""
+        """The mean log density of a row, given the rows before it. ``sample_weight`` must be None."""
         if sample_weight is not None:
             raise InputError("the rows of a sequence cannot be weighted")
         table, sequences = self._prepare(X, y, groups, lengths)

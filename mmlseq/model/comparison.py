@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from mmlseq.base.errors import InputError
 from mmlseq.model.predictive import accuracies
 from mmlseq.model.state import State
+from mmlseq.model.summary import Summary
 
 if TYPE_CHECKING:
     from mmlseq.model.model import Model
@@ -52,7 +53,7 @@ def compare(
     if table is not None:
         criteria = [model.information_criteria(table, sequence=sequence, lengths=lengths) for model in named.values()]
         result = result.join(pd.DataFrame(criteria, index).astype({"n_parameters": int}))
-    return result.sort_values("total", kind="stable")
+    return Summary(result.sort_values("total", kind="stable"))
 
 
 def _named(models: tuple[Any, ...]) -> "dict[Hashable, Model]":

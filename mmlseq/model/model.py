@@ -199,7 +199,7 @@ class Model:
         require_dask()
         from mmlseq.model.partitioned import Partitioned
 
-        return Partitioned(self._state, table, self._sequence_column(sequence, lengths), lengths, **options)
+        return Partitioned(self, table, sequence, lengths, **options)
 
     @contextmanager
     def _reading(
@@ -300,7 +300,7 @@ class Model:
         """
         if n is None and lengths is None:
             raise InputError("give the number of rows, or lengths=")
-        sequences = Sequences.from_lengths([n] if lengths is None else lengths)
+        sequences = Sequences.from_lengths([n or 0] if lengths is None else lengths)
         if n not in (None, sequences.n_rows):
             raise InputError(f"lengths add up to {sequences.n_rows:,}, not {n:,}")
         random, path = np.random.default_rng(seed), np.empty(sequences.n_rows, np.int64)

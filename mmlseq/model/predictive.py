@@ -15,7 +15,7 @@ from mmlseq.families.angles import RADIANS_PER
 from mmlseq.families.columns import numbers
 from mmlseq.model.state import State
 
-_BISECTIONS = 50
+_MOST_BISECTIONS = 100
 _CIRCLE_POINTS = 4096
 _CELLS_AT_ONCE = 2**22
 
@@ -55,7 +55,9 @@ class Numbers(Predictive):
         return np.where(self.cdf(weights, low) >= share, low, self._bisect(weights, share, low, high))
 
     def _bisect(self, weights: np.ndarray, share: Any, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        for _ in range(_BISECTIONS):
+        for _ in range(_MOST_BISECTIONS):
+            if np.all(high - low <= 1e-12 * np.abs(high)):
+                break
             middle = (low + high) / 2
             below = self.cdf(weights, middle) < share
             low, high = np.where(below, middle, low), np.where(below, high, middle)

@@ -14,6 +14,8 @@ from mmlseq.model.filtering import Recursion
 if TYPE_CHECKING:
     from mmlseq.model.model import Model
 
+_FIRST_ROW = pd.RangeIndex(1)
+
 
 class Stream:
     """Gives what ``Model.filter`` would, and remembers only one number for each class and open sequence.
@@ -39,21 +41,27 @@ class Stream:
         Series or DataFrame
             The probability of each class at that row, or at each row of a table.
         """
+        columns = [column for attribute in self._recursion.layout.attributes for column in attribute.columns]
+        if isinstance(rows, pd.Series) and len(columns) == 1:
+            if columns[0] not in rows:
+                return self._take_table(rows.to_frame())
+            if len(rows) > 1 and rows.index.dtype.kind == "i":
+                raise InputError("this Series could be one row or one column; give a dict or a DataFrame")
         if isinstance(rows, Mapping | pd.Series):
             return self._take_row(rows)
-        if np.ndim(rows) < 2 and sum(len(attribute.columns) for attribute in self._recursion.layout.attributes) > 1:
+        if np.ndim(rows) < 2 and len(columns) > 1:
             return self._take_row(dict(enumerate(np.atleast_1d(rows))))
         return self._take_row({0: rows}) if np.ndim(rows) == 0 else self._take_table(as_frame(rows))
 
     def _take_row(self, row: Any) -> pd.Series:
-        label, name = getattr(row, "name", None) or 0, row.get(self._column)
+        label, name = getattr(row, "name", None), row.get(self._column)
+        index = _FIRST_ROW if label is None else pd.Index([label])
         if name is not None and pd.isna(name):
             raise InputError("the row's sequence id is missing")
         values = []
         for attribute in self._recursion.layout.attributes:
             if absent := [column for column in attribute.columns if column not in row]:
                 raise InputError(f"the row has no column {absent[0]!r}; give None for a missing value")
-            index = pd.Index([label]) if label else None
             values.append(attribute.family.read([pd.Series([row[c]], index, name=c) for c in attribute.columns]))
         try:
             filtered, predicted = self._recursion.step(values, np.zeros(2, bool), self._message(name))

@@ -81,7 +81,9 @@ def plot_autocorrelation(
     ax.axhline(0, color="0.4", linewidth=0.8, zorder=1)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="Lag (rows)", ylabel="Autocorrelation of pseudo-residuals")
-    ax.legend(frameon=False)
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(bottom, top + (top - bottom) * 0.08 * (2 + residuals.shape[1] // 2))  # room for the legend
+    ax.legend(loc="upper center", ncols=2, frameon=False)
     return ax
 
 

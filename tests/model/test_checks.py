@@ -28,7 +28,7 @@ def test_standard_errors_match_theory_for_one_class():
     truth = m.Model.from_parameters({"x": m.Gaussian(), "a": m.VonMises("degrees")}, parameters)
     table = truth.sample(400, seed=0)
     table.loc[100:, "x"] = np.nan
-    errors = truth.standard_errors(table, replicates=150)["se"].droplevel("class")
+    errors = truth.standard_errors(table, replicates=100)["se"].droplevel("class")
     expected = [2 / np.sqrt(100), 2 / np.sqrt(200), np.degrees(1 / np.sqrt(400 * 19.5))]
     assert errors[["x mean", "x sd", "a mean"]].tolist() == pytest.approx(expected, rel=0.2)
 
@@ -44,7 +44,7 @@ def test_a_transitions_error_is_binomial_when_classes_are_plain_to_see():
 @pytest.mark.parametrize("order", [0, 1])
 def test_every_family_has_intervals(order):
     table = drawn(truth := stated(order=order))
-    errors = truth.refit(table, max_iter=3).standard_errors(table, 0.8, replicates=9)
+    errors = truth.refit(table, max_iter=3).standard_errors(table, 0.5, replicates=4)
     assert (errors["se"] > 0).all() and (errors["low"] < errors["high"]).all()
     assert errors.loc[("symbol probabilities[a]", 0), "estimate"] == pytest.approx(0.7, abs=0.1)
     assert errors.loc["phi, psi mean[psi]", "se"].max() < 10

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import mmlseq as m
-from tests.model_builder import EVERY_FAMILY, drawn, path_posterior, stated
+from tests.model_builder import EVERY_FAMILY, TRANSITIONS, drawn, path_posterior, stated
 
 VALUES = st.lists(st.one_of(st.just(np.nan), st.floats(-3, 6)), min_size=1, max_size=6)
 
@@ -77,6 +77,14 @@ def test_a_stream_gives_what_the_filter_does(everything):
         stream.forecast()
     stream.reset(0)
     assert np.allclose(stream.update(table.iloc[0]), expected.iloc[0])
+
+
+def test_a_stream_of_one_column_takes_numbers_and_arrays():
+    model, x = m.Model.from_parameters({0: m.Gaussian()}, {0: stated("x").parameters["x"]}, TRANSITIONS), [0.5, 2, 1]
+    stream = model.stream()
+    assert np.array_equal(np.vstack([stream.update(x[0]), stream.update(x[1:])]), model.filter(x))
+    with pytest.raises(m.InputError, match="one row or one column"):
+        stream.update(pd.Series(x))
 
 
 def test_an_impossible_row_is_named():

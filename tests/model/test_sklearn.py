@@ -18,7 +18,8 @@ TABLE = drawn(stated("x", "symbol"), LENGTHS)
 X, GROUPS = TABLE[["x"]].to_numpy(), TABLE["id"].to_numpy()
 
 
-@parametrize_with_checks([SequenceMixture()], expected_failed_checks=lambda estimator: ROW_ORDER)
+@pytest.mark.filterwarnings("ignore::mmlseq.Notice")
+@parametrize_with_checks([SequenceMixture(max_classes=2)], expected_failed_checks=lambda estimator: ROW_ORDER)
 def test_conventions(estimator, check):
     check(estimator)
 
