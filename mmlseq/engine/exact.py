@@ -117,29 +117,44 @@ def exact_pass(run: Pass, model: int, stage: int) -> None:
 
 
 def best_path(shard: "Shard", hypothesis: Hypotheses, coded: bool) -> np.ndarray:
+    return best_path_between(shard, hypothesis, coded, None)[0]
+
+
+def best_path_between(
+    shard: "Shard", hypothesis: Hypotheses, coded: bool, incoming: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The path, and (2, classes) messages for neighbouring shards, like those that came from them.
+
+    Forward goes each class's best score. Backward goes the log of a row's class, which by then is certain.
+    """
     run, n = Pass(shard, hypothesis, coded), hypothesis.n_classes
     initial, transitions = chain_of(hypothesis)
     log_transitions = np.full((n, n + -n % LANES), -np.inf)
     log_transitions[:, :n] = _log(transitions)
-    path = np.empty(shard.n_rows, np.int64)
+    path, outgoing = np.empty(shard.n_rows, np.int64), np.full((2, n), -np.inf)
+    before, after = (_log(initial), _log(initial)) if incoming is None else incoming
 
     def decode(span: tuple[int, int]) -> None:
         edges = shard.edges[span[0] : span[1] + 1]
         scores, pointers = np.zeros((2, log_transitions.shape[1])), np.empty((edges[-1] - edges[0], n), np.uint16)
+        scores[0, :n] = before
         for block, first, end in zip(range(*span), edges[:-1], edges[1:], strict=True):
             densities, restarts = run.class_log_densities(0, block), shard.restarts[first : end + 1]
             window = pointers[first - edges[0] : end - edges[0]]
             stuck = extend_best_paths(densities, restarts, log_transitions, _log(initial), scores, window)
             if stuck >= 0:
                 raise ImpossibleRow(int(first + stuck))
+        if edges[-1] == shard.n_rows:
+            pointers[-1], outgoing[FORWARD] = pointers[-1, after.argmax()], scores[0, :n]
         follow_pointers(pointers, path[edges[0] : edges[-1]])
 
     # Stretches of blocks that begin with a sequence are independent of each other.
-    free = np.flatnonzero(shard.restarts[shard.edges])
+    free = np.flatnonzero(np.r_[True, shard.restarts[shard.edges[1:-1]], True])
     starts = np.unique(free[np.searchsorted(free, shard.groups)]).tolist()
     for _ in in_parallel(decode, list(zip(starts[:-1], starts[1:], strict=True)), shard.threads):
         pass
-    return path
+    outgoing[BACKWARD, path[0]] = 0
+    return path, outgoing
 
 
 def draw_paths(

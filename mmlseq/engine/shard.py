@@ -55,7 +55,7 @@ class Shard:
         # A group of blocks is summed by one thread. Wide statistics get few groups, since each has its own copy.
         n_groups = min(len(self.blocks), _MOST_GROUPS, max(2, self.n_rows // (8 * layout.n_slots)))
         self.groups = np.arange(n_groups + 1) * len(self.blocks) // n_groups
-        self._warm_up = 24
+        self.warm_up = 24
 
     def log_constants(self, coded: bool) -> np.ndarray:
         """The part of each row's log density that is the same in every class."""
@@ -69,7 +69,7 @@ class Shard:
         return float((constants if self.weights is None else constants * self.weights).sum())
 
     @cached_property
-    def _coded_constant(self) -> float:
+    def coded_constant(self) -> float:
         return self.log_constant(coded=True)
 
     def sweep(self, hypotheses: Hypotheses, tolerance: float = EXACT) -> Sums:
@@ -80,8 +80,13 @@ class Shard:
         """The same for one of several shards: it takes the messages from its neighbours, and returns those for them."""
         run = Pass(self, hypotheses, coded=True)
         self._complete(run, STATISTICS, ends, tolerance, strict=False)
-        outgoing = run.outgoing if len(run.outgoing) else np.zeros((len(hypotheses), 1, 2, hypotheses.n_classes))
-        return self.sums_of(run), Ends(outgoing[:, -1, FORWARD], outgoing[:, 0, BACKWARD])
+        return self.sums_of(run), _outgoing(run)
+
+    def messages(self, hypothesis: Hypotheses, coded: bool, ends: Ends | None) -> Ends:
+        """Just the messages for the shard's neighbours."""
+        run = Pass(self, hypothesis, coded)
+        self._complete(run, MEMBERSHIPS, ends)
+        return _outgoing(run)
 
     def sums_of(self, run: Pass, constant: float | None = None) -> Sums:
         """Add up a pass's groups, and turn sums about each class's old centre into means and scatters."""
@@ -91,7 +96,7 @@ class Shard:
             shift = gaps / (statistics[..., slots - 1] + TINY)
             statistics[..., slots] = run.coefficients[..., slots] + shift
             statistics[..., slots + 1] = np.maximum(squares - gaps * shift, 1e-14 * squares)
-        log_likelihood = log_likelihood + (self._coded_constant if constant is None else constant)
+        log_likelihood = log_likelihood + (self.coded_constant if constant is None else constant)
         return Sums(statistics, counts if run.hypotheses.order else None, log_likelihood)
 
     def tally(self, hypothesis: Hypotheses, memberships: np.ndarray) -> np.ndarray:
@@ -147,7 +152,7 @@ class Shard:
         if ends is not None and not self.restarts[-1]:
             run.incoming[:, -1, BACKWARD] = ends.backward
         if len(self.cuts):
-            tails, heads = probes(self.blocks, self._warm_up)
+            tails, heads = probes(self.blocks, self.warm_up)
             guesses = run.probe(tails, heads if stage != FILTERED else None)
             pass_on(guesses, run.incoming, self.cuts)
 
@@ -157,7 +162,7 @@ class Shard:
         wrong = np.flatnonzero(disagreement(run.outgoing, run.incoming, self.cuts) > tolerance)
         if not len(wrong):
             return
-        self._warm_up = min(2 * self._warm_up, 512)
+        self.warm_up = min(2 * self.warm_up, 512)
         for model in wrong:
 
             def redo(block: int, model: int = model) -> None:
@@ -176,6 +181,11 @@ class Shard:
             return self
         rows, restarts = sample_stretches(self.restarts, n_rows, random)
         return self.subset(rows, restarts)
+
+
+def _outgoing(run: Pass) -> Ends:
+    outgoing = run.outgoing if len(run.outgoing) else np.zeros((len(run.hypotheses), 1, 2, run.hypotheses.n_classes))
+    return Ends(outgoing[:, -1, FORWARD], outgoing[:, 0, BACKWARD])
 
 
 def sample_stretches(restarts: np.ndarray, n_rows: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -44,9 +44,27 @@ def data_fingerprints(source: Source, layout: Layout) -> Fingerprints:
     return tuple(zip(columns, source.fingerprints(columns), strict=True))
 
 
+def column_of(table: pd.DataFrame, name: Hashable) -> pd.Series:
+    if name not in table.columns:
+        close = difflib.get_close_matches(str(name), list(map(str, table.columns)), 1)
+        raise InputError(f"the table has no column {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+    column = table[name]
+    if isinstance(column, pd.DataFrame):
+        raise InputError(f"the table has more than one column named {name!r}")
+    return column
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is not None and threads < 1:
+        raise InputError(f"threads must be at least 1, not {threads}")
+    return threads or available_threads()
+
+
 def as_frame(table: Any) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         return table
+    if hasattr(table, "__dask_graph__"):
+        raise InputError("this needs a table in memory; call compute() on the Dask collection, or on part of it")
     if isinstance(table, str | bytes) or hasattr(table, "__fspath__"):
         raise InputError("expected a table, not a file's name; read it with mmlseq.read_table")
     try:
@@ -68,31 +86,20 @@ class TableSource:
         frame = as_frame(table)
         if not len(frame):
             raise InputError("the table has no rows")
-        if threads is not None and threads < 1:
-            raise InputError(f"threads must be at least 1, not {threads}")
-        return cls(frame, Sequences.of(frame, sequence, lengths), threads or available_threads())
+        return cls(frame, Sequences.of(frame, sequence, lengths), thread_count(threads))
 
     @property
     def dtypes(self) -> pd.Series:
         return self.table.dtypes
 
     def columns(self, name: Hashable) -> list[pd.Series]:
-        return [self._column(column) for column in columns_of(name)]
-
-    def _column(self, name: Hashable) -> pd.Series:
-        if name not in self.table.columns:
-            close = difflib.get_close_matches(str(name), list(map(str, self.table.columns)), 1)
-            raise InputError(f"the table has no column {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
-        column = self.table[name]
-        if isinstance(column, pd.DataFrame):
-            raise InputError(f"the table has more than one column named {name!r}")
-        return column
+        return [column_of(self.table, column) for column in columns_of(name)]
 
     def survey(self, families: Mapping[Hashable, Family]) -> dict[Hashable, list[Survey]]:
         return {name: family.survey(self.columns(name)) for name, family in families.items()}
 
     def fingerprints(self, columns: list[Hashable]) -> list[Fingerprint]:
-        return [fingerprint(self._column(name), self.sequences) for name in columns]
+        return [fingerprint(column_of(self.table, name), self.sequences) for name in columns]
 
     def values(self, layout: Layout) -> list[Any]:
         """Each attribute's values, with the rows of each sequence together."""

@@ -6,8 +6,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError, notify
+from mmlseq.base.files import PathLike
 from mmlseq.engine.layout import columns_of
 from mmlseq.families import Family
+from mmlseq.model.checkpoints import checkpointing
 from mmlseq.model.choosing import search_families
 from mmlseq.model.guided import frozen_from, search_from, search_knowing
 from mmlseq.model.known import Known
@@ -47,12 +49,13 @@ def fit(
     known: Known | None = None,
     start: Model | None = None,
     freeze: Collection[Any] = (),
+    checkpoint: PathLike | None = None,
 ) -> Model:
     """Find the classes that give the shortest message.
 
     Parameters
     ----------
-    table : DataFrame or array
+    table : DataFrame, array, Dask DataFrame or folder of Parquet files
         An array's columns are named 0, 1, ... NaN is a missing value.
     attributes : mapping of column name to family, optional
         By default every column but ``sequence``. Where no family is given, text is categorical and the message
@@ -82,6 +85,8 @@ def fit(
         ``known`` or ``freeze`` give new ones.
     freeze : list, optional
         What keeps the values of ``start``: attributes, (attribute, parameter) pairs, "transitions" or "initial".
+    checkpoint : path, optional
+        A file that follows the search. If it exists, the fit resumes from it; one from another fit is refused.
     """
     settings = Settings(order, n_classes, max_classes, seed, time_limit)
     if not isinstance(known, Known | None) or not isinstance(start, Model | None):
@@ -103,8 +108,13 @@ def fit(
     for column, use in ((sequence, "the sequence id"), (labels, "the labels")):
         if any(column in columns_of(name) for name in attributes):
             raise InputError(f"column {column!r} cannot be both {use} and an attribute")
-    with progress_display(progress) as listener:
-        record, first = Record(settings, listener), None if start is None else start.state
+    first = None if start is None else start.state
+    columns = [column for name in attributes for column in columns_of(name)] + ([] if labels is None else [labels])
+    request = {name: value for name, value in vars(settings).items() if name != "time_limit"}
+    request |= {"attributes": list(attributes.items()), "labels": labels, "known": known}
+    request["start"] = first and first.hypothesis.parameters.tobytes()
+    with progress_display(progress) as shown, checkpointing(checkpoint, shown, source, columns, request) as listener:
+        record = Record(settings, listener)
         if known is not None or labels is not None:
             outcome = search_knowing(source, attributes, record, known or Known(), labels, first)
         elif first is not None:

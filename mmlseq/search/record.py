@@ -5,10 +5,12 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_CLASSES
+from mmlseq.engine.hypothesis import Hypotheses
+from mmlseq.engine.problem import Problem
 from mmlseq.search.descent import Fit
 
 DEFAULT_MAX_CLASSES = 200
@@ -50,6 +52,14 @@ class Move(NamedTuple):
     n_classes: int
     length: float
     accepted: bool
+
+
+@runtime_checkable
+class Resuming(Protocol):
+    """A listener that remembers searches that were cut short."""
+
+    def resume(self, problem: Problem, settings: Settings) -> tuple[Hypotheses, int] | None:
+        """Hear that a search begins. Return its best hypothesis from before, and how many rows that was fitted to."""
 
 
 class OutOfTime(Exception):

@@ -10,7 +10,7 @@ from mmlseq.engine.problem import Problem
 from mmlseq.search import moves
 from mmlseq.search.climb import Climb
 from mmlseq.search.descent import Fit, reestimate
-from mmlseq.search.record import OutOfTime, Record
+from mmlseq.search.record import OutOfTime, Record, Resuming
 
 _FIRST_SAMPLE = 250_000
 _SAMPLE_GROWTH = 8
@@ -32,8 +32,10 @@ def search(problem: Problem, record: Record, start: Hypotheses | None = None) ->
     # Rows that are all alone in their sequences say nothing of transitions.
     orders = [settings.order] if settings.order is not None else [1, 0] if data.n_sequences < data.n_rows else [0]
     start = problem.first_hypothesis(orders[0]) if start is None else start
+    resumed = record.listener.resume(problem, settings) if isinstance(record.listener, Resuming) else None
+    start, reached = resumed or (start, 0)
     record.note("start", Fit.of(problem, start), True)
-    stopped, size, rehearsal = "converged", _FIRST_SAMPLE, None
+    stopped, size, rehearsal = "converged", max(_FIRST_SAMPLE, reached), None
     try:
         # A sample's stretches begin in mid-sequence, which a forbidden start could make impossible.
         may_sample = problem.rules is None or np.isnan(problem.rules.initial).all()

@@ -1,6 +1,6 @@
 """Reading a batch of structures into a table of dihedral angles."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -71,7 +71,7 @@ def read_dihedrals(
     InputError
         If no file at all can be read. Sound files with no angles, such as C-alpha traces, give an empty table.
     """
-    batch = _Batch(paths, chains, chain_list, models, max_b_factor, min_plddt, chi, cache, base_url)
+    batch = Batch(paths, chains, chain_list, models, max_b_factor, min_plddt, chi, cache, base_url)
     if parts := list(batch):
         table = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
     else:
@@ -94,10 +94,10 @@ def iter_dihedrals(paths: Paths | None = None, **options: Any) -> Iterator[pd.Da
     DataFrame
         The rows of one file. Segment numbers run on from file to file.
     """
-    return map(pd.DataFrame, _Batch(paths, **options))
+    return map(pd.DataFrame, Batch(paths, **options))
 
 
-class _Batch:
+class Batch:
     """Iterates over the columns of each file that has angles, and keeps account of the other files."""
 
     def __init__(
@@ -118,25 +118,34 @@ class _Batch:
         self.sources = find_sources(paths, chain_list)
         self.cache, self.base_url = cache, base_url
         self.skipped: dict[str, str] = {}
+        self._unreadable = 0
 
     def __iter__(self) -> Iterator[Columns]:
-        segments = unreadable = 0
-        total = len(self.sources)
+        yield from self.read_each(self.skip)
+        self.conclude()
+
+    def read_each(self, skip: Callable[[str, InputError], None]) -> Iterator[Columns]:
+        segments = 0
         for source in self.sources:
             try:
                 columns = self._read(source)
             except InputError as error:
-                unreadable += not isinstance(error, NoAnglesError)
-                if unreadable == total:
-                    prefix = f"none of the {total:,} structures could be read; " if total > 1 else ""
-                    raise InputError(f"{prefix}{source.name}: {error}") from None
-                self.skipped[source.name] = str(error)
-                notify(f"skipped {source.name}: {error}")
+                skip(source.name, error)
                 continue
             columns["segment"] += segments
             segments = int(columns["segment"][-1])
             yield columns
-        if self.skipped and total > 1:
+
+    def skip(self, name: str, error: InputError) -> None:
+        self._unreadable += not isinstance(error, NoAnglesError)
+        if self._unreadable == (total := len(self.sources)):
+            prefix = f"none of the {total:,} structures could be read; " if total > 1 else ""
+            raise InputError(f"{prefix}{name}: {error}") from None
+        self.skipped[name] = str(error)
+        notify(f"skipped {name}: {error}")
+
+    def conclude(self) -> None:
+        if self.skipped and (total := len(self.sources)) > 1:
             notify(f"skipped {len(self.skipped):,} of {total:,} structures")
 
     def _read(self, source: Source) -> Columns:

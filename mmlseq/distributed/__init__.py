@@ -1,0 +1,1 @@
+"""Rows that are spread over Dask partitions. Only this package imports Dask."""

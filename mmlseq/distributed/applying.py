@@ -1,0 +1,107 @@
+"""A model's results for each row, shard by shard, equal to those for the table in memory."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dask.delayed import Delayed
+
+from mmlseq.distributed.data import Exchange
+from mmlseq.distributed.partitions import task
+from mmlseq.distributed.source import PartitionedSource
+from mmlseq.distributed.stored import Step, StoredShard, as_ends, as_messages, naming_impossible_rows
+from mmlseq.engine.exact import best_path_between
+from mmlseq.engine.hypothesis import Hypotheses
+from mmlseq.engine.layout import Layout
+from mmlseq.engine.shard import Shard
+
+
+def _messages(shard: Shard, hypothesis: Hypotheses, incoming: np.ndarray | None, coded: bool) -> tuple[None, Any]:
+    return None, as_messages(shard.messages(hypothesis, coded, as_ends(incoming)))
+
+
+def _path_messages(shard: Shard, hypothesis: Hypotheses, incoming: np.ndarray | None) -> tuple[None, Any]:
+    return None, best_path_between(shard, hypothesis, False, None if incoming is None else incoming[0])[1][None]
+
+
+_STEPS: dict[str, Step] = {
+    "plain": partial(_messages, coded=False),
+    "coded": partial(_messages, coded=True),
+    "path": _path_messages,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """One shard under a model. ``incoming`` has its neighbours' messages of each kind, if a sequence is cut."""
+
+    shard: Shard
+    hypothesis: Hypotheses
+    incoming: dict[str, np.ndarray]
+
+    def memberships(self) -> np.ndarray:
+        """Needs the "plain" messages."""
+        return self.shard.memberships(self.hypothesis, False, as_ends(self.incoming.get("plain")))
+
+    def log_likelihood(self) -> float:
+        """Needs the "plain" messages."""
+        return float(self.shard.log_densities(self.hypothesis, False, as_ends(self.incoming.get("plain"))).sum())
+
+    def code_lengths(self) -> np.ndarray:
+        """Needs the "coded" messages."""
+        return np.maximum(-self.shard.log_densities(self.hypothesis, True, as_ends(self.incoming.get("coded"))), 0)
+
+    def path(self) -> np.ndarray:
+        """Needs the "path" messages."""
+        incoming = self.incoming["path"][0] if "path" in self.incoming else None
+        return best_path_between(self.shard, self.hypothesis, False, incoming)[0]
+
+
+class Application:
+    """A model meeting a table that is never held whole. ``kept`` names further columns for ``frames`` to have."""
+
+    def __init__(
+        self, source: PartitionedSource, layout: Layout, hypothesis: Hypotheses, kept: Iterable[Hashable] = ()
+    ) -> None:
+        names = [*layout.families, *kept]
+        self.hypothesis, self.frames, self.arrangement = hypothesis, source.frames(names), source.arrangement(names)
+        self.data = source.plan(layout, self.arrangement, self.frames, hypothesis.n_classes)
+
+    def by_shard(self, function: Callable[[Rows], Any], *messages: str) -> list[Delayed]:
+        """A task for each shard. Those that share a sequence are read at once, to settle the messages named."""
+        data = self.data
+        incoming: list[dict[str, np.ndarray]] = [{} for _ in data.shards]
+        linked = np.union1d(data.cuts - 1, data.cuts).tolist() if self.hypothesis.order else []
+        for kind in messages if linked else ():
+            exchange = Exchange(data, _STEPS[kind], self.hypothesis)
+            exchange.run(linked)
+            for i in linked:
+                incoming[i][kind] = exchange.incoming[:, i]
+        return [
+            task(_apply, shard, work=function, hypothesis=self.hypothesis, incoming=own)
+            for shard, own in zip(data.shards, incoming, strict=True)
+        ]
+
+    def by_partition(self, results: list[Delayed], function: Callable[..., Any]) -> list[Delayed]:
+        """``function(frame, arrays)`` for each partition that has rows, given each shard's list of arrays by row."""
+        arrays = self.arrangement.hand_back(results, self.data.edges, self.frames)
+        return [task(function, frame, own) for frame, own in zip(self.frames, arrays, strict=True) if own is not None]
+
+    def collection(self, results: list[Delayed], make: Callable[..., Any], example: np.ndarray, index: pd.Index) -> Any:
+        """A Dask collection on the table's index. ``make(array, index)`` gives one partition of it."""
+        import dask.dataframe as dd
+
+        parts = self.by_partition(results, partial(_on_index, make=make))
+        return dd.from_delayed(parts, make(example, index), verify_meta=False)
+
+
+def _apply(stored: StoredShard, work: Callable[[Rows], Any], hypothesis: Hypotheses, incoming: dict[str, Any]) -> Any:
+    with naming_impossible_rows(stored.extent.first):
+        return work(Rows(stored.whole(), hypothesis, incoming))
+
+
+def _on_index(frame: pd.DataFrame, arrays: list[np.ndarray], make: Callable[..., Any]) -> Any:
+    return make(arrays[0], frame.index)

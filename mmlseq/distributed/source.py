@@ -1,0 +1,151 @@
+"""From partitions to shards."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import dask
+import numpy as np
+import pandas as pd
+from dask.delayed import Delayed
+from numpy.typing import ArrayLike
+
+from mmlseq.base.errors import InputError
+from mmlseq.base.sequences import Sequences
+from mmlseq.distributed.arrangement import Arrangement, Census, Place, Placed, take_census
+from mmlseq.distributed.data import ShardedData
+from mmlseq.distributed.fingerprints import fingerprints
+from mmlseq.distributed.partitions import Partitions, naming_file, task
+from mmlseq.distributed.scheduling import Workers, compute
+from mmlseq.distributed.stored import Extent, store
+from mmlseq.engine.fingerprint import Fingerprint
+from mmlseq.engine.layout import Layout, columns_of
+from mmlseq.engine.tables import column_of, thread_count
+from mmlseq.families import Family
+from mmlseq.families.columns import Survey
+
+_SHARD_VALUES = 2_500_000  # a pass over these takes far longer than Dask takes to start it, and they are soon moved
+_FEWEST_SHARD_ROWS = 20_000
+_HALO_ROWS = 2048
+_SURVEYS_AT_ONCE = 16
+
+Surveys = dict[Hashable, list[Survey]]
+
+
+class PartitionedSource:
+    """A Dask DataFrame or a folder of Parquet files. However its rows are partitioned, it gives the same shards."""
+
+    def __init__(self, table: Any, sequence: Hashable | None, lengths: ArrayLike | None, threads: int | None) -> None:
+        self.partitions, self.sequence, self.lengths = Partitions.of(table), sequence, lengths
+        self.threads, self.workers = thread_count(threads), Workers()
+        if sequence is not None:
+            Sequences.of(self.partitions.header, sequence, lengths)  # only to check the arguments
+        # Dask may choose other partitions for other columns.
+        self._frames: dict[tuple[Hashable, ...], list[Delayed]] = {}
+        self._arrangements: dict[tuple[Hashable, ...], Arrangement] = {}
+        self._fingerprints: dict[tuple[Hashable, ...], list[Fingerprint]] = {}
+
+    @property
+    def dtypes(self) -> pd.Series:
+        return self.partitions.header.dtypes
+
+    def _columns(self, names: Iterable[Hashable]) -> tuple[Hashable, ...]:
+        wanted = {column for name in names for column in columns_of(name)} | {self.sequence} - {None}
+        return tuple(sorted(wanted, key=repr))
+
+    def frames(self, names: Iterable[Hashable]) -> list[Delayed]:
+        """A task for each partition, with the columns of these attributes and the sequence ids."""
+        if (columns := self._columns(names)) not in self._frames:
+            self._frames[columns] = self.partitions.select(columns)
+        return self._frames[columns]
+
+    def _scan(self, names: Iterable[Hashable], *others: Delayed) -> list[Any]:
+        """Compute some tasks, and find the sequences in the same reading."""
+        columns = self._columns(names)
+        frames = [] if columns in self._arrangements else self.frames(columns)
+        results = compute([*others, *[task(take_census, frame, sequence=self.sequence) for frame in frames]])
+        if frames:
+            censuses: list[Census] = results[len(others) :]
+            self._arrangements[columns] = Arrangement(censuses, self.sequence, self.lengths)
+        return results[: len(others)]
+
+    def arrangement(self, names: Iterable[Hashable]) -> Arrangement:
+        columns = self._columns(names)
+        self._scan(columns)
+        return self._arrangements[columns]
+
+    def survey(self, families: Mapping[Hashable, Family]) -> Surveys:
+        surveys = [task(_survey, frame, families=dict(families)) for frame in self.frames(families)]
+        while len(surveys) > 1:
+            surveys = [task(_add, surveys[i : i + _SURVEYS_AT_ONCE]) for i in range(0, len(surveys), _SURVEYS_AT_ONCE)]
+        return self._scan(families, *surveys)[0]
+
+    def fingerprints(self, columns: list[Hashable]) -> list[Fingerprint]:
+        if tuple(columns) not in self._fingerprints:
+            self._fingerprints[tuple(columns)] = fingerprints(self.frames(columns), self.arrangement(columns), columns)
+        return self._fingerprints[tuple(columns)]
+
+    def load(self, layout: Layout) -> ShardedData:
+        data = self.plan(layout, self.arrangement(layout.families), self.frames(layout.families))
+        data.shards = self.workers.hold(data.shards, 8 * data.n_rows * len(self._columns(layout.families)))
+        return data
+
+    def plan(self, layout: Layout, arrangement: Arrangement, frames: list[Delayed], n_results: int = 0) -> ShardedData:
+        """Shards as tasks: for passes, or smaller ones that leave room for ``n_results`` numbers for each row."""
+        sequences, width = arrangement.sequences, sum(len(a.columns) for a in layout.attributes) + n_results // 2
+        edges = shard_edges(sequences, max(width, 2), len(self.workers.slots))
+        extents = _extents(sequences, edges)
+        parts = zip(frames, arrangement.places, strict=True)
+        placed = [task(_read, frame, place=place, layout=layout) for frame, place in parts]
+        shards = []
+        for number, pieces in enumerate(arrangement.collect(placed, extents[:, [0, 3]])):
+            extent = Extent(*extents[number].tolist())
+            within = slice(*np.searchsorted(sequences.offsets, [extent.halo_first, extent.halo_end + 1]))
+            starts = (sequences.offsets[within] - extent.halo_first).astype(np.int32)
+            with self.workers.preferring(number):
+                shards.append(task(store, pieces, layout=layout, extent=extent, starts=starts, resident=not n_results))
+        return ShardedData(layout, sequences, edges, shards, self.workers, self.threads)
+
+
+def shard_edges(sequences: Sequences, width: int, n_threads: int) -> np.ndarray:
+    """Shards of about equal size, as many for each thread, that end with a sequence where they can."""
+    n_rows, offsets = sequences.n_rows, sequences.offsets
+    if (asked := dask.config.get("mmlseq.shard-rows", None)) is None:
+        count = -(-n_rows * width // _SHARD_VALUES)
+        count = max(count, min(count + -count % n_threads, n_rows // _FEWEST_SHARD_ROWS))
+    elif isinstance(asked, int) and 0 < asked < 2**30:
+        count = -(-n_rows // asked)
+    else:
+        raise InputError(f"the Dask setting mmlseq.shard-rows must be a number of rows, not {asked!r}")
+    edges = np.arange(count + 1) * n_rows // count
+    following = offsets[np.searchsorted(offsets, edges)]
+    return np.unique(np.where(following - edges <= n_rows // count // 50, following, edges))
+
+
+def _extents(sequences: Sequences, edges: np.ndarray) -> np.ndarray:
+    """Halos reach no further than the sequence that is cut."""
+    offsets, reach = sequences.offsets, min(_HALO_ROWS, -(-int(edges[1]) // 8))
+    before = np.maximum(offsets[np.searchsorted(offsets, edges, side="right") - 1], edges - reach)
+    after = np.minimum(offsets[np.searchsorted(offsets, edges)], edges + reach)
+    return np.c_[before[:-1], edges[:-1], edges[1:], after[1:]]
+
+
+def _columns(frame: pd.DataFrame, name: Hashable) -> list[pd.Series]:
+    return [column_of(frame, column) for column in columns_of(name)]
+
+
+def _survey(frame: pd.DataFrame, families: dict[Hashable, Family]) -> Surveys | None:
+    with naming_file(frame):
+        return {name: family.survey(_columns(frame, name)) for name, family in families.items()} if len(frame) else None
+
+
+def _add(parts: list[Surveys | None]) -> Surveys | None:
+    if not (found := [part for part in parts if part is not None]):
+        return None
+    by_column = {name: zip(*[part[name] for part in found], strict=True) for name in found[0]}
+    return {name: [sum(rest, first) for first, *rest in columns] for name, columns in by_column.items()}
+
+
+def _read(frame: pd.DataFrame, place: Place, layout: Layout) -> Placed:
+    with naming_file(frame):
+        values = [attribute.family.read(_columns(frame, attribute.name)) for attribute in layout.attributes]
+    return place.put(frame, values)

@@ -1,0 +1,163 @@
+"""A shard as it lives on a worker: compact, and laid out for the kernel only while there is memory to spare."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from dask.sizeof import sizeof
+
+from mmlseq.base.errors import InputError
+from mmlseq.distributed.arrangement import Placed, assemble, runs_to_rows
+from mmlseq.distributed.scheduling import memory_in_use, release_memory
+from mmlseq.engine.blocks import BACKWARD, FORWARD
+from mmlseq.engine.exact import ImpossibleRow
+from mmlseq.engine.hypothesis import Hypotheses
+from mmlseq.engine.layout import Layout
+from mmlseq.engine.shard import Ends, Shard
+
+# Shares of a worker's memory. Dask begins to spill at 0.7.
+_KEEP_BELOW, _DROP_ABOVE = 0.5, 0.62
+_MOST_CODES = 2**16
+
+# A step takes a shard, models, and (models, 2, classes) log messages from its neighbours, or None if it has none.
+# It returns its result, and the messages for them.
+Step = Callable[[Shard, Hypotheses, np.ndarray | None], tuple[Any, np.ndarray]]
+
+
+def as_ends(messages: np.ndarray | None) -> Ends | None:
+    return None if messages is None else Ends(messages[:, FORWARD], messages[:, BACKWARD])
+
+
+def as_messages(ends: Ends) -> np.ndarray:
+    return np.stack([ends.forward, ends.backward], axis=1)
+
+
+class Compact(NamedTuple):
+    """An array in fewer bytes, without loss. Measurements seldom have many distinct values, or many digits."""
+
+    codes: np.ndarray
+    table: np.ndarray | None
+    dtype: np.dtype
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Compact":
+        flat = values.ravel()
+        if len(pd.unique(flat[: 2 * _MOST_CODES])) <= _MOST_CODES:
+            codes, table = pd.factorize(flat, use_na_sentinel=False)
+            if len(table) <= min(_MOST_CODES, len(flat) // 2):
+                return cls(codes.astype(np.min_scalar_type(len(table) - 1)).reshape(values.shape), table, values.dtype)
+        with np.errstate(over="ignore"):
+            single = values.astype(np.float32)
+        return cls(single if np.array_equal(single, values, equal_nan=True) else values, None, values.dtype)
+
+    def rows(self, rows: slice | np.ndarray) -> np.ndarray:
+        codes = self.codes[rows]
+        return codes.astype(self.dtype, copy=False) if self.table is None else self.table.take(codes)
+
+
+class Extent(NamedTuple):
+    """A shard's rows, and its halos: the rows on either side from which its neighbours' messages are guessed."""
+
+    halo_first: int
+    first: int
+    end: int
+    halo_end: int
+
+
+class Visit(NamedTuple):
+    result: Any
+    incoming: np.ndarray | None
+    outgoing: np.ndarray
+    warm_up: int
+
+
+@dataclass(eq=False)
+class StoredShard:
+    """Nothing that it keeps between visits affects a result, so Dask may move it, spill it or make it again."""
+
+    layout: Layout
+    extent: Extent
+    columns: list[Compact]
+    starts: np.ndarray  # of sequences, counted from the first row of the halo
+    resident: bool  # whether it will meet pass after pass
+    constant: float | None = None
+    ready: Shard | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"ready": None}
+
+    def values(self, starts: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
+        rows = runs_to_rows(starts - self.extent.halo_first, lengths)
+        return [column.rows(rows) for column in self.columns]
+
+    def shard(self, first: int, end: int) -> Shard:
+        first, end = first - self.extent.halo_first, end - self.extent.halo_first
+        restarts = np.zeros(end - first + 1, bool)
+        restarts[self.starts[(self.starts >= first) & (self.starts <= end)] - first] = True
+        return Shard(self.layout, [column.rows(slice(first, end)) for column in self.columns], restarts)
+
+    def whole(self) -> Shard:
+        return self.shard(self.extent.first, self.extent.end)
+
+    def _for_passes(self) -> Shard:
+        """The shard without its values, which a pass does not need."""
+        shard, used = self.ready, memory_in_use()
+        if shard is None:
+            shard = self.whole()
+            if self.constant is None:
+                self.constant = shard.coded_constant
+            shard.coded_constant, shard.values = self.constant, []
+        self.ready = shard if used < (_KEEP_BELOW if self.ready is None else _DROP_ABOVE) else None
+        return copy.copy(shard)
+
+    def visit(self, step: Step, hypotheses: Hypotheses, incoming: np.ndarray | None, warm_up: int | None) -> Visit:
+        """Take a step, with messages that are guessed if none are given."""
+        shard = self._for_passes() if self.resident else self.whole()
+        shard.warm_up = warm_up or shard.warm_up
+        if incoming is None and hypotheses.order and not (shard.restarts[0] and shard.restarts[-1]):
+            incoming = self._guess(step, hypotheses)
+        with naming_impossible_rows(self.extent.first):
+            result, outgoing = step(shard, hypotheses, incoming)
+        return Visit(result, incoming, outgoing, shard.warm_up)
+
+    def _guess(self, step: Step, hypotheses: Hypotheses) -> np.ndarray:
+        # A guess starts with every class possible, so whatever is impossible under it is truly so.
+        vague = np.full((len(hypotheses), 2, hypotheses.n_classes), -np.log(hypotheses.n_classes))
+        guess = vague.copy()
+        for direction, (first, end) in ((FORWARD, self.extent[:2]), (BACKWARD, self.extent[2:])):
+            if first < end:
+                with naming_impossible_rows(first):
+                    guess[:, direction] = step(self.shard(first, end), hypotheses, vague)[1][:, direction]
+        return guess
+
+
+@contextmanager
+def naming_impossible_rows(first: int) -> Iterator[None]:
+    try:
+        # Messages from the two sides contradict each other only if a later row is impossible, and its shard says so.
+        with np.errstate(invalid="ignore"):
+            yield
+    except ImpossibleRow as error:
+        place = f"row {first + error.row + 1:,}, counted from 1 with each sequence's rows together,"
+        raise InputError(f"{place} is impossible under the model") from None
+
+
+def store(pieces: list[Placed], layout: Layout, extent: Extent, starts: np.ndarray, resident: bool) -> StoredShard:
+    stored = StoredShard(layout, extent, [Compact.of(values) for values in assemble(pieces)], starts, resident)
+    release_memory()
+    return stored
+
+
+@sizeof.register(StoredShard)
+def _stored_size(stored: StoredShard) -> int:
+    """Lanes are left out: spilling would not write them, and they are dropped before it begins."""
+    return stored.starts.nbytes + sum(c.codes.nbytes + getattr(c.table, "nbytes", 0) for c in stored.columns)
+
+
+@sizeof.register(Placed)
+def _placed_size(placed: Placed) -> int:
+    return placed.positions.nbytes + sum(array.nbytes for array in placed.arrays)

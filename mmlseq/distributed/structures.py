@@ -1,0 +1,63 @@
+"""Reading protein structures on the workers."""
+
+import copy
+from collections.abc import Callable
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mmlseq.base.errors import InputError
+from mmlseq.distributed.partitions import task
+from mmlseq.distributed.scheduling import Workers, compute
+from mmlseq.distributed.writing import writes
+from mmlseq.readers.structures.dihedrals import Batch
+
+_MOST_FILES = 1000  # in one task: some hundreds of thousands of residues
+
+Finish = Callable[[pd.DataFrame], pd.DataFrame]
+
+
+class _Angles(NamedTuple):
+    table: pd.DataFrame
+    n_segments: int
+    failures: list[tuple[str, InputError]]
+
+
+def write_dihedrals(batch: Batch, folder: Path, finish: Finish) -> int:
+    """Write the rows of `read_dihedrals` as Parquet files, each after ``finish``. Returns the number of segments."""
+    size = min(_MOST_FILES, -(-len(batch.sources) // (4 * len(Workers().slots))))
+    parts = []
+    for first in range(0, len(batch.sources), size):
+        share = copy.copy(batch)
+        share.sources = batch.sources[first : first + size]
+        parts.append(task(_read, batch=share))
+    counts = list(accumulate(parts, lambda before, part: task(_count, before, part), initial=0))
+    tables = [task(_numbered, part, before, finish=finish) for part, before in zip(parts, counts, strict=False)]
+    n_segments, failures, _ = compute([counts[-1], [task(_failures, part) for part in parts], writes(tables, folder)])
+    for name, error in (failure for own in failures for failure in own):
+        batch.skip(name, error)
+    batch.conclude()
+    return n_segments
+
+
+def _read(batch: Batch) -> _Angles:
+    failures: list[tuple[str, InputError]] = []
+    if not (parts := list(batch.read_each(lambda name, error: failures.append((name, error))))):
+        return _Angles(pd.DataFrame({"segment": []}), 0, failures)
+    table = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+    return _Angles(table, int(table["segment"].iloc[-1]), failures)
+
+
+def _count(before: int, angles: _Angles) -> int:
+    return before + angles.n_segments
+
+
+def _numbered(angles: _Angles, before: int, finish: Finish) -> pd.DataFrame:
+    return finish(angles.table.assign(segment=angles.table["segment"] + before))
+
+
+def _failures(angles: _Angles) -> list[tuple[str, InputError]]:
+    return angles.failures
