@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from mmlseq.base.errors import InputError
+from mmlseq.cli import cluster
 from mmlseq.cli import knowledge as k
 from mmlseq.base.errors import InputError
 from mmlseq.cli import options as o
@@ -48,6 +49,9 @@ def fit(
     threads: o.Threads = None,
     time_limit: o.TimeLimit = None,
     progress: o.Progress = None,
+    checkpoint: cluster.Checkpoint = None,
+    workers: cluster.Workers = None,
+    scheduler: cluster.Scheduler = None,
     as_json: o.Json = False,
 ) -> None:
     """Find the classes that give the shortest message.
@@ -58,6 +62,8 @@ def fit(
     if output == "-":
         raise InputError("give -o a file for the model; --json prints a summary")
     check_output(output, files)
+    cluster.check_checkpoint(checkpoint, output, files)
+    folder = cluster.partitioned_input(files, workers, scheduler)
     from mmlseq.cli.declarations import Declarations, read_declared
     from mmlseq.cli.reading import load_model, read_for
 
@@ -75,11 +81,16 @@ def fit(
         "--ignore": ignore,
     }
     known, first = k.known_from(classes, others, divisible, forbid, fix), load_model(start) if start else None
-    if first is None:
-        declared = Declarations.of(columns, joint, accuracy)
-        rows, attributes = read_declared(files, declared, sequence, lengths, [labels] if labels else [])
-    elif any([*columns.values(), joint, accuracy]):
+    declared, text = Declarations.of(columns, joint, accuracy), [labels] if labels else []
+    attributes: Any
+    if first is not None and any([*columns.values(), joint, accuracy]):
         raise InputError("--start gives the attributes, so leave out the flags that name columns")
+    if folder:
+        from mmlseq.cli.partitioned import declared_in
+
+        rows, attributes = declared_in(folder, dict(first.attributes) if first else declared, sequence, lengths, text)
+    elif first is None:
+        rows, attributes = read_declared(files, declared, sequence, lengths, text)
     else:
         rows, attributes = read_for(first, files, sequence, lengths, keep=True), dict(first.attributes)
     knowledge = {"labels": labels, "known": known, "start": first, "freeze": k.frozen(freeze)}
@@ -92,8 +103,9 @@ def fit(
         "threads": threads,
         "time_limit": time_limit,
         "progress": progress,
+        "checkpoint": checkpoint,
     }
-    with rows.located():
+    with rows.located(), cluster.connected(workers, scheduler):
         model = _search(rows.table, attributes, keywords)
     conclude(model, output, as_json)
 
