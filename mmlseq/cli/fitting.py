@@ -8,7 +8,6 @@ import typer
 from mmlseq.base.errors import InputError
 from mmlseq.cli import cluster
 from mmlseq.cli import knowledge as k
-from mmlseq.base.errors import InputError
 from mmlseq.cli import options as o
 from mmlseq.cli.options import Repeated, columns_option
 from mmlseq.cli.output import check_output, print_model, tell

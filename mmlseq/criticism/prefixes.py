@@ -83,6 +83,7 @@ def surprising_prefixes(
     epsilon: float = 0.01,
     *,
     max_length: int | None = None,
+    symbol: Hashable | None = None,
     sequence: Hashable | None = None,
     lengths: ArrayLike | None = None,
 ) -> pd.DataFrame:
@@ -95,8 +96,10 @@ def surprising_prefixes(
     epsilon : float
     max_length : int, optional
         The longest prefix. By default 500, with a notice if longer ones might matter.
-    sequence, lengths : optional
-        As for the methods of `Model`.
+    symbol, sequence : column names, optional
+        By default those that the model was fitted with.
+    lengths : array of int, optional
+        Run lengths instead of ``sequence``, for a `Model`.
 
     Returns
     -------
@@ -110,15 +113,18 @@ def surprising_prefixes(
     if not isinstance(model, Model):
         if not hasattr(model, "next_probabilities"):
             raise InputError("the first argument must be a Model or a mixture of chains")
-        options = {key: value for key, value in (("sequence", sequence), ("lengths", lengths)) if value is not None}
+        if lengths is not None:
+            raise InputError("a mixture of chains takes a column of ids, not lengths=")
+        options = {key: value for key, value in (("symbol", symbol), ("sequence", sequence)) if value is not None}
         return surprises(model, _from_lists(model.sequences_of(visits, **options), model.symbols), epsilon, max_length)
     name, family = symbol_attribute(model)
     emissions = model.parameters[name]["probabilities"][:, : len(family.levels)]
     hidden = Hidden(family.levels, model.initial, emissions, model.transitions)
-    if isinstance(visits, list | tuple) and all(isinstance(visit, list | tuple) for visit in visits):
+    if are_lists(visits):
         return surprises(hidden, _from_lists(visits, family.levels), epsilon, max_length)
     source = TableSource.of(visits, model.sequence if sequence is None and lengths is None else sequence, lengths)
-    return surprises(hidden, Visits.of(source.columns(name)[0], source.sequences, family.levels), epsilon, max_length)
+    column = source.columns(name if symbol is None else symbol)[0]
+    return surprises(hidden, Visits.of(column, source.sequences, family.levels), epsilon, max_length)
 
 
 def check_epsilon(epsilon: Any) -> None:
@@ -133,13 +139,21 @@ def symbol_attribute(model: Model) -> tuple[Hashable, Categorical]:
     return name, family
 
 
-def _from_lists(visits: Sequence[Sequence[Any]], alphabet: Sequence[Any]) -> Visits:
+def are_lists(visits: Any) -> bool:
+    return isinstance(visits, list | tuple | pd.Series) and all(isinstance(visit, list | tuple) for visit in visits)
+
+
+def flattened(visits: Sequence[Sequence[Any]], with_end: bool) -> tuple[pd.Series, Sequences]:
     """A list is a whole sequence, so it gets the end symbol if the model has one."""
-    closed = [(*visit, END) if END in alphabet and (not visit or visit[-1] != END) else visit for visit in visits]
+    closed = [(*visit, END) if with_end and (not visit or visit[-1] != END) else visit for visit in visits]
     values = pd.Series([symbol for visit in closed for symbol in visit], dtype=object)
     if values.empty:
         raise InputError("there are no sequences")
-    return Visits.of(values, Sequences.from_lengths([len(visit) for visit in closed]), alphabet)
+    return values, Sequences.from_lengths([len(visit) for visit in closed])
+
+
+def _from_lists(visits: Sequence[Sequence[Any]], alphabet: Sequence[Any]) -> Visits:
+    return Visits.of(*flattened(visits, END in alphabet), alphabet)
 
 
 def surprises(model: Mixture, visits: Visits, epsilon: float, max_length: int | None = None) -> pd.DataFrame:

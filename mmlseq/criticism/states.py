@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError, notify
 from mmlseq.base.symbols import END
+from mmlseq.criticism.prefixes import are_lists, flattened
 from mmlseq.engine.hypothesis import Hypotheses, Sums
 from mmlseq.engine.problem import Problem
-from mmlseq.engine.tables import TableSource, adapted
+from mmlseq.engine.tables import TableSource, adapted, data_fingerprints
 from mmlseq.families import Categorical
 from mmlseq.families.columns import refuse_where
 from mmlseq.model.guided import require_possible
@@ -71,6 +72,9 @@ class Fitter:
         if not isinstance(graph, StateGraph | None):
             raise InputError("expected a StateGraph or its text; read a file with mmlseq.read_state_graph")
         self.graph, self.sequence = graph or StateGraph.starting(), sequence if lengths is None else None
+        if are_lists(visits):
+            values, runs = flattened(visits, any(END in symbols for symbols in self.graph.emits.values()))
+            visits, self.sequence, lengths = values.to_frame(symbol), None, runs.lengths
         self.source = TableSource.of(visits, self.sequence, lengths, threads)
         self.column = self.source.columns(symbol)[0]
         self.symbols, self.is_complete = self._alphabet(symbol), not self.column.hasnans
@@ -142,7 +146,8 @@ class Fitter:
         return machine.estimated(fit.hypothesis), fit
 
     def model(self, machine: Machine, fit: Fit, moves: list[Move], stopped: str = "converged") -> Model:
-        return Model(State.fitted(self._problem(machine), fit, moves, stopped, self.sequence))
+        state = State.fitted(self._problem(machine), fit, moves, stopped, self.sequence)
+        return Model(state.of_data(data_fingerprints(self.source, state.layout)))
 
     def graph_of(self, machine: Machine) -> StateGraph:
         texts, names = np.array(list(map(str, self.symbols)), object), np.array(machine.names, object)
@@ -186,7 +191,7 @@ def fit_state_graph(
 
     Parameters
     ----------
-    visits : table
+    visits : table, or list of lists of symbols
         A row for each symbol, as `read_sessions` gives.
     graph : StateGraph or its text, optional
         By default `StateGraph.starting`.

@@ -81,8 +81,8 @@ def fit(
     known : Known, optional
         Class names, and what is forbidden or frozen.
     start : Model, optional
-        Search from this model, with its attributes and sequence column. Its own rules hold, unless ``labels``,
-        ``known`` or ``freeze`` give new ones.
+        Search from this model, with its attributes and sequence column. What it forbids or freezes still holds,
+        unless ``labels`` or ``known`` name other classes.
     freeze : list, optional
         What keeps the values of ``start``: attributes, (attribute, parameter) pairs, "transitions" or "initial".
     checkpoint : path, optional

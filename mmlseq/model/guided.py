@@ -9,15 +9,14 @@ import numpy as np
 
 from mmlseq.base.errors import InputError
 from mmlseq.engine.exact import ImpossibleRow, chain_of
-from mmlseq.engine.hypothesis import Hypotheses, Sums
-from mmlseq.engine.layout import Layout
+from mmlseq.engine.hypothesis import Hypotheses, Rules, Sums
 from mmlseq.engine.problem import Problem
 from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import Source, TableSource, adapted
 from mmlseq.families import Categorical, Family
 from mmlseq.model.casting import cast
 from mmlseq.model.choosing import search_families
-from mmlseq.model.known import Known, position
+from mmlseq.model.known import Known, check_rules, position
 from mmlseq.model.labels import blind, labelled, with_labels, without_labels
 from mmlseq.model.state import State
 from mmlseq.search.descent import reestimate
@@ -31,14 +30,14 @@ def search_from(source: Source, start: State, record: Record) -> Outcome:
     """Carry on from a model, under its own rules."""
     if start.rules is not None and start.rules.labels in source.dtypes.index:
         start = with_labels(start)
+    data = source.load(adapted(source, start.layout.families))
+    start = start.laid_out_as(data.layout)
     rules = start.rules
     if rules is not None and not rules.names:  # a stated model's zeros hold, but its classes may come and go
         rules = replace(rules, divisible=np.ones_like(rules.divisible), optional=np.ones_like(rules.optional))
     if rules is not None:
         _check_count(rules.optional, rules.divisible.any(), record)
-        if start.hypothesis.order and not (np.isnan(rules.transitions).all() and np.isnan(rules.initial).all()):
-            _bind_order(record)
-    data = source.load(adapted(source, start.layout.families))
+        _keep_order(start, record)
     problem = Problem(data, rules, start.fitting.family_cost if start.fitting else 0.0)
     require_possible(source, problem, start.hypothesis, "under the starting model")
     return search(problem, record, start.hypothesis)
@@ -55,20 +54,28 @@ def search_knowing(
     """Find classes freely, unless ``start`` gives them; give them roles; and search on under the rules."""
     if start is not None and known.classes is None and labels is None:
         known = replace(known, classes=list(start.classes), others=known.others is not False)
-    names = known.names(() if labels is None else _label_names(source, labels))
+    names = known.names(() if labels is None or known.classes is not None else _label_names(source, labels))
+    carries_on = start is not None and list(map(str, start.classes)) == list(map(str, names))
     unnamed_wanted = (record.settings.n_classes or 0) > len(names) and not known.divisible
     others = (known.classes is None or unnamed_wanted if known.others is None else known.others) or not names
     _check_count(np.zeros(len(names), bool), others or bool(known.divisible), record)
     if known.binds_order or (known.initial and record.settings.order is None):
         _bind_order(record)
     _check_early(source, attributes, known, names, others)
+    stopped = "converged"
     if start is None:
-        layout, free, family_cost = _search_freely(source, attributes, record, len(names), others or known.divisible)
+        found = _search_freely(source, attributes, record, len(names), bool(others or known.divisible))
+        layout, free, family_cost = found.problem.layout, found.fit.hypothesis, found.problem.family_cost
+        if (stopped := found.stopped) != "converged":  # the rules must still be applied, but with no more searching
+            record.settings = replace(record.settings, time_limit=0)
     else:
         start = without_labels(start)
-        layout, free = adapted(source, start.layout.families), start.hypothesis
+        start = start.laid_out_as(adapted(source, start.layout.families))
+        layout, free = start.layout, start.hypothesis
         family_cost = start.fitting.family_cost if start.fitting else 0.0
     rules = known.rules(layout, names, others, labels)
+    if start is not None and carries_on:
+        _inherit(rules, start, record)
     if labels is not None:
         layout, rules = labelled(layout, rules)
     problem = Problem(source.load(layout), rules, family_cost)
@@ -78,15 +85,39 @@ def search_knowing(
     if start is not None:
         require_possible(source, problem, blind(free, layout), "under the starting model")
     sums = _in_order(problem.data.sweep(blind(free, layout)), order)
-    if start is not None and list(map(str, start.classes)) == list(map(str, names)):
+    if carries_on:
         starts = [problem.estimate(sums, np.arange(len(names))[None])[0]]
     elif free.n_classes < (~rules.optional).sum() or (free.n_classes > len(names) and not rules.divisible.any()):
         starts = [plain]
     else:
         casts = cast(problem, rules, sums, np.random.default_rng(record.settings.seed))
         starts = [problem.estimate(sums, roles[None])[0] for roles in casts] + [plain]
-    fits = [reestimate(problem, each, _TRIAL_PASSES, 0.01)[0] for each in starts] if len(starts) > 1 else []
-    return search(problem, record, min(fits, key=lambda fit: fit.length).hypothesis if fits else starts[0])
+    if len(starts) > 1 and stopped == "converged":
+        fits = [reestimate(problem, each, _TRIAL_PASSES, 0.01)[0] for each in starts]
+        starts = [min(fits, key=lambda fit: fit.length).hypothesis]
+    outcome = search(problem, record, starts[0])
+    return outcome if stopped == "converged" else replace(outcome, stopped=stopped)
+
+
+def _inherit(rules: Rules, start: State, record: Record) -> None:
+    """Fill what the new rules leave free with what was fixed in the model whose classes they name."""
+    if start.rules is None:
+        return
+    old, roles, n = start.rules, start.hypothesis.roles[0], start.hypothesis.n_classes
+    for fixed, before in (
+        (rules.parameters[:n], old.parameters[roles]),
+        (rules.transitions[:n, :n], old.transitions[np.ix_(roles, roles)]),
+        (rules.initial[:n], old.initial[roles]),
+    ):
+        np.copyto(fixed, before, where=np.isnan(fixed))
+    check_rules(rules, start.layout)
+    _keep_order(start, record)
+
+
+def _keep_order(start: State, record: Record) -> None:
+    rules = start.rules
+    if rules and start.hypothesis.order and not (np.isnan(rules.transitions).all() and np.isnan(rules.initial).all()):
+        _bind_order(record)
 
 
 def frozen_from(start: State, what: Collection[Any], known: Known) -> Known:
@@ -127,6 +158,8 @@ def _label_names(source: Source, labels: Hashable) -> list[Hashable]:
     family: Any = adapted(source, {labels: Categorical()}).families[labels]
     if not (names := [name for name in family.levels if name != ""]):
         raise InputError(f"column {labels!r} holds no labels")
+    if {"-1", "0"} <= set(map(str, names)):  # scikit-learn's mark for a row with no label
+        raise InputError(f"column {labels!r} holds -1: leave unknown labels missing, or list -1 among the classes")
     return names
 
 
@@ -161,18 +194,16 @@ def _check_early(
 
 
 def _search_freely(
-    source: Source, attributes: Mapping[Hashable, Family | None], record: Record, n_named: int, may_grow: Any
-) -> tuple[Layout, Hypotheses, float]:
-    """The layout, at least as many classes as there are names, and the cost of the families chosen."""
+    source: Source, attributes: Mapping[Hashable, Family | None], record: Record, n_named: int, may_grow: bool
+) -> Outcome:
+    """The families, and at least as many classes as there are names, with no regard to rules or labels."""
     just_named = replace(record.settings, n_classes=max(n_named, 1))
     outcome = search_families(
         source, attributes, Record(record.settings if may_grow else just_named, record.listener, record.started)
     )
     if outcome.fit.n_classes < n_named and outcome.stopped == "converged":
         outcome = search(outcome.problem, Record(just_named, record.listener, record.started), outcome.fit.hypothesis)
-    if outcome.stopped == "interrupted":
-        raise KeyboardInterrupt  # no model obeys the rules yet
-    return outcome.problem.layout, outcome.fit.hypothesis, outcome.problem.family_cost
+    return outcome
 
 
 def _in_order(sums: Sums, order: int) -> Sums:

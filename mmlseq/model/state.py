@@ -30,6 +30,7 @@ class Fitting:
         history = pd.DataFrame(self.moves, columns=Move._fields)
         history["shortest"] = history.index.isin(history.groupby(["order", "n_classes"])["length"].idxmin())
         return history
+
     fingerprints: Fingerprints = ()
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike, write_text
 from mmlseq.base.limits import MAX_MODEL_BYTES
-from mmlseq.engine.hypothesis import Rules
 from mmlseq.engine.fingerprint import Fingerprint
+from mmlseq.engine.hypothesis import Rules
 from mmlseq.families import Family
 from mmlseq.families.categorical import distributions
 from mmlseq.model.known import check_rules, checked_names
@@ -183,6 +183,8 @@ def _with_known(state: State, known: Document | None) -> State:
 def _try_out(state: State) -> None:
     """Use the numbers as the engine will, so that a damaged setting fails now and not in some later call."""
     layout, parameters = state.layout, state.hypothesis.parameters
+    if np.abs(parameters).max() > 1e150:
+        raise InputError("a parameter is impossibly large")
     layout.coefficients(parameters, coded=False)
     if state.fitting is not None:
         layout.coefficients(parameters, coded=True)

@@ -131,6 +131,22 @@ def test_zeros_of_a_stated_model_survive_refit_and_files(cycle, tmp_path):
     np.testing.assert_allclose(model.parameters["x"]["mean"], [0, 4, 8], atol=0.3)
 
 
+def test_a_start_keeps_its_zeros_when_more_is_frozen(cycle):
+    model = mmlseq.fit(cycle, start=chain([0, 4, 8], CYCLE, [1, 0, 0]), freeze="x")
+    assert np.array_equal(model.transitions == 0, np.equal(CYCLE, 0))
+
+
+def test_the_rules_hold_when_time_runs_out(cycle):
+    with pytest.warns(mmlseq.Notice, match="time ran out"):
+        model = mmlseq.fit(cycle, X, sequence="id", known=Known(forbidden_transitions=[("a", "b")]), time_limit=0)
+    assert model.transitions[0, 1] == 0
+
+
+def test_minus_one_is_not_taken_for_a_class(cycle):
+    with pytest.raises(InputError, match="holds -1"):
+        mmlseq.fit(cycle.assign(label=cycle.index % 3 - 1), X, labels="label")
+
+
 def test_an_impossible_sequence_is_named(cycle):
     known = Known(forbidden_transitions=[("a", "c")])
     bad = cycle.copy()
