@@ -52,7 +52,7 @@ def _column_as_text(column: pd.Series) -> list[str]:
     style = ".1f"
     if len(sizes):
         # Values far from zero need the digits in which they differ.
-        scale = min(sizes.median(), sizes.std() * 10 if sizes.nunique() > 1 else math.inf)
+        scale = min(sizes.median(), sizes.std() * 100 if sizes.nunique() > 1 else math.inf)
         decimals = max(_DIGITS - 1 - math.floor(math.log10(scale)), 1)
         if 0.1 <= sizes.max() <= 1 and sizes.max() > 10 * scale:  # probabilities, most of them small
             decimals = min(decimals, _DIGITS + 1)

@@ -35,7 +35,7 @@ def associations(
     seed: o.Seed = 0,
     as_json: o.Json = False,
 ) -> None:
-    """Find small sets of numeric attributes that are related, linearly or not.
+    """Find numeric attributes that are related, linearly or not.
 
     By default every numeric column is searched, against the same columns made independent.
     """

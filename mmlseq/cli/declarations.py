@@ -85,6 +85,8 @@ def read_declared(
 
     ``text`` names further columns to read, which are not attributes.
     """
+    if variable_sets := [file for file in files if file.lower().endswith((".v", ".vset"))]:
+        raise InputError(f"{variable_sets[0]}: this is a set of Snob variables; name only the sample (.s) beside it")
     if all(map(is_snob_sample, files)):
         return _read_samples(files, declared, sequence, lengths)
     if any(map(is_snob_sample, files)):

@@ -1,5 +1,6 @@
 """The command that shows the whole job on real data."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -20,7 +21,7 @@ def demo(
     progress: o.Progress = None,
     as_json: o.Json = False,
 ) -> None:
-    """Classify the backbone angles of real proteins, and draw the classes."""
+    """Classify and draw the backbone angles of real proteins."""
     files = {name: folder / name for name in ("ramachandran.png", "transitions.png", "report.html", "model.json")}
     for path in files.values():
         check_output(str(path))
@@ -36,13 +37,11 @@ def demo(
     tell(f"classifying the angles phi and psi of {len(table):,} residues in {table['chain'].nunique()} protein chains")
     angle = mmlseq.VonMises(unit="degrees", accuracy=0.1)
     shared = {"sequence": "segment", "seed": seed, "threads": threads, "time_limit": time_limit, "progress": progress}
+    search = partial(mmlseq.fit, table, {"phi": angle, "psi": angle}, **shared)
     models = {
-        name: mmlseq.fit(table, {"phi": angle, "psi": angle}, **shared, **settings)
-        for name, settings in {
-            "one class": {"order": 0, "n_classes": 1},
-            "Snob (order 0)": {"order": 0, "max_classes": max_classes},
-            "Markov (order 1)": {"order": 1, "max_classes": max_classes},
-        }.items()
+        "one class": search(order=0, n_classes=1),
+        "Snob (order 0)": search(order=0, max_classes=max_classes),
+        "Markov (order 1)": search(order=1, max_classes=max_classes),
     }
     best = min(models.values(), key=lambda model: model.message_length.total)
     lengths = pd.DataFrame(

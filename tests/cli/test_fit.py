@@ -107,6 +107,7 @@ def test_a_snob_sample_needs_no_flags(folder):
     assert model.attributes["turn"] == mmlseq.VonMises("degrees", 0.5)
     assert model.attributes["colour"].levels == ("1", "2", "3")
     assert mmlseq.fit_snob("tiny.s", n_classes=1).message_length.total == pytest.approx(model.message_length.total)
+    assert "name only the sample" in run("fit", "tiny.v", status=2).err
     assert list(run("classify", "m.json", "tiny.s").table["case"]) == [1, 2, 3, 4]
 
 
