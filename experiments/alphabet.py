@@ -44,10 +44,11 @@ def with_interval(name: str, values: pd.Series, chains: pd.Series) -> dict[str, 
 
 
 def measure(model: mmlseq.Model, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
-    """Only the rows with both angles are sent, so the ends of a segment tell the receiver nothing."""
+    """Bits are for the rows with both angles: sent alone, or "in context", after each segment's first psi."""
     complete = test.dropna(subset=["phi", "psi"])
     figures = {"classes": model.n_classes, "nits": model.message_length.total}
     figures |= with_interval("test bits", model.code_lengths(complete) / math.log(2), complete["chain"])
+    figures["test bits in context"] = model.code_lengths(test)[complete.index].mean() / math.log(2)
     if "kind" in train:
         counts = cross_table(model, train, "kind")
         guesses = (model.memberships(test) @ counts.div(counts.sum(axis=1), axis=0).fillna(0)).idxmax(axis=1)

@@ -40,7 +40,7 @@ def plot_transition_graph(model: Model, ax: Axes | None = None, *, least: float 
     arrows, side = moves * shown, float(np.clip(1.05 * n**0.5, 4, 14))
     ax, places = axes_or_new(ax, (side, side)), _places(arrows)
     points = min(ax.bbox.size) * 72 / ax.figure.dpi / (np.ptp(places, axis=0).max() + 1)  # to a unit of distance
-    diameters = min(0.5 * points, 40) * (0.6 + 0.5 * np.sqrt(model.abundances / model.abundances.max()))
+    diameters = min(0.62 * points, 36) * (0.7 + 0.5 * np.sqrt(model.abundances / model.abundances.max()))
     for source, target in np.argwhere(arrows):
         p, clear = arrows[source, target], diameters[[source, target]] / 2 + 1.5
         arrow = FancyArrowPatch(places[source], places[target], shrinkA=clear[0], shrinkB=clear[1], color=_INK)
@@ -50,7 +50,7 @@ def plot_transition_graph(model: Model, ax: Axes | None = None, *, least: float 
     ax.scatter(*places.T, s=diameters**2, c=colours, edgecolors=_INK, linewidths=3.5 * stay * (stay >= least), zorder=2)
     for name, place, colour, diameter in zip(model.classes, places, colours, diameters, strict=True):
         ax.text(
-            *place, literal(name, 12), ha="center", va="center_baseline", size=diameter * 0.45, color=ink_on(colour)
+            *place, literal(name, 12), ha="center", va="center_baseline", size=diameter * 0.5, color=ink_on(colour)
         )
     low, high = places.min(0) - 0.5, places.max(0) + 0.5
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
@@ -109,7 +109,7 @@ def plot_class_tree(model: Model, ax: Axes | None = None, *, angles: Sequence[Ha
     )
     means = np.degrees(wrapped(torus.mean))
     names = [
-        f"{literal(model.classes[k], 12):>3} {means[k, 0]:5.0f}° {means[k, 1]:4.0f}° {model.abundances[k]:6.1%}"
+        f"{literal(model.classes[k], 12):>3} {means[k, 0]:z5.0f}° {means[k, 1]:z4.0f}° {model.abundances[k]:6.1%}"
         for k in leaves
     ]
     ax.set_xscale("symlog", linthresh=1, linscale=0.5)
