@@ -266,7 +266,8 @@ class MultivariateGaussian(Family):
         return dict(zip(self.parameter_names, self._split(parameters), strict=True))
 
     def describe(self, parameters: np.ndarray, columns: tuple[Hashable, ...]) -> dict[str, Any]:
-        (mean, covariance), table = self._split(parameters), {}
+        mean, covariance = self._split(parameters)
+        table: dict[str, Any] = {}
         sd = np.sqrt(diagonal(covariance))
         for i, column in enumerate(columns):
             table |= {f"{column} mean": mean[:, i], f"{column} sd": sd[:, i]}

@@ -14,6 +14,7 @@ from mmlseq.families import Categorical, Family, Gamma, Gaussian, LogNormal, Neg
 from mmlseq.families.columns import Survey, numbers
 
 _SMALL_COUNT = 50  # below this, whole numbers are counts rather than rounded measurements
+_LARGEST_COUNT = 1e9  # past this, log factorials lose the digits that a comparison needs
 _ROWS_TO_TELL = 30  # fewer rows could look like ids by chance
 _DATE_OR_TIME = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d?:\d\d:\d\d)([ T.].*)?"
 
@@ -129,7 +130,7 @@ def _for_numbers(look: _Look) -> Candidates:
     values, step = look.numbers, look.numbers.step
     families: list[Family] = [Gaussian(step)]
     if values.count and values.low >= 0:
-        counted = not look.fractions.count and step == 1
+        counted = not look.fractions.count and step == 1 and values.high < _LARGEST_COUNT
         if counted and values.high <= 1:
             families = [Categorical((0, 1)), Poisson()]
         elif counted and values.high < _SMALL_COUNT:

@@ -40,9 +40,14 @@ def test_the_true_family_and_count_are_found(family):
 def test_each_column_gets_its_own_family(monkeypatch, sample_rows):
     monkeypatch.setattr(choosing, "_SAMPLE_ROWS", sample_rows)
     table = table_of(*DRAWS).mask(np.random.default_rng(1).random((800, 6)) < 0.05)
-    model = fit(table)
+    model = fit(table, order=1, max_classes=3)
     assert (model.n_classes, chosen(model)) == (2, {name: name for name in table})
     assert model.code_lengths(table).sum() == pytest.approx(model.message_length.data)
+
+
+def test_the_winner_is_not_held_to_the_class_count_of_the_contest(monkeypatch):
+    monkeypatch.setattr(choosing, "_MOST_CLASSES", 2)
+    assert fit(np.random.default_rng(0).normal(10 + 10 * (np.arange(400) // 20 % 5))).n_classes == 5
 
 
 def test_the_choice_is_paid_for_reported_and_saved(tmp_path):

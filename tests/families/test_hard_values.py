@@ -59,7 +59,9 @@ def test_the_dtype_does_not_matter(family):
     x = np.array([10, 20, 30, 200, 210, 220] * 2, float)
     strided = np.repeat(x, 2)[::2]
     strided.flags.writeable = False
-    totals = [fit(v, {0: family()}).message_length.total for v in (x, x.astype("u1"), x.astype("f4"), strided)]
+    totals = [
+        fit(v, {0: family()}, n_classes=1).message_length.total for v in (x, x.astype("u1"), x.astype("f4"), strided)
+    ]
     assert_allclose(totals, totals[0])
 
 
@@ -106,13 +108,18 @@ def test_a_sentinel_leaves_the_other_rows_alone(attributes):
     assert family.marginals(model.state.hypothesis.parameters[0])[0].std()[0] == pytest.approx(1, rel=0.1)
 
 
-@pytest.mark.parametrize("accuracy", [0.01, 1e-12])
+@pytest.mark.parametrize("accuracy", [0.01, 1e-5])
 def test_collinear_columns_are_bounded_by_their_accuracy(accuracy):
     x = np.round(noise(300), 2)
     model = fit(np.c_[x, x], {PAIR: MultivariateGaussian(accuracy)})
     least = np.linalg.eigvalsh(model.parameters[PAIR]["covariance"])[0, 0]
     assert model.n_classes == 1
-    assert least == pytest.approx(max(accuracy**2 / 12, 1e-11), rel=0.1)
+    assert least == pytest.approx(accuracy**2 / 12, rel=0.1)
+
+
+def test_an_accuracy_finer_than_doubles_can_hold_still_gives_a_covariance():
+    x = np.outer(noise(50), [1, 2, 3])
+    assert np.isfinite(fit(x, {(0, 1, 2): MultivariateGaussian(1e-15)}, n_classes=1).log_likelihood(x))
 
 
 def test_correlated_classes_need_the_full_covariance():

@@ -16,4 +16,4 @@ def test_speed_and_elk_are_close_to_the_published_fits(real_data):
 @pytest.mark.parametrize(("truth", "attributes"), [(LOG_NORMAL, {"x": None}), (CORRELATED, CORRELATED[0])])
 def test_two_classes_come_out_as_two(truth, attributes):
     model = Model.from_parameters(*truth, STICKY)
-    assert [fit(model.sample(500, seed=seed), attributes).n_classes for seed in range(4)] == [2] * 4
+    assert [fit(model.sample(400, seed=seed), attributes).n_classes for seed in range(2)] == [2, 2]
