@@ -72,7 +72,6 @@ def main(argv: Sequence[str] | None = None) -> None:
         plot_transition_graph(models["Markov"], ax=graph)
         draw_lengths(lengths, results[proteins.name])
         classes.set_title(f"{literal(proteins.name)}: {len(proteins.table):,} residues")
-        graph.set_title("Transitions of the Markov model")
         lengths.set_title("Shortest message seen at each count")
         for name, model in models.items():
             print(f"{proteins.name}, {name}: {model}")

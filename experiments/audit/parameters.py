@@ -21,7 +21,7 @@ class Estimate(NamedTuple):
     """What the sender alone knows of one attribute in one class."""
 
     parameters: np.ndarray
-    statistics: np.ndarray  # scaled by the class's share of information
+    statistics: np.ndarray  # scaled by the class's share of information, so only the sums among them keep their meaning
 
 
 @singledispatch
