@@ -127,8 +127,10 @@ def check_figure(
 ) -> Figure:
     """The three checks side by side."""
     figure = Figure((13, 4.2), layout="constrained")
-    for plot, ax in zip((plot_qq, plot_autocorrelation, plot_dwell_times), figure.subplots(1, 3), strict=True):
-        plot(model, table, ax=ax, sequence=sequence, lengths=lengths)
+    left, middle, right = figure.subplots(1, 3)
+    plot_qq(model, table, ax=left, sequence=sequence, lengths=lengths)
+    plot_autocorrelation(model, table, ax=middle, sequence=sequence, lengths=lengths)
+    plot_dwell_times(model, table, ax=right, sequence=sequence, lengths=lengths)
     return figure
 
 
