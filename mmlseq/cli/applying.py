@@ -1,11 +1,11 @@
 """The commands that use a saved model."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from mmlseq.base.errors import InputError
-from mmlseq.cli import chains, proteins
+from mmlseq.cli import chains, cluster, proteins
 from mmlseq.cli import options as o
 from mmlseq.cli.output import check_output, is_chain_mixture, print_json, print_model
 
@@ -21,17 +21,24 @@ def classify(
     ] = False,
     memberships: Annotated[bool, typer.Option("--memberships", help="Add the probability of every class.")] = False,
     fasta: proteins.Fasta = False,
+    workers: cluster.Workers = None,
+    scheduler: cluster.Scheduler = None,
 ) -> None:
     """Give each row its class, and that class's probability.
 
     The class is the one on the most probable path. The input's columns are kept. If the output ends in .pdb or .cif,
-    it is a copy of the structure with each residue's class as its B-factor.
+    it is a copy of the structure with each residue's class as its B-factor. A folder of Parquet files gives another.
     """
-    check_output(output, [model_file, *files])
-    import numpy as np
-    import pandas as pd
+    if folder := cluster.partitioned_input(files, workers, scheduler):
+        output = cluster.check_folder_output(None if fasta else output, [model_file, folder])
+        from mmlseq.cli import partitioned
+        from mmlseq.cli.reading import load_model
 
-    from mmlseq.cli.reading import load_either, read_for
+        with cluster.connected(workers, scheduler):
+            partitioned.classify(load_model(model_file), folder, output, sequence, lengths, marginal, memberships)
+        return
+    check_output(output, [model_file, *files])
+    from mmlseq.cli.reading import class_columns, load_either, read_for
     from mmlseq.readers.writing import write_table
 
     model = load_either(model_file)
@@ -51,10 +58,7 @@ def classify(
     if proteins.names_structure(output):
         proteins.write_coloured(rows, path, str(output), missing=-1)
         return
-    results = {"class": model.classes[path], "probability": shares[np.arange(len(path)), path].round(6)}
-    if memberships:
-        results |= {f"p({name})": column.round(6) for name, column in zip(model.classes, shares.T, strict=True)}
-    write_table(rows.beside(pd.DataFrame(results)), output)
+    write_table(rows.beside(class_columns(path, shares, model.classes, memberships)), output)
 
 
 def score(
@@ -68,6 +72,8 @@ def score(
     per_sequence: Annotated[bool, typer.Option("--per-sequence", help="Write a row for each sequence.")] = False,
     windows: proteins.Windows = None,
     top: proteins.Top = 3,
+    workers: cluster.Workers = None,
+    scheduler: cluster.Scheduler = None,
     as_json: o.Json = False,
 ) -> None:
     """Measure data in nits, given the model.
@@ -75,7 +81,13 @@ def score(
     Surprising rows and sequences are the long ones. If the output ends in .pdb or .cif, it is a copy of the structure
     with each residue's nits as its B-factor.
     """
-    check_output(output, [model_file, *files])
+    folder = cluster.partitioned_input(files, workers, scheduler)
+    if folder and windows:
+        raise InputError("--windows needs structures or a table in memory")
+    if folder and output is not None and not per_sequence:
+        cluster.check_folder_output(output, [model_file, folder])
+    else:
+        check_output(output, [model_file, *files])
     if bool(windows) + per_sequence + proteins.names_structure(output) > 1:
         raise InputError("choose one of --windows, --per-sequence and a structure as the output")
     if windows:
@@ -87,11 +99,19 @@ def score(
     import numpy as np
     import pandas as pd
 
-    from mmlseq.base.display import counted
     from mmlseq.base.sequences import Sequences
-    from mmlseq.cli.reading import load_either, read_for
+    from mmlseq.cli.reading import load_either, load_model, read_for
     from mmlseq.readers.writing import write_table
 
+    if folder:
+        from mmlseq.cli import partitioned
+
+        with cluster.connected(workers, scheduler):
+            scores = partitioned.score(
+                load_model(model_file), folder, None if per_sequence else output, sequence, lengths
+            )
+        _print_scores(*scores, output, per_sequence, as_json)
+        return
     model = load_either(model_file)
     if is_chain_mixture(model):
         chains.score_sequences(model, files, output, sequence, lengths, as_json)
@@ -100,23 +120,33 @@ def score(
     with rows.located():
         nits = model.code_lengths(rows.table, **rows.keywords)
         log_likelihood = model.log_likelihood(rows.table, **rows.keywords)
-    runs = Sequences.of(rows.table, **rows.keywords)
-    summary = {"n_rows": len(nits), "n_sequences": len(runs), "nits": nits.sum(), "nits_per_row": nits.mean()}
-    summary["log_likelihood"] = log_likelihood
-    if per_sequence:
-        totals = np.add.reduceat(runs.group(nits.to_numpy()), runs.offsets[:-1])
-        names = files if rows.sequence is None and lengths is None and len(files) == len(runs) else runs.names
-        columns = {"sequence": names, "rows": runs.lengths, "nits": totals, "nits per row": totals / runs.lengths}
-        summary["sequences"] = pd.DataFrame(columns)
     if proteins.names_structure(output):
         proteins.write_coloured(rows, nits.to_numpy(), str(output), missing=0)
-    elif output is not None:
-        write_table(summary["sequences"] if per_sequence else rows.beside(nits.to_frame()), output)
+    elif output is not None and not per_sequence:
+        write_table(rows.beside(nits.to_frame()), output)
+    runs = Sequences.of(rows.table, **rows.keywords)
+    totals = np.add.reduceat(runs.group(nits.to_numpy()), runs.offsets[:-1])
+    names = files if rows.sequence is None and lengths is None and len(files) == len(runs) else runs.names
+    sequences = pd.DataFrame({"sequence": names, "rows": runs.lengths, "nits": totals})
+    _print_scores(sequences, log_likelihood, output, per_sequence, as_json)
+
+
+def _print_scores(sequences: Any, log_likelihood: float, output: str | None, per_sequence: bool, as_json: bool) -> None:
+    from mmlseq.base.display import counted
+    from mmlseq.readers.writing import write_table
+
+    n_rows, nits = int(sequences["rows"].sum()), sequences["nits"].sum()
+    summary = {"n_rows": n_rows, "n_sequences": len(sequences), "nits": nits, "nits_per_row": nits / n_rows}
+    summary["log_likelihood"] = log_likelihood
+    if per_sequence:
+        summary["sequences"] = sequences.assign(**{"nits per row": sequences["nits"] / sequences["rows"]})
+        if output is not None:
+            write_table(summary["sequences"], output)
     if as_json:
         print_json(summary)
     elif output != "-":
-        size = f"{counted(len(nits), 'row')} in {counted(len(runs), 'sequence')}"
-        print(f"{nits.sum():,.1f} nits for {size}: {nits.mean():.4f} a row. Log-likelihood {log_likelihood:,.1f}.")
+        size = f"{counted(n_rows, 'row')} in {counted(len(sequences), 'sequence')}"
+        print(f"{nits:,.1f} nits for {size}: {nits / n_rows:.4f} a row. Log-likelihood {log_likelihood:,.1f}.")
 
 
 def simulate(

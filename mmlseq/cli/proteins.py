@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mmlseq.base.errors import InputError
+from mmlseq.cli import cluster
 from mmlseq.cli import options as o
 from mmlseq.cli.output import check_output, emit
 
@@ -18,6 +19,8 @@ Windows = Annotated[
     int | None, typer.Option("--windows", min=1, metavar="WIDTH", help="List each chain's most surprising stretches.")
 ]
 Top = Annotated[int, typer.Option("--top", min=1, metavar="N", help="With --windows, how many for each chain.")]
+
+_DECIMALS = 3
 
 
 def dihedrals(
@@ -38,30 +41,45 @@ def dihedrals(
     ] = None,
     chi: Annotated[bool, typer.Option("--chi", help="Add the side-chain angles.")] = False,
     cache: Annotated[str | None, typer.Option("--cache", metavar="FOLDER", help="Where downloads are kept.")] = None,
+    workers: cluster.Workers = None,
+    scheduler: cluster.Scheduler = None,
 ) -> None:
     """Read phi, psi and omega from protein structures.
 
     Angles are in degrees. Each unbroken run of residues has its own segment number. A bad file is named and skipped.
+    Parquet is written as the files are read, so they may be larger than memory; on a cluster it is a folder.
     """
-    check_output(output, [*(structures or ()), chain_list])
     from mmlseq.readers.structures import read_dihedrals
-    from mmlseq.readers.writing import write_table
+    from mmlseq.readers.structures.dihedrals import Batch, iter_dihedrals
+    from mmlseq.readers.writing import write_parquet_in_parts, write_table
 
     if names_structure(output):
         raise InputError(f"{output}: the angles are a table, not a structure; give a name such as angles.csv")
-    table = read_dihedrals(
-        structures or None,
-        chains=o.names(chains) or None,
-        chain_list=chain_list,
-        models=models if models in ("first", "all") else o.whole_numbers(models, "--models") or "first",
-        max_b_factor=max_b_factor,
-        min_plddt=min_plddt,
-        chi=chi,
-        cache=cache,
-    )
-    if table.empty:
+    selection: dict[str, Any] = {
+        "paths": structures or None,
+        "chains": o.names(chains) or None,
+        "chain_list": chain_list,
+        "models": models if models in ("first", "all") else o.whole_numbers(models, "--models") or "first",
+        "max_b_factor": max_b_factor,
+        "min_plddt": min_plddt,
+        "chi": chi,
+        "cache": cache,
+    }
+    if workers is not None or scheduler is not None:
+        output = cluster.check_folder_output(output)
+        from mmlseq.distributed.structures import write_dihedrals
+
+        batch = Batch(**selection)
+        with cluster.connected(workers, scheduler):
+            written = write_dihedrals(batch, output, _DECIMALS)
+    else:
+        check_output(output, [*(structures or ()), chain_list])
+        if output is not None and output.lower().endswith(".parquet"):
+            written = write_parquet_in_parts((table.round(_DECIMALS) for table in iter_dihedrals(**selection)), output)
+        elif written := len(table := read_dihedrals(**selection)) > 0:
+            write_table(table.round(_DECIMALS), output)
+    if not written:
         raise InputError("the structures have no angles, so there is nothing to write")
-    write_table(table.round(3), output)
 
 
 def predict_angles(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from mmlseq.base.errors import CellError, InputError, notify
@@ -27,7 +28,7 @@ class Rows:
     ``table`` is for the model. ``shown`` has the same rows as the files gave them, for writing beside results.
     """
 
-    table: pd.DataFrame
+    table: Any  # a DataFrame, or the partitions of a folder of Parquet files
     shown: pd.DataFrame
     files: Sequence[str]
     sequence: Hashable | None = None
@@ -55,6 +56,14 @@ class Rows:
                 renamed = f"input {renamed}"
             kept = kept.rename(columns={name: renamed})
         return pd.concat([kept.reset_index(drop=True), results.reset_index(drop=True)], axis=1)
+
+
+def class_columns(path: Any, shares: Any, classes: pd.Index, every: bool) -> pd.DataFrame:
+    """Each row's class and its probability; with ``every``, that of every class."""
+    results = {"class": classes[path], "probability": shares[np.arange(len(path)), path].round(6)}
+    if every:
+        results |= {f"p({name})": column.round(6) for name, column in zip(classes, shares.T, strict=True)}
+    return pd.DataFrame(results)
 
 
 def load_model(name: str) -> "Model":

@@ -37,6 +37,8 @@ class Partitions:
 
     @classmethod
     def of(cls, table: Any) -> "Partitions":
+        if isinstance(table, Partitions):
+            return table
         if hasattr(table, "to_delayed"):
             return cls._of_collection(table)
         stretches = [stretch for file in parquet_files(table) for stretch in _stretches(Path(table), file)]
@@ -53,6 +55,10 @@ class Partitions:
         elif not isinstance(collection, dd.DataFrame):
             collection = dd.from_dask_array(collection if collection.ndim > 1 else collection[:, None])
         return cls(collection._meta, lambda columns: collection[columns].to_delayed())
+
+    def to_delayed(self) -> list[Delayed]:
+        """Every column, as a Dask DataFrame gives it."""
+        return self.read(list(self.header.columns))
 
     def select(self, columns: Sequence[Hashable]) -> list[Delayed]:
         for name in columns:

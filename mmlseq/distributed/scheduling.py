@@ -1,5 +1,6 @@
 """Running tasks on the active Dask client or, if there is none, on Dask's default scheduler."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -11,7 +12,7 @@ from dask.delayed import Delayed
 from distributed import Client, Future, LocalCluster, get_client, get_worker, wait
 from distributed.system import MEMORY_LIMIT
 
-from mmlseq.base.errors import InputError
+from mmlseq.base.errors import InputError, notify
 from mmlseq.distributed.partitions import task
 from mmlseq.kernels.threads import available_threads
 
@@ -46,6 +47,10 @@ class Workers:
         except ValueError:
             self.client = None
         threads = self.client.nthreads() if self.client else {}
+        if self.client and not threads:
+            notify("the Dask cluster has no workers yet; waiting for one")
+            self.client.wait_for_workers(1)
+            threads = self.client.nthreads()
         turns = sorted((turn, address) for address, count in threads.items() for turn in range(count))
         self.slots: list[str | None] = [address for _, address in turns] or [None] * available_threads()
         self._latest: list[Future] = []
@@ -98,6 +103,11 @@ def cluster(workers: int | None = None, scheduler: str | None = None, **options:
         with client:
             yield client
         return
-    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    local: dict[str, Any] = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    local["silence_logs"] = logging.CRITICAL  # a task's error reaches the client, and need not be logged as well
     with LocalCluster(n_workers=workers, threads_per_worker=1, **local | options) as started, Client(started) as client:
         yield client

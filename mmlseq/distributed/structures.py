@@ -1,23 +1,20 @@
 """Reading protein structures on the workers."""
 
 import copy
-from collections.abc import Callable
 from itertools import accumulate
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mmlseq.base.errors import InputError
+from mmlseq.base.files import PathLike
 from mmlseq.distributed.partitions import task
 from mmlseq.distributed.scheduling import Workers, compute
-from mmlseq.distributed.writing import writes
+from mmlseq.distributed.writing import new_folder, writes
 from mmlseq.readers.structures.dihedrals import Batch
 
 _MOST_FILES = 1000  # in one task: some hundreds of thousands of residues
-
-Finish = Callable[[pd.DataFrame], pd.DataFrame]
 
 
 class _Angles(NamedTuple):
@@ -26,8 +23,8 @@ class _Angles(NamedTuple):
     failures: list[tuple[str, InputError]]
 
 
-def write_dihedrals(batch: Batch, folder: Path, finish: Finish) -> int:
-    """Write the rows of `read_dihedrals` as Parquet files, each after ``finish``. Returns the number of segments."""
+def write_dihedrals(batch: Batch, path: PathLike, decimals: int) -> bool:
+    """Write the rows of `read_dihedrals` to a folder of Parquet files, if there are any. Returns whether there were."""
     size = min(_MOST_FILES, -(-len(batch.sources) // (4 * len(Workers().slots))))
     parts = []
     for first in range(0, len(batch.sources), size):
@@ -35,12 +32,13 @@ def write_dihedrals(batch: Batch, folder: Path, finish: Finish) -> int:
         share.sources = batch.sources[first : first + size]
         parts.append(task(_read, batch=share))
     counts = list(accumulate(parts, lambda before, part: task(_count, before, part), initial=0))
-    tables = [task(_numbered, part, before, finish=finish) for part, before in zip(parts, counts, strict=False)]
-    n_segments, failures, _ = compute([counts[-1], [task(_failures, part) for part in parts], writes(tables, folder)])
-    for name, error in (failure for own in failures for failure in own):
-        batch.skip(name, error)
-    batch.conclude()
-    return n_segments
+    tables = [task(_numbered, part, before, decimals=decimals) for part, before in zip(parts, counts, strict=False)]
+    with new_folder(path) as folder:
+        total, failures, _ = compute([counts[-1], [task(_failures, part) for part in parts], writes(tables, folder)])
+        for name, error in (failure for own in failures for failure in own):
+            batch.skip(name, error)
+        batch.conclude()
+    return total > 0
 
 
 def _read(batch: Batch) -> _Angles:
@@ -55,8 +53,8 @@ def _count(before: int, angles: _Angles) -> int:
     return before + angles.n_segments
 
 
-def _numbered(angles: _Angles, before: int, finish: Finish) -> pd.DataFrame:
-    return finish(angles.table.assign(segment=angles.table["segment"] + before))
+def _numbered(angles: _Angles, before: int, decimals: int) -> pd.DataFrame:
+    return angles.table.assign(segment=angles.table["segment"] + before).round(decimals)
 
 
 def _failures(angles: _Angles) -> list[tuple[str, InputError]]:

@@ -32,7 +32,7 @@ def check_folder(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
 
 @contextmanager
 def new_folder(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch folder, which takes the place of ``path`` once the block has succeeded."""
+    """Yield a scratch folder, which takes the place of ``path`` if the block succeeds and writes to it."""
     check_folder(path)
     target = Path(path).resolve()
     scratch, earlier = (target.with_name(f".{uuid.uuid4().hex[:8]}.{target.name}") for _ in range(2))
@@ -40,6 +40,8 @@ def new_folder(path: PathLike) -> Iterator[Path]:
     try:
         (scratch / _MARK).touch()
         yield scratch
+        if not any(scratch.glob("part-*")):
+            return
         if target.exists():
             target.rename(earlier)
         scratch.rename(target)

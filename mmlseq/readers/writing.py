@@ -3,7 +3,7 @@
 import gzip
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +64,24 @@ def write_table(table: pd.DataFrame, path: PathLike | None = None) -> None:
                     _write_delimited(arrow, separator, stream.write)
         except OSError as error:
             raise InputError(f"cannot be written: {error.strerror or error}") from None
+
+
+def write_parquet_in_parts(tables: Iterable[pd.DataFrame], path: PathLike) -> bool:
+    """Write tables with the same columns as one, holding only a few at a time. With none, write nothing."""
+    from pyarrow import parquet
+
+    parts = (pa.table([_to_arrow(column) for _, column in t.items()], names=list(map(str, t))) for t in tables)
+    if (pending := next(parts, None)) is None:
+        return False
+    with replacing(path) as scratch, parquet.ParquetWriter(scratch, pending.schema) as writer:
+        for part in parts:
+            if len(pending) >= _BATCH_ROWS:
+                writer.write_table(pending)
+                pending = part
+            else:
+                pending = pa.concat_tables([pending, part])
+        writer.write_table(pending)
+    return True
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:
