@@ -13,7 +13,7 @@ from mmlseq.families.family import side_by_side
 from mmlseq.families.von_mises import estimate_kappa
 
 _MOST_STEPS = 20
-_SETTLED = 0.01  # nits that the last step may be expected to gain
+_SETTLED = 0.05  # nits that the last step may be expected to gain
 _LOWEST = np.array([-np.inf, -np.inf, -20, -20, -1 + 1e-10])
 _HIGHEST = np.array([np.inf, np.inf, 25, 25, 1 - 1e-10])
 
