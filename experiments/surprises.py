@@ -78,7 +78,12 @@ def main(argv: list[str] | None = None) -> None:
         rows += [{"fold": fold, **row} for row in measure(visits[~held], visits[held], options.target)]
     results = pd.DataFrame(rows)
     print(results.round(4).to_string(index=False))
-    publish(options, "surprises" if log else "surprises_simulated", results, draw(results, options.target))
+    publish(
+        options,
+        "surprises" if log else "surprises_simulated",
+        results.drop(columns="seconds"),
+        draw(results, options.target),
+    )
 
     figure = Figure((9, 2.4))
     plot_state_graph(mmlseq.grow_state_graph(simulated).model, figure.subplots())

@@ -77,7 +77,7 @@ def proposals(machine: Machine, codes: Sequence[int], symbols: Sequence[Any]) ->
 
 
 def _is_shared(machine: Machine, state: int) -> bool:
-    return np.count_nonzero(machine.arrows[:, state]) > 1
+    return bool(np.count_nonzero(machine.arrows[:, state]) > 1)
 
 
 def _likeliest_path(machine: Machine, codes: Sequence[int]) -> list[int] | None:

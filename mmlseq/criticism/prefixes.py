@@ -158,7 +158,8 @@ def _from_lists(visits: Sequence[Sequence[Any]], alphabet: Sequence[Any]) -> Vis
 
 def surprises(model: Mixture, visits: Visits, epsilon: float, max_length: int | None = None) -> pd.DataFrame:
     prefixes: list[tuple[Any, ...]] = [()]
-    found, n_prefixes, n_symbols = [], 0, 0
+    found: list[tuple[Any, ...]] = []
+    n_prefixes = n_symbols = 0
     for length, level in enumerate(_levels(model, visits, epsilon), 1):
         if length > (max_length or DEFAULT_MAX_LENGTH):
             if max_length is None:

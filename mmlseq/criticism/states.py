@@ -103,7 +103,7 @@ class Fitter:
         record, random = Record(Settings(seed=seed)), np.random.default_rng(seed)
         emits, arrows = self._allowed()
         machines = [
-            Machine(tuple(self.graph.emits), *[_random_rows(allowed, random) for allowed in (emits, arrows)])
+            Machine(tuple(self.graph.emits), _random_rows(emits, random), _random_rows(arrows, random))
             for _ in range(_STARTS)
         ]
         machine, problem = machines[0], self._problem(machines[0])

@@ -36,7 +36,7 @@ def search_from(source: Source, start: State, record: Record) -> Outcome:
     if rules is not None and not rules.names:  # a stated model's zeros hold, but its classes may come and go
         rules = replace(rules, divisible=np.ones_like(rules.divisible), optional=np.ones_like(rules.optional))
     if rules is not None:
-        _check_count(rules.optional, rules.divisible.any(), record)
+        _check_count(rules.optional, bool(rules.divisible.any()), record)
         _keep_order(start, record)
     problem = Problem(data, rules, start.fitting.family_cost if start.fitting else 0.0)
     require_possible(source, problem, start.hypothesis, "under the starting model")

@@ -139,7 +139,11 @@ def state_of(document: Document) -> State:
 
 def _read_fitting(entry: Document) -> Fitting:
     prints = tuple((_name(column), Fingerprint(*sums)) for column, sums in entry.get("fingerprints", ()))
-    fitting = Fitting(**entry | {"moves": tuple(Move(*move) for move in entry["moves"]), "fingerprints": prints})
+    rebuilt: Document = {"moves": tuple(Move(*move) for move in entry["moves"]), "fingerprints": prints}
+    fitting = Fitting(**entry | rebuilt)
+    for _, sums in prints:
+        _checked(sums.values, int, "fingerprints")
+        _checked(sums.neighbours, int | None, "fingerprints")
     for nits in (fitting.parts["data"], *fitting.parts.values(), fitting.family_cost):
         if abs(_checked(nits, int | float, "parts")) > 1e300:
             raise InputError("its message is impossibly long")
