@@ -1,7 +1,6 @@
 """The parts of the population's chain in which a class may differ, and each sequence's counts of them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,41 +30,28 @@ class Counts:
 
 
 class Cells:
-    """A transition seen at least twice has a cell. The last cell of a row holds the rest of its targets, in the
-    population's proportions. A source with no such transition has no row, and is the same in every class.
+    """A transition seen at least twice has a cell, and a source's rarer ones share one. A class divides a source's
+    seen transitions among its cells, so only a source with several has a row. The rest is the same in every class.
 
-    ``of_seen`` is the cell of each transition that was seen, and ``rest`` the last cell of each source.
+    ``of_seen`` is the cell of each transition that was seen, ``rows`` the row of each cell, and ``sources`` the source
+    of each row.
     """
 
     def __init__(self, population: Population) -> None:
         self.population, counts = population, population.counts
         too_rare = 1 if len(counts) <= MOST_CELLS else max(1, np.partition(counts, -MOST_CELLS)[-MOST_CELLS])
-        self.frequent = counts > too_rare
-        self.sources, sizes = np.unique(population.sources[self.frequent], return_counts=True)
-        self.offsets = np.r_[0, np.cumsum(sizes + 1)]
-        self.rows = np.repeat(np.arange(len(sizes)), sizes + 1)
-        self.rest = np.full(population.size, NO_CELL, np.int32)
-        self.rest[self.sources] = self.offsets[1:] - 1
-        self.of_seen = self.rest[population.sources]
-        self.of_seen[self.frequent] = np.delete(np.arange(len(self)), self.offsets[1:] - 1)
-        self.probabilities = np.empty(len(self))
-        self.probabilities[self.of_seen[self.frequent]] = population.probabilities[self.frequent]
-        self.probabilities[self.offsets[1:] - 1] = self._rest_probabilities()[self.sources]
+        keys = population.sources * population.size + np.where(counts > too_rare, population.targets, population.new)
+        keys, groups = np.unique(keys, return_inverse=True)
+        sources = keys // population.size
+        kept = np.bincount(sources)[sources] > 1
+        self.of_seen = np.where(kept, np.cumsum(kept) - 1, NO_CELL).astype(np.int32)[groups]
+        self.sources, self.rows, sizes = np.unique(sources[kept], return_inverse=True, return_counts=True)
+        self.offsets = np.r_[0, np.cumsum(sizes)]
+        self.probabilities = np.bincount(groups, population.shares)[kept]
         self.logs = np.log(self.probabilities)
 
     def __len__(self) -> int:
-        return int(self.offsets[-1])
-
-    def _rest_probabilities(self) -> np.ndarray:
-        """Summed from its parts, since one less the others would lose a small one to rounding."""
-        population = self.population
-        unseen = population.held_back * (1 - population.by_source(population.fallback[population.targets]))
-        return unseen + population.by_source(population.probabilities * ~self.frequent)
-
-    @cached_property
-    def padded_logs(self) -> np.ndarray:
-        """With a last entry for ``NO_CELL``."""
-        return np.append(self.logs, 0.0)
+        return len(self.logs)
 
     def steps(self, walks: Walks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each step's source and target in the population's numbering, and each sequence's first step."""
@@ -78,10 +64,9 @@ class Cells:
         sources, targets, offsets = self.steps(walks)
         places = population.find(sources, targets)
         cells = self.of_seen[places]
-        within = (np.log(population.probabilities) - self.padded_logs[self.of_seen])[places]
+        within = (np.log(population.probabilities) - np.append(self.logs, 0)[self.of_seen])[places]
         unseen = np.flatnonzero(places < 0)
-        cells[unseen] = self.rest[sources[unseen]]
-        within[unseen] = np.log(population.unseen(sources[unseen], targets[unseen])) - self.padded_logs[cells[unseen]]
+        cells[unseen], within[unseen] = NO_CELL, np.log(population.unseen(sources[unseen], targets[unseen]))
         if (targets[unseen] == population.new).any():
             spelt = np.insert(spellings(walks.alphabet)[walks.codes], walks.offsets[1:], 0)
             within -= spelt * (targets == population.new)

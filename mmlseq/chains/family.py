@@ -95,7 +95,7 @@ class Chain(Family):
         flat = _flat(parameters)
         n_own = flat[:, N_OWN].astype(np.int64)
         costs = self._prior.flag_costs[n_own] + math.log(len(CONCENTRATIONS)) * (n_own > 0)
-        shrinkage.price(self._prior, _flat(statistics), flat, costs)
+        shrinkage.price(self._prior, _flat(statistics * share[..., None]), flat, costs)
         return costs.reshape(parameters.shape[:-1])
 
     def misfit(self, parameters: np.ndarray, statistics: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from mmlseq.base.errors import InputError
+from mmlseq.base.errors import InputError, notify
 from mmlseq.chains.cells import Cells, Counts
 from mmlseq.chains.family import Chain
 from mmlseq.chains.mixture import ChainMixture
@@ -74,6 +74,8 @@ def fit_chains(
         outcome = search(Problem(shard, family_cost=sum(costs.values())), record)
     model = ChainMixture(_state(outcome, walks, cells, counts, costs))
     conclude(outcome, model)
+    if (n_distinct := len({logs.round(6).tobytes() for logs in model.state.logs})) < model.n_classes:
+        notify(f"the sequences support only {n_distinct} of the {model.n_classes} classes; the others are copies")
     return model
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaln, xlogy
+from scipy.special import gammaln
 
 from mmlseq.base.coding import ROUNDING_COST, spelling_cost
 from mmlseq.chains.walks import Walks
@@ -42,8 +42,8 @@ class Population:
     """The transitions that were seen, sorted by source and then by target.
 
     Symbols are numbered as in ``alphabet``. Next comes ``edge``, which is the start as a source and the end as a
-    target, and then ``new``, which is any other symbol. What a row holds back goes to all targets, in proportion to
-    the number of sources that each has been seen to follow; so nothing is impossible.
+    target, and then ``new``, which is any other symbol. Each row holds some probability back for the targets that it has
+    not seen, in proportion to the number of sources that each is known to follow; so nothing is impossible.
     """
 
     alphabet: tuple[str, ...]
@@ -110,19 +110,26 @@ class Population:
         return weights / weights.sum()
 
     @cached_property
-    def _totals(self) -> np.ndarray:
-        return self.by_source(self.counts) + self._rows.concentration
+    def held_back(self) -> np.ndarray:
+        """For each source, the weight of the fallback."""
+        code = self._rows
+        held = code.concentration + code.discount * np.diff(self.offsets)
+        return held / (self.by_source(self.counts) + code.concentration)
 
     @cached_property
-    def held_back(self) -> np.ndarray:
-        return (self._rows.concentration + self._rows.discount * np.diff(self.offsets)) / self._totals
+    def escapes(self) -> np.ndarray:
+        """For each source, the probability of a transition that was not seen."""
+        return self.held_back * (1 - self.by_source(self.fallback[self.targets]))
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """Each transition's share of the steps from its source."""
+        return self.counts / self.by_source(self.counts)[self.sources]
 
     @cached_property
     def probabilities(self) -> np.ndarray:
         """Of each transition that was seen."""
-        return (self.counts - self._rows.discount) / self._totals[self.sources] + self.unseen(
-            self.sources, self.targets
-        )
+        return self.shares * (1 - self.escapes[self.sources])
 
     def unseen(self, sources: np.ndarray | int, targets: np.ndarray | slice) -> np.ndarray:
         """The probabilities of transitions that were not seen."""
@@ -137,14 +144,13 @@ class Population:
     def costs(self) -> dict[str, float]:
         """Nits for the symbols, and for which transitions exist and how probable they are.
 
-        The second is the adaptive code for all the steps, less the least that any one chain could spend on them. So
-        nothing is gained by a class that merely undoes the smoothing.
+        The second is the adaptive code for all the steps, less what the chain itself spends on them.
         """
-        least = -xlogy(self.counts, self.counts / self.by_source(self.counts)[self.sources]).sum()
+        stating = max(self._rows.nits + self._novelty.nits + self.counts @ np.log(self.probabilities), 0)
         rounding = ROUNDING_COST * (len(self.counts) - self.new)
         # One of the new kinds of target is the end, which has no spelling.
         spelling = spellings(self.alphabet).sum() + math.log(self.new)
-        return {"alphabet": float(spelling), "population": self._rows.nits + self._novelty.nits - least + rounding}
+        return {"alphabet": float(spelling), "population": float(stating + rounding)}
 
 
 def spellings(symbols: tuple[str, ...]) -> np.ndarray:

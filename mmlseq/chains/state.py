@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 
 from mmlseq.base.errors import InputError
-from mmlseq.chains.cells import NO_CELL, Cells, Counts
+from mmlseq.chains.cells import Cells, Counts
 from mmlseq.chains.population import Population
 from mmlseq.chains.products import by_sequence
 from mmlseq.chains.walks import Columns
@@ -34,7 +34,7 @@ class ChainState:
 
     @cached_property
     def lifts(self) -> np.ndarray:
-        """(classes, cells + 1): each probability over the population's. The last entry is for ``NO_CELL``."""
+        """(classes, cells + 1): each probability over the population's. The last entry is for no cell."""
         return np.pad(np.exp(self.logs - self.cells.logs), ((0, 0), (0, 1)), constant_values=1)
 
     @cached_property
@@ -56,9 +56,10 @@ class ChainState:
     def row(self, source: int) -> np.ndarray:
         """(classes, targets): the probabilities of what follows a source."""
         population = self.population
-        seen, cells = slice(*population.offsets[source : source + 2]), np.full(population.size, NO_CELL)
-        cells[:], cells[population.targets[seen]] = self.cells.rest[source], self.cells.of_seen[seen]
-        return population.row(source) * self.lifts[:, cells]
+        seen = slice(*population.offsets[source : source + 2])
+        row = np.tile(population.row(source), (len(self.logs), 1))
+        row[:, population.targets[seen]] *= self.lifts[:, self.cells.of_seen[seen]]
+        return row
 
     def log_joint(self, counts: Counts) -> np.ndarray:
         """(sequences, classes): the log probability of the class and the sequence."""

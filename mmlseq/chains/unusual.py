@@ -24,7 +24,7 @@ def surprise(state: ChainState, walks: Walks, classes: np.ndarray, nits: np.ndar
 def _row_moments(state: ChainState, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The mean and variance of the nits for a step from each source, leaving out the spelling of new symbols."""
     population, seen = state.population, state.seen(k)
-    weight, fallback = population.held_back * state.lifts[k, state.cells.rest], population.fallback
+    weight, fallback = population.held_back, population.fallback
     # An unseen transition's probability is its source's weight times its target's fallback.
     terms = [fallback * np.log(fallback) ** power for power in range(3)]
     mass, first, second = (term.sum() - population.by_source(term[population.targets]) for term in terms)

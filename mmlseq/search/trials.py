@@ -92,7 +92,9 @@ class Trials:
         n_seeds = min(n_seeds, max(room // max(len(classes), 1), 2))
         size = room // n_seeds
         batches = [self._try(classes[at : at + size], n_seeds, n_passes) for at in range(0, len(classes), size)]
-        return sorted((split for batch in batches for split in batch), key=lambda split: -split.gain)
+        splits = sorted((split for batch in batches for split in batch), key=lambda split: -split.gain)
+        # There, a race is dearer still, and is kept for splits that show promise.
+        return splits if room > 4 * len(classes) else [split for split in splits if split.gain > 0]
 
     def _try(self, classes: np.ndarray, n_seeds: int, n_passes: int) -> list[Split]:
         parents = np.tile(classes, n_seeds)
@@ -101,6 +103,8 @@ class Trials:
             momentum = np.full(len(parents), max(done - 1, 0) / (done + 2))
             halves = self._estimate(extrapolate(self.layout, sums, before, momentum), parents, done > 1)
             before, sums = sums, self._sweep(halves, parents, STATISTICS)
+            if done > 2 and np.allclose(sums.log_likelihood, before.log_likelihood, rtol=1e-7, atol=0):
+                break
         gains = np.nan_to_num(self._gains(halves, sums), nan=-np.inf)
         return [self._split(i, parents[i], gains[i], halves, sums) for i in range(len(parents))]
 
