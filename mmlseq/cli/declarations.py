@@ -10,7 +10,7 @@ import pandas as pd
 import mmlseq
 from mmlseq.base.errors import InputError
 from mmlseq.cli.options import Repeated, assignments, names, whole_numbers
-from mmlseq.cli.reading import Rows, are_structures, joined, read_rows
+from mmlseq.cli.reading import Rows, are_structures, joined, note_lookalikes, read_rows
 from mmlseq.engine.layout import columns_of
 from mmlseq.families import Family
 from mmlseq.readers.snob import is_snob_sample, read_snob
@@ -107,7 +107,9 @@ def read_declared(
     )
     if structures and not families:
         return rows, None
-    return rows, declared.attributes({name: None for name in rows.table if name not in text}, rows.sequence)
+    attributes = declared.attributes({name: None for name in rows.table if name not in text}, rows.sequence)
+    note_lookalikes(rows, attributes)
+    return rows, attributes
 
 
 def _read_samples(

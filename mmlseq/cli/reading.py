@@ -15,7 +15,7 @@ from mmlseq.cli.output import is_chain_mixture
 from mmlseq.readers.snob import is_snob_sample, read_snob
 from mmlseq.readers.structures import is_structure, read_dihedrals
 from mmlseq.readers.tables import read_table
-from mmlseq.readers.text import file_name, naming
+from mmlseq.readers.text import file_name, naming, quoted
 
 if TYPE_CHECKING:
     from mmlseq.model.model import Model
@@ -125,7 +125,7 @@ def read_for(
     from mmlseq.engine.layout import columns_of
 
     kinds = {column: family.numeric for name, family in model.attributes.items() for column in columns_of(name)}
-    return read_rows(
+    rows = read_rows(
         files,
         sequence=model.sequence if sequence is None and lengths is None else sequence,
         lengths=lengths,
@@ -134,6 +134,20 @@ def read_for(
         only=not keep,
         all_text=True,
     )
+    note_lookalikes(rows, kinds)
+    return rows
+
+
+def note_lookalikes(rows: Rows, columns: Iterable[Hashable]) -> None:
+    """Point out symbols that may be one symbol typed in two ways. Single letters often differ in case on purpose."""
+    for column in columns:
+        if column not in rows.table or rows.table[column].dtype.kind in "fiub":
+            continue
+        symbols = pd.Series(rows.table[column].dropna().unique(), dtype="string")
+        keys = symbols.str.normalize("NFKC").str.casefold().str.rstrip(".")
+        if (repeats := keys.duplicated() & (keys.str.len() > 1)).any():
+            first, second = symbols[keys == keys[repeats].iloc[0]].iloc[:2]
+            notify(f"column {column!r} has both {quoted(first)} and {quoted(second)}; they count as different symbols")
 
 
 def joined(

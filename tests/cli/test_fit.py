@@ -92,6 +92,11 @@ def test_the_file_at_fault_is_named(folder):
     assert "c.csv: there is no column 'x'" in run("fit", "a.csv", "c.csv", status=2).err
 
 
+def test_symbols_that_look_alike_are_pointed_out():
+    assert "both 'rest' and 'Rest.'" in run("fit", "-", *ONE, stdin="n,s\n1,rest\n2,run\n3,Rest.\n").err
+    assert not run("fit", "-", *ONE, stdin="n,s\n1,a\n2,A\n3,b\n").err
+
+
 def test_standard_input_without_a_header():
     summary = run("fit", "-", "--real", "1", *ONE, stdin="5,1.5\n6,2.5\n7,3.5\n").json
     assert summary["parameters"]["1"]["mean"] == [pytest.approx(2.5)]
