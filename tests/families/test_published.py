@@ -9,7 +9,8 @@ from mmlseq import Model, fit
 def test_speed_and_elk_are_close_to_the_published_fits(real_data):
     fits = published_fits().set_index(["data", "quantity"]).drop(("speed", "ln L"))
     for (data, quantity), (ours, published) in fits.iterrows():
-        tolerance = {"abs": 0.15} if "angle" in quantity else {"rel": 0.1 if data == "elk" else 0.02}
+        loose = 0.1 if data == "elk" else 0.05 if " sd " in quantity else 0.005  # an sd's standard error is 5%
+        tolerance = {"abs": 0.15} if "angle" in quantity else {"rel": loose}
         assert ours == pytest.approx(published, **tolerance), quantity
 
 
