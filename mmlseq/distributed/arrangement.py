@@ -116,7 +116,7 @@ class Arrangement:
     def collect(self, placed: Sequence[Delayed], ranges: np.ndarray) -> list[list[Delayed]]:
         """For each range, the pieces that ``assemble`` makes its rows from. ``placed`` has each partition's rows."""
         return [
-            [task(_within, placed[partition], first=first, end=end) for partition in np.flatnonzero(met)]
+            [task(_within, placed[partition], first=first, end=end) for partition in np.flatnonzero(met).tolist()]
             for (first, end), met in zip(ranges.tolist(), self.meetings(ranges).T, strict=True)
         ]
 
@@ -125,7 +125,7 @@ class Arrangement:
         returned = []
         for frame, place, met in zip(frames, self.places, self.meetings(np.c_[edges[:-1], edges[1:]]), strict=True):
             positions = task(place.positions, frame)
-            pieces = [task(_wanted, results[i], positions, first=int(edges[i])) for i in np.flatnonzero(met)]
+            pieces = [task(_wanted, results[i], positions, first=int(edges[i])) for i in np.flatnonzero(met).tolist()]
             returned.append(task(assemble, pieces) if pieces else None)
         return returned
 

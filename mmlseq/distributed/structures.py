@@ -1,8 +1,7 @@
 """Reading protein structures on the workers."""
 
 import copy
-from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,7 +30,9 @@ def write_dihedrals(batch: Batch, path: PathLike, decimals: int) -> bool:
         share = copy.copy(batch)
         share.sources = batch.sources[first : first + size]
         parts.append(task(_read, batch=share))
-    counts = list(accumulate(parts, lambda before, part: task(_count, before, part), initial=0))
+    counts: list[Any] = [0]  # segment numbers run on from part to part
+    for part in parts:
+        counts.append(task(_count, counts[-1], part))
     tables = [task(_numbered, part, before, decimals=decimals) for part, before in zip(parts, counts, strict=False)]
     with new_folder(path) as folder:
         total, failures, _ = compute([counts[-1], [task(_failures, part) for part in parts], writes(tables, folder)])
