@@ -21,7 +21,12 @@ _GROUPS = [
     "demo",
     "fitting",
     "applying",
+    "predicting",
+    "examining",
+    "visits",
+    "chains",
     "associating",
+    "proteins",
 ]
 
 MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141

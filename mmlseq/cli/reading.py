@@ -3,16 +3,19 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from mmlseq.base.errors import CellError, InputError, notify
 from mmlseq.cli.options import whole_numbers
+from mmlseq.cli.output import is_chain_mixture
 from mmlseq.readers.snob import is_snob_sample, read_snob
 from mmlseq.readers.structures import is_structure, read_dihedrals
 from mmlseq.readers.tables import read_table
-from mmlseq.readers.text import file_name, naming
+from mmlseq.readers.text import file_name, naming, quoted
 
 if TYPE_CHECKING:
     from mmlseq.model.model import Model
@@ -25,7 +28,7 @@ class Rows:
     ``table`` is for the model. ``shown`` has the same rows as the files gave them, for writing beside results.
     """
 
-    table: pd.DataFrame
+    table: Any  # a DataFrame, or the partitions of a folder of Parquet files
     shown: pd.DataFrame
     files: Sequence[str]
     sequence: Hashable | None = None
@@ -55,10 +58,30 @@ class Rows:
         return pd.concat([kept.reset_index(drop=True), results.reset_index(drop=True)], axis=1)
 
 
-def load_model(name: str) -> "Model":
-    """The model that a command's argument names."""
-    from mmlseq.model.model import load
+def class_columns(path: Any, shares: Any, classes: pd.Index, every: bool) -> pd.DataFrame:
+    """Each row's class and its probability; with ``every``, that of every class."""
+    results = {"class": classes[path], "probability": shares[np.arange(len(path)), path].round(6)}
+    if every:
+        results |= {f"p({name})": column.round(6) for name, column in zip(classes, shares.T, strict=True)}
+    return pd.DataFrame(results)
 
+
+def load_model(name: str) -> "Model":
+    """As `load_either`, for a command that has no use for a mixture of chains."""
+    model = load_either(name)
+    if is_chain_mixture(model):
+        raise InputError(f"{name}: is a mixture of chains, but this command needs a model from `mmlseq fit`")
+    return model
+
+
+def load_either(name: str) -> Any:
+    """The model that a command's argument names: a file, or ``protein`` for the bundled alphabet."""
+    from mmlseq.chains.loading import load
+
+    if name == "protein" and not Path(name).is_file():
+        from mmlseq.proteins import alphabet
+
+        return alphabet()
     return load(name)
 
 
@@ -102,7 +125,7 @@ def read_for(
     from mmlseq.engine.layout import columns_of
 
     kinds = {column: family.numeric for name, family in model.attributes.items() for column in columns_of(name)}
-    return read_rows(
+    rows = read_rows(
         files,
         sequence=model.sequence if sequence is None and lengths is None else sequence,
         lengths=lengths,
@@ -111,6 +134,20 @@ def read_for(
         only=not keep,
         all_text=True,
     )
+    note_lookalikes(rows, kinds)
+    return rows
+
+
+def note_lookalikes(rows: Rows, columns: Iterable[Hashable]) -> None:
+    """Point out symbols that may be one symbol typed in two ways. Single letters often differ in case on purpose."""
+    for column in columns:
+        if column not in rows.table or rows.table[column].dtype.kind in "fiub":
+            continue
+        symbols = pd.Series(rows.table[column].dropna().unique(), dtype="string")
+        keys = symbols.str.normalize("NFKC").str.casefold().str.rstrip(".")
+        if (repeats := keys.duplicated() & (keys.str.len() > 1)).any():
+            first, second = symbols[keys == keys[repeats].iloc[0]].iloc[:2]
+            notify(f"column {column!r} has both {quoted(first)} and {quoted(second)}; they count as different symbols")
 
 
 def joined(

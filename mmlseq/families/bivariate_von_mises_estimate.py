@@ -1,8 +1,8 @@
 """Estimating the sine model for many classes at once.
 
-A point is (μ1, μ2, ln κ1, ln κ2, ρ), with ρ = λ / √(κ1 κ2). The estimate minimises the misfit plus a closed form for the
-part of the parameters' cost that varies: ¾ ln(1 + 10 κ² / 3) for each κ, which has the von Mises cost's slope at both
-ends, and -ln(1 - ρ²), which is exact for tight classes and keeps the density to one mode.
+A point is (μ1, μ2, ln κ1, ln κ2, ρ), with ρ = λ / √(κ1 κ2). The estimate minimises the misfit plus a closed form for
+the part of the parameters' cost that varies: ¾ ln(1 + 10 κ² / 3) for each κ, which has the von Mises cost's slope at
+both ends, and -ln(1 - ρ²), which is exact for tight classes and keeps the density to one mode.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ from mmlseq.families.family import side_by_side
 from mmlseq.families.von_mises import estimate_kappa
 
 _MOST_STEPS = 20
-_SETTLED = 0.01  # nits that the last step may be expected to gain
+_SETTLED = 0.05  # nits that the last step may be expected to gain
 _LOWEST = np.array([-np.inf, -np.inf, -20, -20, -1 + 1e-10])
 _HIGHEST = np.array([np.inf, np.inf, 25, 25, 1 - 1e-10])
 

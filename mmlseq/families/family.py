@@ -170,6 +170,13 @@ class Family(ABC):
         """(models, attributes) nits to state the shared prior, and then all the members' parameters."""
         raise NotImplementedError
 
+    def overshoots(self, ahead: np.ndarray, now: np.ndarray) -> np.ndarray | bool:
+        """Where statistics that were extrapolated from ``now`` have lost over half of a spread, and should not be used.
+
+        The engine itself guards the count, and the scatter of a ``centred`` feature.
+        """
+        return False
+
     # Only for families with irregular rows. Parameters are (classes, parameters), and memberships (rows, classes).
 
     def irregular_log_densities(self, values: Any, parameters: np.ndarray, coded: bool) -> np.ndarray:

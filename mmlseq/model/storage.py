@@ -12,8 +12,8 @@ import numpy as np
 from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike, write_text
 from mmlseq.base.limits import MAX_MODEL_BYTES
-from mmlseq.engine.hypothesis import Rules
 from mmlseq.engine.fingerprint import Fingerprint
+from mmlseq.engine.hypothesis import Rules
 from mmlseq.families import Family
 from mmlseq.families.categorical import distributions
 from mmlseq.model.known import check_rules, checked_names
@@ -139,7 +139,11 @@ def state_of(document: Document) -> State:
 
 def _read_fitting(entry: Document) -> Fitting:
     prints = tuple((_name(column), Fingerprint(*sums)) for column, sums in entry.get("fingerprints", ()))
-    fitting = Fitting(**entry | {"moves": tuple(Move(*move) for move in entry["moves"]), "fingerprints": prints})
+    rebuilt: Document = {"moves": tuple(Move(*move) for move in entry["moves"]), "fingerprints": prints}
+    fitting = Fitting(**entry | rebuilt)
+    for _, sums in prints:
+        _checked(sums.values, int, "fingerprints")
+        _checked(sums.neighbours, int | None, "fingerprints")
     for nits in (fitting.parts["data"], *fitting.parts.values(), fitting.family_cost):
         if abs(_checked(nits, int | float, "parts")) > 1e300:
             raise InputError("its message is impossibly long")
@@ -183,6 +187,8 @@ def _with_known(state: State, known: Document | None) -> State:
 def _try_out(state: State) -> None:
     """Use the numbers as the engine will, so that a damaged setting fails now and not in some later call."""
     layout, parameters = state.layout, state.hypothesis.parameters
+    if np.abs(parameters).max() > 1e150:
+        raise InputError("a parameter is impossibly large")
     layout.coefficients(parameters, coded=False)
     if state.fitting is not None:
         layout.coefficients(parameters, coded=True)
