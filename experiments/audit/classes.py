@@ -5,7 +5,9 @@ in no order. That saves the ln N! which the claimed length takes off.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,8 @@ from scipy.special import comb
 
 from experiments.audit.channel import Channel, Description
 from experiments.audit.known import Known
-from experiments.audit.parameters import Estimate, describe_parameters
+from experiments.audit.parameters import Estimate, describe_gaussian, describe_parameters, describe_usual_spread
+from mmlseq import Gaussian
 from mmlseq.engine.hypothesis import Hypotheses, Sums
 from mmlseq.engine.layout import Attribute
 
@@ -33,6 +36,12 @@ class Draft:
     def estimate(self, attribute: Attribute, member: int) -> Estimate:
         statistics = self.sums.statistics[0, member, attribute.slots] * self.sums.shares[0, member]
         return Estimate(self.hypothesis.parameters[0, member, attribute.parameters], statistics)
+
+    def spreads_are_alike(self, attribute: Attribute) -> bool:
+        members = self.hypothesis.significant[..., attribute.index]
+        arrays = self.hypothesis.parameters[..., attribute.parameters], self.sums.statistics[..., attribute.slots]
+        apart = (attribute.family.cost(*arrays, self.sums.shares) * members).sum()
+        return bool(attribute.family.cost_alike(*arrays, self.sums.shares, members)[0] < apart)
 
     def population(self, attribute: Attribute) -> Estimate:
         borrower = int(self.hypothesis.significant[0, :, attribute.index].argmin())
@@ -85,10 +94,17 @@ class ClassSet:
             )
             self.parameters[:, attribute.parameters] = self.channel.describe(population)
         rows = self.sizes * coverage * precision
+        describe: Callable[..., Description] = describe_parameters
+        if (
+            isinstance(attribute.family, Gaussian)
+            and flags.sum() > 1
+            and self.channel.uniform(2, None if draft is None else int(draft.spreads_are_alike(attribute)))
+        ):
+            sds = None if draft is None else draft.hypothesis.parameters[0, flags, attribute.parameters][:, 1]
+            centre = self.channel.describe(describe_usual_spread(attribute.family, np.sort(rows[flags]), sds))
+            describe = partial(describe_gaussian, centre=centre)
         descriptions = {
-            member: describe_parameters(
-                attribute.family, rows[member], None if draft is None else draft.estimate(attribute, member)
-            )
+            member: describe(attribute.family, rows[member], None if draft is None else draft.estimate(attribute, member))
             for member in np.flatnonzero(flags).tolist()
         }
         for member, parameters in self._together(descriptions).items():

@@ -43,10 +43,10 @@ def code_hypothesis(channel: Channel, known: Known, draft: Draft | None) -> tupl
         initial = stationary(transitions)[0]
     else:
         channel.part = "starts" if order else "abundances"
-        options = dynamics.START_PSEUDOCOUNTS if order else dynamics.ABUNDANCE_PSEUDOCOUNTS
+        options, weights = np.transpose(list(dynamics.SHARE_PRIOR.items()))
         counts = None if sums is None else np.maximum(sums.starts if order else sums.masses, 0)[0] * _mean_share(sums)
         rows = sizes.sum() * (known.n_sequences / known.n_rows if order else 1)
-        initial = channel.describe(multistate_among(options, np.ones(len(options)), n, rows, counts))
+        initial = channel.describe(multistate_among(options, weights, n, rows, counts))
     stated = classes.parameters[members][None], classes.significant[members][None], initial[None], transitions
     return Hypotheses(*stated, np.array([tied]), np.zeros((1, n), np.int64)), members
 

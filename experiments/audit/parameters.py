@@ -11,7 +11,7 @@ from experiments.audit.grids import evenly, multistate_among, on_mesh
 from mmlseq import BivariateVonMises, Categorical, Family, Gaussian, Poisson, VonMises
 from mmlseq.families.angles import RADIANS_PER, log_kappa_prior, mean_resultant
 from mmlseq.families.bivariate_von_mises_integrals import moments
-from mmlseq.families.gaussian import log_spread_prior
+from mmlseq.families.gaussian import ALIKE_SD, log_spread_prior
 
 _MESH = 4000
 _LOG_KAPPAS = np.linspace(math.log(1e-3), math.log(1e9), _MESH)
@@ -30,12 +30,27 @@ def describe_parameters(family: Family, n: float, estimate: Estimate | None) -> 
 
 
 @describe_parameters.register
-def _gaussian(family: Gaussian, n: float, estimate: Estimate | None) -> Description:
+def describe_gaussian(family: Gaussian, n: float, estimate: Estimate | None, centre: float | None = None) -> Description:
+    """``centre`` is the classes' usual ln(sd / range), where their spreads are alike."""
     mean, sd = (None, None) if estimate is None else estimate.parameters
-    mesh = np.linspace(math.log(family.accuracy / math.sqrt(12) / family.range), 0, _MESH)
     target = None if sd is None else math.log(sd / family.range)
-    sd = family.range * math.exp((yield from on_mesh(mesh, log_spread_prior(mesh), np.full(_MESH, 2 * n), target)))
+    if centre is None:
+        log_spread = yield from _log_spread(family, 2 * n, target)
+    else:
+        z = np.linspace(-6, 6, _MESH)
+        log_spread = yield from on_mesh(centre + ALIKE_SD * z, -(z**2) / 2, np.full(_MESH, 2 * n), target)
+    sd = family.range * math.exp(log_spread)
     return np.array([(yield from evenly(family.low - family.accuracy / 2, family.range, n / sd**2, mean)), sd])
+
+
+def describe_usual_spread(family: Gaussian, sizes: np.ndarray, sds: np.ndarray | None) -> Description:
+    target = None if sds is None else float(np.log(sds / family.range).mean())
+    return _log_spread(family, float((1 / (ALIKE_SD**2 + 0.5 / sizes)).sum()), target)
+
+
+def _log_spread(family: Gaussian, information: float, target: float | None) -> Description:
+    mesh = np.linspace(math.log(family.accuracy / math.sqrt(12) / family.range), 0, _MESH)
+    return on_mesh(mesh, log_spread_prior(mesh), np.full(_MESH, information), target)
 
 
 @describe_parameters.register

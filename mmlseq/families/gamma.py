@@ -34,6 +34,7 @@ class Gamma(Positive):
     own_names = ("mean", "shape")
     positive_parameters = ("mean", "shape")
     n_own_slots = 5
+    spread_power = -2
 
     def own_features(self, values: np.ndarray) -> Features:
         """x and ln x, then what averaging over the step adds to each."""

@@ -26,6 +26,7 @@ class LogNormal(Positive):
     positive_parameters = ("log_sd",)
     has_centred = True
     n_own_slots = 5
+    spread_power = 1
 
     def own_features(self, values: np.ndarray) -> Features:
         """The linear features are what averaging over the step adds to ln x, and to its square."""

@@ -33,6 +33,8 @@ class Positive(Family):
 
     own_names: ClassVar[tuple[str, str]]
     n_own_slots: ClassVar[int]
+    spread_power: ClassVar[float]  # the second parameter is this power of the Gaussian's sd
+    can_be_alike = True
     stacked_fields = ("accuracy", "low", "high")
 
     @property
@@ -106,6 +108,18 @@ class Positive(Family):
         like, counted = self.as_gaussian(parameters, statistics)
         cost = self.on_log_scale.estimate_given(counted, np.where(free[..., :2], np.nan, like), share)[1]
         return parameters, cost + (self._zero_cost(statistics, share) * free[..., 2] if self.zeros else 0)
+
+    def estimate_alike(self, parameters: np.ndarray, statistics: np.ndarray, members: np.ndarray) -> np.ndarray:
+        alike = self.on_log_scale.estimate_alike(*self.as_gaussian(parameters, statistics), members)
+        drawn = parameters.copy()
+        drawn[..., 1] = alike[..., 1] ** self.spread_power
+        return drawn
+
+    def cost_alike(
+        self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray, members: np.ndarray
+    ) -> np.ndarray:
+        own = self.on_log_scale.cost_alike(*self.as_gaussian(parameters, statistics), share, members)
+        return own + (self._zero_cost(statistics, share) * members).sum(1) if self.zeros else own
 
     def _with_zero(self, own: np.ndarray, statistics: np.ndarray) -> np.ndarray:
         return side_by_side(own[..., 0], own[..., 1], _zero_and_rest(statistics)[1][..., 0]) if self.zeros else own

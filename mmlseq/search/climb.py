@@ -11,7 +11,7 @@ from mmlseq.search.descent import Descent, Fit
 from mmlseq.search.record import Record
 from mmlseq.search.trials import Split, Trials
 
-P=dict(patience=3,margin=20,drift=0,grow=.2,noise=.1,screen=.25,prune=10,look=0,allow=0,split=20)
+P=dict(patience=3,margin=20,drift=.5,grow=.3,noise=.1,screen=.25,prune=10,look=0,allow=.3,split=20)
 import os; P.update(eval('dict('+os.environ.get('P','')+')'))
 _TRIAL_ROWS = 250_000
 _CLOSE_ENOUGH = 1e-4  # between messages that cross a cut; the final fit is priced exactly
