@@ -42,7 +42,7 @@ def measure(quick: bool) -> pd.DataFrame:
     studies: list[tuple[str, str, Callable[[int], Job], list[int]]] = [
         ("rows", iterating, lambda n: reestimation(n, USUAL_CLASSES), [1000 * 4**i for i in range(7)]),
         ("rows", searching, lambda n: search(n, USUAL_CLASSES), [1000 * 3**i for i in range(6)]),
-        ("classes", iterating, lambda n: reestimation(2000 if quick else USUAL_ROWS, n), [2**i for i in range(1, 8)]),
+        ("classes", iterating, lambda n: reestimation(USUAL_ROWS, n), [2**i for i in range(1, 8)]),
     ]
     rows = []
     for variable, task, prepare, sizes in studies:

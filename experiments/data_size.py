@@ -63,7 +63,7 @@ def draw(numbers: pd.DataFrame, crossings: pd.DataFrame) -> Figure:
             wins.vlines(line["log10_rows"], *np.transpose(intervals), color=style["color"], linewidth=0.7, alpha=0.6)
     shared = {"xlabel": "log$_{10}$ of the number of rows, K", "title": f"Means {SHOWN:g} sd apart"}
     lengths.set(ylabel="Length less 1C's (nits per row)", **shared)
-    wins.set(ylabel="Share of wins (M2C's 95% interval)", **shared)
+    wins.set(ylabel="Share of data sets won", **shared)
     moving.errorbar(
         crossings["separation"], crossings["log10_rows"], crossings["margin"], marker="o", markersize=3, capsize=2
     )

@@ -65,7 +65,7 @@ def draw(audits: dict[str, Audit]) -> Figure:
             drawn = ax.barh(places + offset, bars[column], 0.4, label=label)
             ax.bar_label(drawn, [f"{nits:,.0f}" for nits in bars[column]], padding=2, fontsize=7)
         ax.axvline(0, color="black", linewidth=0.6)
-        ax.set_title(f"{name}\n{len(result.contents):,} bytes: {result.gap:+,.0f} nits", fontsize=9)
+        ax.set_title(f"{name}\nfile less claim: {result.gap:+,.0f} nits", fontsize=9)
         ax.set(xlabel="Length (nits)", xmargin=0.25)
     panels[0].set_yticks(places, list(BARS))
     panels[0].invert_yaxis()
