@@ -66,9 +66,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     if train is None or test is None:
         if not options.quick:
             parser.error("set MMLSEQ_DATA to the folder that holds proteins/, or use --quick")
-        train, test = mmlseq.example_proteins(), mmlseq.example_proteins().iloc[-2000:]
-    train = first_chains(train, options.chains or (4 if options.quick else None))
-    cap = options.max_classes or (4 if options.quick else None)
+        train, test = mmlseq.example_proteins(), mmlseq.example_proteins().iloc[:2000]
+    train = first_chains(train, options.chains or (2 if options.quick else None))
+    cap = options.max_classes or (3 if options.quick else None)
     angles, angle = train[["segment", "phi", "psi"]], mmlseq.VonMises("degrees")
     fits = {
         "alphabet": lambda: fit_structures(angles, max_classes=cap),

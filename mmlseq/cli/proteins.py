@@ -170,7 +170,7 @@ def write_coloured(rows: "Rows", values: Any, output: str, missing: float) -> No
     """A copy of the one structure that the rows came from, with a value for each residue as its B-factor."""
     from mmlseq.readers.structures import write_b_factors
 
-    files = rows.table["file"].unique() if "file" in rows.table else ()
+    files = rows.table["file"].unique() if "file" in rows.table else []
     if len(files) != 1:
         raise InputError(f"{output}: a copy with B-factors needs the residues of one structure, not of {len(files)}")
     write_b_factors(files[0], rows.table.assign(value=values), "value", output, missing=missing)

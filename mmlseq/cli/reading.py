@@ -110,6 +110,8 @@ def read_rows(
         raise InputError("give --sequence or --lengths, not both")
     if are_structures(files):
         angles = read_dihedrals(files)
+        if angles.empty:
+            raise InputError("the structures have no angles")
         return Rows(angles, angles, files, "segment" if sequence is None and runs is None else sequence, runs)
     text = [*text, *([] if sequence is None else [sequence])]
     tables = [_read_one(file, text=text, **reading) for file in files]

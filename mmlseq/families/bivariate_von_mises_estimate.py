@@ -23,7 +23,8 @@ def estimate_sine_model(statistics: np.ndarray, shrinkages: np.ndarray) -> np.nd
     n = np.maximum(statistics[:, 0], 0) + 1e-9
     # As complex numbers, the means of exp(iφ), exp(iψ), exp(i(φ + ψ)) and exp(i(φ - ψ)) turn by multiplication.
     waves = np.ascontiguousarray(statistics[:, 1:]).view(complex) / n[:, None]
-    waves *= np.r_[shrinkages, [shrinkages.prod()] * 2] / np.maximum(np.abs(waves), 1)
+    # Extrapolation can take one outside the unit circle. Clipping it would give a spike, so it is reflected.
+    waves *= np.r_[shrinkages, [shrinkages.prod()] * 2] / np.maximum(np.abs(waves), 1) ** 2
     point = _first_guess(n, waves)
     best, shortest, active = point.copy(), np.full(len(n), np.inf), np.arange(len(n))
     for _ in range(_MOST_STEPS):

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from mmlseq.engine.tables import TableSource, adapted
+from mmlseq.engine.tables import adapted
 from mmlseq.families import BivariateVonMises, Categorical, Family, VonMises
 from mmlseq.model.fitting import Interrupted, fit
 from mmlseq.model.model import Model, load
+from mmlseq.model.sources import open_source
 from mmlseq.readers.bundled import DATA_FOLDER
 
 ALPHABET_FILE = DATA_FOLDER / "alphabet.json"
@@ -43,23 +44,24 @@ def fit_structures(table: Any, *, amino_acids: bool = False, **keywords: Any) ->
     began = time.monotonic()
     if keywords.get("sequence") is None and keywords.get("lengths") is None:
         keywords["sequence"] = "segment"
-    recorded: Any = adapted(TableSource.of(table), {BACKBONE: BivariateVonMises("degrees")}).families[BACKBONE]
+    rows: dict[str, Any] = {name: keywords.get(name) for name in ("sequence", "lengths", "threads")}
+    recorded: Any = adapted(open_source(table, **rows), {BACKBONE: BivariateVonMises("degrees")}).families[BACKBONE]
     accuracy = np.maximum(recorded.accuracy, [_FINEST_ACCURACY] * 2).tolist()
     attributes: dict[Hashable, Family] = {BACKBONE: BivariateVonMises("degrees", accuracy)}
     if amino_acids:
         attributes["aa"] = Categorical(open=True)
     model = fit(table, attributes, **keywords)
-    if model.stopped != "converged" or model.state.rules is not None:
+    if model.stopped != "converged" or model.state.rules is not None or keywords.pop("start", None) is not None:
         return model
+    keywords.pop("checkpoint", None)  # it belongs to the first search
     try:
-        rows = {name: keywords.get(name) for name in ("sequence", "lengths", "threads")}
         rival = _uncoupled(model, accuracy).refit(table, max_iter=20, tol=0.01 * model.n_classes, **rows)
         # Independent angles can make up for the lost couplings with more classes, but seldom by much.
         if rival.message_length.total > model.message_length.total + model.n_classes:
             return model
         if keywords.get("time_limit") is not None:
             keywords["time_limit"] = max(keywords["time_limit"] - (time.monotonic() - began), 0)
-        return _shorter(model, fit(table, **keywords | {"start": rival}))
+        return _shorter(model, fit(table, start=rival, **keywords))
     except Interrupted as interruption:
         raise Interrupted(_shorter(model, interruption.model)) from None
     except KeyboardInterrupt:

@@ -29,8 +29,7 @@ def chain_names(table: pd.DataFrame, runs: Sequences) -> np.ndarray:
         parts.insert(0, "model" + _text(table["model"]))
     if "file" in table:
         files = _text(table["file"])
-        stems = {file: _stem(file) for file in files.unique()}
-        parts.insert(0, files.map(stems) if len(set(stems.values())) == len(stems) else files)
+        parts.insert(0, files.map(_short_names(list(files.unique()))))
     return np.array(list(map("_".join, zip(*[part.tolist() for part in parts], strict=True))), object)
 
 
@@ -47,6 +46,9 @@ def _text(column: pd.Series) -> pd.Series:
     return column.astype("string").fillna("")
 
 
-def _stem(file: str) -> str:
-    name = structure_name(Path(file))
-    return name["stem"] if name else Path(file).stem
+def _short_names(files: list[str]) -> pd.Series:
+    """Each file's stem or, where that is shared, its name or else its whole path."""
+    paths = pd.Series(files, files)
+    names = paths.map(lambda file: Path(file).name)
+    stems = paths.map(lambda file: match["stem"] if (match := structure_name(Path(file))) else Path(file).stem)
+    return stems.mask(stems.duplicated(keep=False), names.mask(names.duplicated(keep=False), paths))

@@ -68,6 +68,13 @@ def test_fasta_has_a_record_for_each_segment_that_names_its_residues(angles):
         assert record.id.endswith(f"_{rows['chain'].iloc[0]}/{first}-{last}")
 
 
+def test_files_with_one_stem_are_told_apart():
+    table = small_alphabet().sample(lengths=[1] * 5, seed=0).assign(chain="A")
+    table["file"] = ["a/x.cif", "a/x.pdb", "b/x.pdb", "b/y.cif.gz", "b/z.pdb"]
+    names = [record.id.removesuffix("_A/1-1") for record in records(proteins.fasta(small_alphabet(), table))]
+    assert names == ["x.cif", "a/x.pdb", "b/x.pdb", "y", "z"]
+
+
 def test_fasta_of_many_classes_can_be_read_back():
     model = many_classes(70)
     table = model.sample(90, seed=0)
