@@ -167,12 +167,12 @@ class ChainMixture:
         -------
         DataFrame
             The likeliest ``class``, the ``length`` in symbols, the code length in ``nits``, the nits ``expected`` of
-            as many steps from the same symbols, and ``surprise``: the excess, in standard deviations.
+            a member of that length, and ``surprise``: the excess, in standard deviations.
         """
         walks = self._walks(data, symbol, sequence)
         joint = self._log_joint(walks)
         classes, nits = joint.argmax(1), -logsumexp(joint, axis=1)
-        expected, score = surprise(self._state, walks, classes, -joint.max(1))
+        expected, score = surprise(self._state, walks.lengths, classes, -joint.max(1))
         expected += joint.max(1) + nits  # the part that the other classes save
         columns = {"class": classes, "length": walks.lengths, "nits": nits, "expected": expected, "surprise": score}
         return pd.DataFrame(columns, walks.index).sort_values("surprise", ascending=False, kind="stable")

@@ -1,5 +1,6 @@
 """From the files on a command line to sequences of symbols. Import this inside a command: it loads pandas."""
 
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,12 +9,14 @@ from typing import Any
 import pandas as pd
 
 from mmlseq.base.errors import InputError
+from mmlseq.chains.walks import Columns
 from mmlseq.cli.reading import Rows, joined
 from mmlseq.readers.lines import read_sequences
 from mmlseq.readers.logs import read_sessions
 from mmlseq.readers.tables import read_table
-from mmlseq.readers.text import file_name, naming
+from mmlseq.readers.text import file_name, naming, read_text
 
+FROM_LINES = Columns(steps=("symbols",))  # what a fit remembers of `read_sequences`
 _TABLES = {".csv", ".tsv", ".xlsx", ".parquet", ".npy"}
 
 
@@ -59,6 +62,14 @@ def _headed(lines: pd.Series, symbol: Hashable | None) -> Any:
     if (symbol or "symbol") in header and len(set(header)) == len(header) > 1 and lines.map(len).nunique() == 1:
         return pd.DataFrame(lines.iloc[1:].tolist(), lines.index[1:], header)
     return lines
+
+
+def starts_with_symbols(file: str, known: Sequence[str]) -> bool:
+    """Whether a file named like a table has no header, since its first line is mostly symbols that a model knows."""
+    if not {".csv", ".tsv"} & {suffix.lower() for suffix in Path(file).suffixes}:
+        return False
+    cells = [cell.strip(' "') for cell in re.split("[,;\t]", read_text(file).lstrip().partition("\n")[0]) if cell]
+    return bool(pd.Series(cells).isin(known).mean() > 0.5)
 
 
 def selected(table: pd.DataFrame, where: dict[str, str], file: str) -> pd.DataFrame:

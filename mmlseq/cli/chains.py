@@ -130,17 +130,13 @@ def print_chains(model: "ChainMixture", as_json: bool = False) -> None:
 def sequences_for(model: "ChainMixture", files: list[str], sequence: str | None, lengths: str | None) -> Iterator[Any]:
     """Yield the files' sequences, in a form that the model's methods take."""
     from mmlseq.chains.walks import like_fitted
-    from mmlseq.cli.chain_files import sequences_in
+    from mmlseq.cli.chain_files import FROM_LINES, sequences_in, starts_with_symbols
 
     if lengths is not None:
         raise InputError("a mixture of chains takes --sequence, not --lengths")
-    columns = model.state.columns
-    with sequences_in(files, model.symbol, sequence or model.sequence) as data:
-        if data.ndim == 2 and columns.steps == ("symbols",) and not {"symbol", "symbols"} & set(data) and not sequence:
-            # The fit read a sequence from each line, so the first line of this file is no header.
-            with sequences_in(files, None, None, as_table=False) as data:
-                pass
-        yield like_fitted(data, None, sequence, columns, model.symbols)
+    as_table = False if model.state.columns == FROM_LINES and starts_with_symbols(files[0], model.symbols) else None
+    with sequences_in(files, model.symbol, sequence or model.sequence, as_table=as_table) as data:
+        yield like_fitted(data, None, sequence, model.state.columns, model.symbols)
 
 
 def classify_sequences(

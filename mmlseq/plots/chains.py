@@ -23,7 +23,10 @@ def _diagram(model: ChainMixture, k: int, n_symbols: int, least: float) -> Diagr
     state, symbols = model.state, model.symbols
     edge = state.population.edge
     visits = state.visits_of(k)[:edge]
-    nodes = [*[node for node in np.argsort(-visits, kind="stable")[:n_symbols] if visits[node] > _RARE * visits.max()], edge]
+    nodes = [
+        *[node for node in np.argsort(-visits, kind="stable")[:n_symbols] if visits[node] > _RARE * visits.max()],
+        edge,
+    ]
     arrows = np.insert([state.row(source)[k, nodes] for source in nodes], -1, 0, axis=0)
     # Every node keeps its busiest way in, so that none floats free.
     flows = arrows * np.r_[visits[nodes[:-1]], 0, 1][:, None] * (1 - np.eye(*arrows.shape))
