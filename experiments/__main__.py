@@ -19,7 +19,7 @@ LONGEST = ("class_count", "proteins", "audit", "data_size")
 
 def figure_scripts() -> list[str]:
     """The modules and packages here, benchmarks aside, that publish something."""
-    publishers = [path for path in HERE.rglob("*.py") if " publish(options" in path.read_text(encoding="utf-8")]
+    publishers = [path for path in HERE.rglob("*.py") if " publish(" in path.read_text(encoding="utf-8")]
     return sorted({Path(path.relative_to(HERE).parts[0]).stem for path in publishers} - {"__main__", "bench", "common"})
 
 
