@@ -23,7 +23,7 @@ def test_a_quick_run_writes_its_numbers(script, tmp_path, monkeypatch):
     tables = list(tmp_path.glob("*.csv"))
     assert tables
     assert all(len(pd.read_csv(path)) for path in tables)
-    assert all(path.with_suffix(".pdf").exists() for path in tmp_path.glob("*.png"))
+    assert all(path.with_suffix(".pdf").exists() == path.with_suffix(".png").exists() for path in tables)
 
 
 def test_timings_run_last_and_a_failure_is_named(monkeypatch):
