@@ -51,17 +51,20 @@ def draw_diagram(diagram: Diagram, ax: Axes | None) -> Axes:
         text = ax.text(*place, literal(name, 16), ha="center", va="center", fontsize=8, bbox=style, zorder=3)
         boxes.append(text)
     taken = list(places)
-    for source, target in sorted(np.argwhere(arrows).tolist(), key=lambda pair: -arrows[tuple(pair)]):
-        curve = _curve(places, source, target, arrows)
+    pairs = sorted(np.argwhere(arrows).tolist(), key=lambda pair: -arrows[tuple(pair)])
+    curves = np.array([_curve(places, source, target, arrows) for source, target in pairs])
+    for number, ((source, target), curve) in enumerate(zip(pairs, curves, strict=True)):
         probability = arrows[source, target]
         outside = [~_inside(curve, places[k], len(boxes[k].get_text())) for k in (source, target)]
         visible = curve[outside[0] & outside[1]]
         style = {"arrowstyle": "-|>", "mutation_scale": 9, "linewidth": 0.5 + 1.5 * probability, "color": _INK}
         ax.add_patch(FancyArrowPatch(path=Path(visible), alpha=0.45 + 0.55 * probability, **style))
-        # Of the places along the arrow, the label takes the one that is clearest of the others.
+        # Of the places along the arrow, the label takes the one that is clearest of other labels and arrows.
         offers = visible[(len(visible) * np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.2])).astype(int)]
         room = np.abs((offers[:, None] - np.array(taken)) / [0.4, 0.2]).max(2).min(1)
-        taken.append(offers[np.minimum(room, 1).argmax()])
+        rivals = np.delete(curves, number, axis=0).reshape(-1, 2)
+        crossed = np.array([_inside(rivals, offer, 2, 0.08).any() for offer in offers])
+        taken.append(offers[(np.minimum(room, 1) - 0.2 * crossed).argmax()])
         backing = {"boxstyle": "round,pad=0.1", "facecolor": "white", "edgecolor": "none", "alpha": 0.9}
         ax.text(*taken[-1], f"{probability:.2g}", ha="center", va="center", fontsize=7, bbox=backing, zorder=2)
     return ax
