@@ -172,9 +172,7 @@ def grow_state_graph(
             grower.reach(target)
     cause = "time ran out" if grower.stopped != "converged" else "max_classes was reached" if grower.capped else ""
     if target is not None and len(left := grower.surprises(target)):
-        notify(
-            f"a prefix is still off by {left['interest'][0]:.3g}: {cause or 'it has its own path, but too few sequences'}"
-        )
+        notify(f"a prefix is still off by {left['interest'][0]:.3g}: {cause or 'the sequences are too few'}")
     elif cause:
         notify(f"{cause}; this is the best graph so far")
     steps = pd.DataFrame(grower.steps, columns=["prefix", "interest", "states", "nits", "forced"])
