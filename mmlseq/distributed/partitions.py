@@ -28,6 +28,11 @@ def task(function: Callable[..., Any], *inputs: Any, **constants: Any) -> Delaye
     return delayed(partial(function, **constants), name=funcname(function).strip("_"), pure=False)(*inputs)
 
 
+def release_memory() -> None:
+    """Arrow keeps what it has freed, and Dask would count that against the worker."""
+    pa.default_memory_pool().release_unused()
+
+
 @dataclass(frozen=True, eq=False)
 class Partitions:
     """``header`` is a table with the columns and no rows. ``read`` gives a task for each partition of some columns."""
@@ -91,6 +96,7 @@ class _Stretch:
         return frame[[name for name in frame if not _UNNAMED_INDEX.fullmatch(name)]].assign(**self.keys)
 
     def read(self, columns: list[Hashable]) -> pd.DataFrame:
+        release_memory()
         with _opening(self.file) as file:
             stored = [name for name in columns if name not in self.keys]
             if absent := [name for name in stored if name not in file.schema_arrow.names]:

@@ -1,15 +1,15 @@
 """Running tasks on the active Dask client or, if there is none, on Dask's default scheduler."""
 
 import logging
+import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import dask
 import psutil
-import pyarrow as pa
 from dask.delayed import Delayed
-from distributed import Client, Future, LocalCluster, get_client, get_worker, wait
+from distributed import Client, Future, KilledWorker, LocalCluster, Worker, WorkerPlugin, get_client, get_worker, wait
 from distributed.system import MEMORY_LIMIT
 
 from mmlseq.base.errors import InputError, notify
@@ -33,11 +33,6 @@ def memory_in_use() -> float:
     return psutil.Process().memory_info().rss / (limit or MEMORY_LIMIT)
 
 
-def release_memory() -> None:
-    """Arrow keeps what it has freed, and Dask would count that against the worker."""
-    pa.default_memory_pool().release_unused()
-
-
 class Workers:
     """Whatever runs the tasks. ``slots`` has a worker's address, or None, for each thread."""
 
@@ -53,6 +48,9 @@ class Workers:
             threads = self.client.nthreads()
         turns = sorted((turn, address) for address, count in threads.items() for turn in range(count))
         self.slots: list[str | None] = [address for _, address in turns] or [None] * available_threads()
+        some = self.client.scheduler_info()["workers"].values() if self.client else ()
+        shares = [(worker["memory_limit"] or MEMORY_LIMIT) / worker["nthreads"] for worker in some]
+        self.thread_bytes = int(min(shares, default=MEMORY_LIMIT / available_threads()))
         self._latest: list[Future] = []
 
     def preferring(self, number: int) -> Any:
@@ -92,9 +90,25 @@ def visit(item: Any, job: _Job) -> Any:
     return job.function(item, *job.arguments)
 
 
+class _OutlastInterrupt(WorkerPlugin):
+    """Ctrl-C reaches every process of the terminal, but the workers are needed to price the best model so far."""
+
+    def setup(self, worker: Worker) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 @contextmanager
 def cluster(workers: int | None = None, scheduler: str | None = None, **options: Any) -> Iterator[Client]:
     """A client of a running scheduler, or of single-thread worker processes that listen only on this machine."""
+    try:
+        with _client(workers, scheduler, options) as client:
+            yield client
+    except KilledWorker:
+        raise InputError("workers keep dying, probably for want of memory; use fewer, or smaller row groups") from None
+
+
+@contextmanager
+def _client(workers: int | None, scheduler: str | None, options: dict[str, Any]) -> Iterator[Client]:
     if scheduler is not None:
         try:
             client = Client(scheduler, timeout=_CONNECTION_SECONDS)
@@ -110,4 +124,5 @@ def cluster(workers: int | None = None, scheduler: str | None = None, **options:
     }
     local["silence_logs"] = logging.CRITICAL  # a task's error reaches the client, and need not be logged as well
     with LocalCluster(n_workers=workers, threads_per_worker=1, **local | options) as started, Client(started) as client:
+        client.register_plugin(_OutlastInterrupt())
         yield client

@@ -24,6 +24,7 @@ from mmlseq.families import Family
 from mmlseq.families.columns import Survey
 
 _SHARD_VALUES = 2_500_000  # a pass over these takes far longer than Dask takes to start it, and they are soon moved
+_BYTES_FOR_A_VALUE = 1000  # so that laying out one shard takes under a tenth of a thread's memory
 _FEWEST_SHARD_ROWS = 20_000
 _HALO_ROWS = 2048
 _SURVEYS_AT_ONCE = 16
@@ -92,7 +93,7 @@ class PartitionedSource:
     def plan(self, layout: Layout, arrangement: Arrangement, frames: list[Delayed], n_results: int = 0) -> ShardedData:
         """Shards as tasks: for passes, or smaller ones that leave room for ``n_results`` numbers for each row."""
         sequences, width = arrangement.sequences, sum(len(a.columns) for a in layout.attributes) + n_results // 2
-        edges = shard_edges(sequences, max(width, 2), len(self.workers.slots))
+        edges = shard_edges(sequences, max(width, 2), self.workers)
         extents = _extents(sequences, edges)
         parts = zip(frames, arrangement.places, strict=True)
         placed = [task(_read, frame, place=place, layout=layout) for frame, place in parts]
@@ -106,12 +107,12 @@ class PartitionedSource:
         return ShardedData(layout, sequences, edges, shards, self.workers, self.threads)
 
 
-def shard_edges(sequences: Sequences, width: int, n_threads: int) -> np.ndarray:
+def shard_edges(sequences: Sequences, width: int, workers: Workers) -> np.ndarray:
     """Shards of about equal size, as many for each thread, that end with a sequence where they can."""
     n_rows, offsets = sequences.n_rows, sequences.offsets
     if (asked := dask.config.get("mmlseq.shard-rows", None)) is None:
-        count = -(-n_rows * width // _SHARD_VALUES)
-        count = max(count, min(count + -count % n_threads, n_rows // _FEWEST_SHARD_ROWS))
+        count = -(-n_rows * width // min(_SHARD_VALUES, workers.thread_bytes // _BYTES_FOR_A_VALUE))
+        count = max(count, min(count + -count % len(workers.slots), n_rows // _FEWEST_SHARD_ROWS))
     elif isinstance(asked, int) and 0 < asked < 2**30:
         count = -(-n_rows // asked)
     else:

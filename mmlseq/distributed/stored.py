@@ -12,12 +12,14 @@ from dask.sizeof import sizeof
 
 from mmlseq.base.errors import InputError
 from mmlseq.distributed.arrangement import Placed, assemble, runs_to_rows
-from mmlseq.distributed.scheduling import memory_in_use, release_memory
+from mmlseq.distributed.partitions import release_memory
+from mmlseq.distributed.scheduling import memory_in_use
 from mmlseq.engine.blocks import BACKWARD, FORWARD
 from mmlseq.engine.exact import ImpossibleRow
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.shard import Ends, Shard
+from mmlseq.families.family import Family, Features
 
 # Shares of a worker's memory. Dask begins to spill at 0.7.
 _KEEP_BELOW, _DROP_ABOVE = 0.5, 0.62
@@ -58,6 +60,17 @@ class Compact(NamedTuple):
         codes = self.codes[rows]
         return codes.astype(self.dtype, copy=False) if self.table is None else self.table.take(codes)
 
+    def for_lanes(self, rows: slice, family: Family) -> np.ndarray | Features:
+        """Features that are looked up, where they can be, since that is far quicker than a cosine; or else values."""
+        if self.table is None or self.codes.ndim > 1:
+            return self.rows(rows)
+        present, centred, linear, symbols, irregular = family.features(self.table)
+        if not linear or (irregular is not None and irregular.any()):
+            return self.rows(rows)
+        codes = self.codes[rows].astype(np.intp)
+        present, centred, symbols = (None if each is None else each[codes] for each in (present, centred, symbols))
+        return Features(present, centred, tuple(feature[codes] for feature in linear), symbols)
+
 
 class Extent(NamedTuple):
     """A shard's rows, and its halos: the rows on either side from which its neighbours' messages are guessed."""
@@ -94,22 +107,30 @@ class StoredShard:
         rows = runs_to_rows(starts - self.extent.halo_first, lengths)
         return [column.rows(rows) for column in self.columns]
 
-    def shard(self, first: int, end: int) -> Shard:
+    def shard(self, first: int, end: int, only_lanes: bool = False) -> Shard:
         first, end = first - self.extent.halo_first, end - self.extent.halo_first
         restarts = np.zeros(end - first + 1, bool)
         restarts[self.starts[(self.starts >= first) & (self.starts <= end)] - first] = True
-        return Shard(self.layout, [column.rows(slice(first, end)) for column in self.columns], restarts)
+        rows, columns = slice(first, end), zip(self.columns, self.layout.attributes, strict=True)
+        values = [column.for_lanes(rows, a.family) if only_lanes else column.rows(rows) for column, a in columns]
+        return Shard(self.layout, values, restarts)
 
     def whole(self) -> Shard:
         return self.shard(self.extent.first, self.extent.end)
+
+    def _coded_constant(self) -> float:
+        rows = slice(self.extent.first - self.extent.halo_first, self.extent.end - self.extent.halo_first)
+        pairs = zip(self.layout.attributes, self.columns, strict=True)
+        constants = (attribute.family.log_constant(column.rows(rows), True) for attribute, column in pairs)
+        return float(sum(np.broadcast_to(each, rows.stop - rows.start).sum() for each in constants))
 
     def _for_passes(self) -> Shard:
         """The shard without its values, which a pass does not need."""
         shard, used = self.ready, memory_in_use()
         if shard is None:
-            shard = self.whole()
             if self.constant is None:
-                self.constant = shard.coded_constant
+                self.constant = self._coded_constant()
+            shard = self.shard(self.extent.first, self.extent.end, only_lanes=True)
             shard.coded_constant, shard.values = self.constant, []
         self.ready = shard if used < (_KEEP_BELOW if self.ready is None else _DROP_ABOVE) else None
         return copy.copy(shard)

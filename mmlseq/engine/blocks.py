@@ -7,6 +7,7 @@ import numpy as np
 
 from mmlseq.engine.irregular import IrregularRows
 from mmlseq.engine.layout import Layout
+from mmlseq.families.family import Features
 from mmlseq.kernels.lanes import (
     BEGIN,
     END,
@@ -81,11 +82,12 @@ def settle(
 def into_lanes(
     layout: Layout, values: list[Any], restarts: np.ndarray, weights: np.ndarray | None, blocks: np.ndarray
 ) -> tuple[Lanes, list[IrregularRows]]:
-    """Each attribute's features in lane order, and its irregular rows if it has any."""
+    """Each attribute's features in lane order, and its irregular rows if it has any. Features may stand for values."""
     linear: list[np.ndarray] = [np.ones(len(restarts) - 1, bool)]
     centred, symbols, linear_slots, centred_slots, irregular = [], [], [], [], []
     for attribute, column in zip(layout.attributes, values, strict=True):
-        features, slot = attribute.family.features(column), attribute.slots.start
+        features = column if isinstance(column, Features) else attribute.family.features(column)
+        slot = attribute.slots.start
         complete = features.present.all()
         if not complete:
             linear.append(features.present)

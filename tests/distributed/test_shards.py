@@ -105,6 +105,24 @@ def test_short_memory_and_moved_shards_change_no_bit(monkeypatch):
     assert all(shard.ready is None for shard in held)
 
 
+def test_every_family_is_the_same_in_shards():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.integers(1, 30, (600, 9)).astype(float)).mask(random.random((600, 9)) < 0.05)
+    attributes = {
+        0: mmlseq.Poisson(),
+        1: mmlseq.NegativeBinomial(),
+        2: mmlseq.Gamma(),
+        3: mmlseq.LogNormal(),
+        4: mmlseq.VonMises("degrees"),
+        (5, 6): mmlseq.MultivariateGaussian(),
+        (7, 8): mmlseq.BivariateVonMises("degrees"),
+    }
+    table[300:] *= 3
+    model = mmlseq.fit(table, attributes, n_classes=2, order=1)
+    with shard_rows(250):
+        assert_same_model(*(model.refit(rows, max_iter=2, tol=0) for rows in (partitioned(table, [99]), table)), 1e-8)
+
+
 @pytest.mark.parametrize("digits, size", [(1, 2), ("single", 4), (15, 8)])
 def test_values_are_stored_without_loss(digits, size):
     values = np.random.default_rng(0).uniform(-180, 180, (70_000, 2))
