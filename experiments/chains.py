@@ -73,7 +73,7 @@ def draw(found: pd.DataFrame) -> Figure:
             errors = 100 * np.maximum([hits / n - low, high - hits / n], 0)
             ax.errorbar(hits.index + shift, 100 * hits / n, errors, marker=marker, elinewidth=0.6, label=method)
         ax.set(title=design, xlabel="True number of chains", xticks=runs["true"].unique())
-    panels[0].set_ylabel("True count found (%, with 90% interval)")
+    panels[0].set_ylabel("True count found\n(%, with 90% interval)")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
 

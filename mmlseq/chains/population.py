@@ -33,6 +33,7 @@ class Restaurants:
         lengths += (gammaln(theta + values) - gammaln(theta)) @ times
         values, times = np.unique(counts, return_counts=True)
         lengths -= (gammaln(values - discount) - gammaln(1 - discount)) @ times
+        lengths[_CONCENTRATIONS > totals.max()] = math.inf  # or a few events, all different, would count for nothing
         i, j = np.unravel_index(lengths.argmin(), lengths.shape)
         return cls(_CONCENTRATIONS[i], _DISCOUNTS[j], lengths[i, j] + math.log(lengths.size))
 
@@ -42,8 +43,8 @@ class Population:
     """The transitions that were seen, sorted by source and then by target.
 
     Symbols are numbered as in ``alphabet``. Next comes ``edge``, which is the start as a source and the end as a
-    target, and then ``new``, which is any other symbol. Each row holds some probability back for the targets that it has
-    not seen, in proportion to the number of sources that each is known to follow; so nothing is impossible.
+    target, and then ``new``, which is any other symbol. Each row holds some probability back for the targets that it
+    has not seen, in proportion to the number of sources that each is known to follow; so nothing is impossible.
     """
 
     alphabet: tuple[str, ...]
