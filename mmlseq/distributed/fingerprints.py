@@ -40,6 +40,6 @@ def fingerprints(frames: list[Delayed], arrangement: Arrangement, columns: list[
 def _of_partition(
     frame: pd.DataFrame, place: Place, inner: np.ndarray, columns: list[Hashable]
 ) -> tuple[list[Fingerprint], pd.DataFrame]:
-    order = np.argsort(place.positions(frame), kind="stable")
+    order = place.put(frame, [np.arange(len(frame))]).arrays[0]
     sequences = Sequences(np.r_[0, inner, len(frame)].astype(np.int64), order)
     return [fingerprint(frame[name], sequences) for name in columns], frame.iloc[order[[0, -1]]]

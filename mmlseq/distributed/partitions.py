@@ -1,6 +1,7 @@
 """A Dask DataFrame or a folder of Parquet files, as tasks that each give a pandas table."""
 
 import re
+import uuid
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -49,7 +50,7 @@ class Partitions:
         stretches = [stretch for file in parquet_files(table) for stretch in _stretches(Path(table), file)]
         if not stretches:
             raise InputError(f"{table}: the table has no rows")
-        return cls(stretches[0].header(), lambda columns: [task(s.read, columns=columns) for s in stretches])
+        return cls(stretches[0].header(), partial(_reads, stretches))
 
     @classmethod
     def _of_collection(cls, collection: Any) -> "Partitions":
@@ -110,6 +111,12 @@ class _Stretch:
         frame.index += self.first_row + 1
         frame.attrs["file"] = str(self.file)
         return frame
+
+
+def _reads(stretches: list[_Stretch], columns: list[Hashable]) -> list[Delayed]:
+    # Keys of one group tell the scheduler not to read ahead of the tasks that use the rows.
+    group = f"read-{uuid.uuid4().hex}"
+    return [delayed(partial(each.read, columns))(dask_key_name=(group, i)) for i, each in enumerate(stretches)]
 
 
 @contextmanager

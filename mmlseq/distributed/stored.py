@@ -22,7 +22,7 @@ from mmlseq.engine.shard import Ends, Shard
 from mmlseq.families.family import Family, Features
 
 # Shares of a worker's memory. Dask begins to spill at 0.7.
-_KEEP_BELOW, _DROP_ABOVE = 0.5, 0.62
+_KEEP_BELOW, _DROP_ABOVE = 0.45, 0.62
 _MOST_CODES = 2**16
 
 # A step takes a shard, models, and (models, 2, classes) log messages from its neighbours, or None if it has none.
