@@ -68,8 +68,8 @@ class Compact(NamedTuple):
         if not linear or (irregular is not None and irregular.any()):
             return self.rows(rows)
         codes = self.codes[rows].astype(np.intp)
-        present, centred, symbols = (None if each is None else each[codes] for each in (present, centred, symbols))
-        return Features(present, centred, tuple(feature[codes] for feature in linear), symbols)
+        centred, symbols = (None if each is None else each[codes] for each in (centred, symbols))
+        return Features(present[codes], centred, tuple(feature[codes] for feature in linear), symbols)
 
 
 class Extent(NamedTuple):
