@@ -87,15 +87,16 @@ class Chain(Family):
         np.cumsum(ranked[:, 1:], axis=1, out=savings[:, 1:])
         own = gains >= ranked[np.arange(len(counts)), (savings - prior.flag_costs).argmax(1), None]
         parameters = np.empty((len(counts), self.n_parameters))
-        parameters[:, LEVEL], parameters[:, N_OWN] = levels, own.sum(1)
+        parameters[:, LEVEL], parameters[:, N_OWN] = levels * own.any(1), own.sum(1)
         shrinkage.shrink(prior, counts, totals, own, parameters)
         return parameters.reshape(*statistics.shape[:-1], -1)
 
     def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
+        """``share`` is not applied: with sparse counts, it would make many copies of a class cheaper than one."""
         flat = _flat(parameters)
         n_own = flat[:, N_OWN].astype(np.int64)
         costs = self._prior.flag_costs[n_own] + math.log(len(CONCENTRATIONS)) * (n_own > 0)
-        shrinkage.price(self._prior, _flat(statistics * share[..., None]), flat, costs)
+        shrinkage.price(self._prior, _flat(statistics), flat, costs)
         return costs.reshape(parameters.shape[:-1])
 
     def misfit(self, parameters: np.ndarray, statistics: np.ndarray) -> np.ndarray:

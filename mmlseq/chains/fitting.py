@@ -74,7 +74,7 @@ def fit_chains(
         outcome = search(Problem(shard, family_cost=sum(costs.values())), record)
     model = ChainMixture(_state(outcome, walks, cells, counts, costs))
     conclude(outcome, model)
-    if (n_distinct := len({logs.round(6).tobytes() for logs in model.state.logs})) < model.n_classes:
+    if n_classes and (n_distinct := len({logs.round(6).tobytes() for logs in model.state.logs})) < model.n_classes:
         notify(f"the sequences support only {n_distinct} of the {model.n_classes} classes; the others are copies")
     return model
 

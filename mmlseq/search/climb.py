@@ -105,6 +105,10 @@ class Climb:
 
     def prune(self, fit: Fit) -> Fit:
         """Merge and delete classes while that shortens the message, or while there are too many."""
+        if len(copies := moves.copies(fit)[: max(fit.n_classes - self.settings.fewest, 0)]) > 1:
+            merged = self.race(self._reduced(fit, [copies])[0], None, fit.length, 10)
+            self.record.note("merge", merged, self._better(merged, fit))
+            fit = min(fit, merged, key=self.record.rank)
         while fit.n_classes > self.settings.fewest:
             reductions = moves.likely_reductions(self.problem, fit, max(3, fit.n_classes // 5))
             if not reductions:

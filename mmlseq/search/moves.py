@@ -14,6 +14,7 @@ from mmlseq.search.trials import Split
 # A reduction is (class, the class that it joins), or (class, DELETED).
 DELETED = -1
 Reduction = tuple[int, int]
+_MOST_SLOTS = 2**22  # over all the rivals that a move prepares
 
 
 def split(fit: Fit, splits: Sequence[Split]) -> Hypotheses:
@@ -55,7 +56,7 @@ def copy_split(fit: Fit, parent: int) -> Split:
 
 
 def reduce(problem: Problem, fit: Fit, reductions: Sequence[Reduction]) -> tuple[Sums, np.ndarray]:
-    """The sums and roles that are left after some merges and deletions, no two of which share a class."""
+    """The sums and roles that are left after some merges and deletions, none of which uses a class that another removes."""
     statistics = fit.sums.statistics.copy()
     counts = None if fit.sums.counts is None else fit.sums.counts.copy()
     for gone, host in reductions:
@@ -76,6 +77,10 @@ def likely_reductions(problem: Problem, fit: Fit, count: int) -> list[Reduction]
     n, roles, sums = fit.n_classes, fit.hypothesis.roles[0], fit.sums
     first, second = np.triu_indices(n, 1)
     first, second = (side[roles[first] == roles[second]] for side in (first, second))
+    count = min(count, max(2, _MOST_SLOTS // sums.statistics.size))
+    if len(first) > (room := max(2 * n, 2 * _MOST_SLOTS // problem.layout.n_slots)):
+        nearest = np.argsort(_distances(sums)[first, second], kind="stable")[:room]
+        first, second = first[nearest], second[nearest]
     pairs = np.argsort(_merge_losses(problem, fit, first, second), kind="stable") if len(first) else []
     spare = np.bincount(roles)[roles] > 1
     if problem.rules is not None:
@@ -83,6 +88,24 @@ def likely_reductions(problem: Problem, fit: Fit, count: int) -> list[Reduction]
     weak = [k for k in np.argsort(sums.masses[0] * sums.shares[0] ** 3, kind="stable") if spare[k]]
     deletions = [(int(k), DELETED) for k in weak[: max(1, count // 3) if n > 2 or not len(first) else 0]]
     return [(int(second[i]), int(first[i])) for i in pairs[: max(1, count - len(deletions))]] + deletions
+
+
+def copies(fit: Fit) -> list[Reduction]:
+    """Merges of classes that have the same parameters and role, which among independent rows lose nothing."""
+    hypothesis = fit.hypothesis
+    if fit.order:
+        return []
+    firsts: dict[tuple[bytes, int], int] = {}
+    keys = zip(map(np.ndarray.tobytes, hypothesis.parameters[0]), hypothesis.roles[0], strict=True)
+    return [(k, host) for k, key in enumerate(keys) if (host := firsts.setdefault(key, k)) != k]
+
+
+def _distances(sums: Sums) -> np.ndarray:
+    """Ward's distances between the classes' statistics: a rough guide, where there are too many pairs to price."""
+    masses = sums.masses[0, :, None] + 1e-9
+    means = sums.statistics[0] / masses
+    products = np.einsum("is,js->ij", means, means)
+    return (products.diagonal()[:, None] + products.diagonal() - 2 * products) / (1 / masses + 1 / masses.T)
 
 
 def _merge_losses(problem: Problem, fit: Fit, first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -224,3 +224,22 @@ def test_held_out_click_streams(real_data):
     lines = list(mmlseq.read_sequences(real_data / "sequences/msnbc323.txt"))
     model = mmlseq.fit_chains([line for i, line in enumerate(lines) if i % 4])
     assert model.code_lengths(lines[::4]).sum() / sum(len(line) + 1 for line in lines[::4]) / math.log(2) < 2.91
+
+
+def test_api_calls_of_one_library(real_data):
+    table = mmlseq.read_table(real_data / "sequences/java_api_calls.csv.gz")
+    calls = table["calls"][table["library"] == "camel"]
+    model = mmlseq.fit_chains(calls)
+    assert model.message_length.total < mmlseq.fit_chains(calls, n_classes=1).message_length.total
+    assert model.code_lengths(calls).sum() == pytest.approx(model.message_length.data)
+
+
+def test_copies_of_a_class_are_no_cheaper_than_the_class():
+    family = Chain(Cells(Population.of(Walks.of([["a"], ["b"], ["c"]] * 40))))
+    statistics = np.array([32.0, 30, 2, 0])
+
+    def length(copies):
+        parameters = family.estimate(part := statistics / copies)
+        return copies * (family.cost(parameters, part, np.array(1 / copies)) + family.misfit(parameters, part))
+
+    assert length(1) < min(length(2), length(5), length(50))
