@@ -33,7 +33,7 @@ class Restaurants:
         lengths += (gammaln(theta + values) - gammaln(theta)) @ times
         values, times = np.unique(counts, return_counts=True)
         lengths -= (gammaln(values - discount) - gammaln(1 - discount)) @ times
-        lengths[_CONCENTRATIONS > totals.max()] = math.inf  # or a few events, all different, would count for nothing
+        lengths[totals.max() < _CONCENTRATIONS] = math.inf  # or a few events, all different, would count for nothing
         i, j = np.unravel_index(lengths.argmin(), lengths.shape)
         return cls(_CONCENTRATIONS[i], _DISCOUNTS[j], lengths[i, j] + math.log(lengths.size))
 

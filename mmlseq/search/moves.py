@@ -56,7 +56,7 @@ def copy_split(fit: Fit, parent: int) -> Split:
 
 
 def reduce(problem: Problem, fit: Fit, reductions: Sequence[Reduction]) -> tuple[Sums, np.ndarray]:
-    """The sums and roles that are left after some merges and deletions, none of which uses a class that another removes."""
+    """The sums and roles that are left after some merges and deletions, none of which needs a removed class."""
     statistics = fit.sums.statistics.copy()
     counts = None if fit.sums.counts is None else fit.sums.counts.copy()
     for gone, host in reductions:
