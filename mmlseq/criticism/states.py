@@ -110,7 +110,7 @@ class Fitter:
         require_possible(self.source, problem, machine.hypothesis, "in this state graph")
         if not machine.is_deterministic:
             rivals = Hypotheses.join([each.hypothesis for each in machines])
-            machine = machine.estimated(Climb(problem, record, random).race(rivals, None, np.inf, 100).hypothesis)
+            machine = machine.estimated(Climb(problem, record, random).race(rivals, np.inf, 100).hypothesis)
         return self.fit(machine, 300, 1e-3)
 
     def _allowed(self) -> tuple[np.ndarray, np.ndarray]:

@@ -73,6 +73,10 @@ class VonMises(Family):
         resultant = np.minimum(np.hypot(cosines, sines) / n, 1) * shrinkage(self.step)
         return side_by_side(np.arctan2(sines, cosines) / RADIANS_PER[self.unit], estimate_kappa(n, resultant))
 
+    def overshoots(self, ahead: np.ndarray, now: np.ndarray) -> np.ndarray:
+        spread_ahead, spread = (s[..., 0] - np.hypot(s[..., 1], s[..., 2]) for s in (ahead, now))
+        return spread_ahead < spread / 3
+
     def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
         kappa = parameters[..., 1]
         ratio, slope = mean_resultant(kappa)

@@ -105,7 +105,7 @@ def split(
     trials = Trials(bench.problem, climb.sample, fit.hypothesis, random)
     splits = trials.splits(np.array([parent]), _SPLIT_SEEDS, _SPLIT_PASSES) or [moves.copy_split(fit, parent)]
     rivals = Hypotheses.join([moves.split(fit, [each]) for each in splits[:_SPLITS_RACED]])
-    halves, names = climb.race(rivals, None, math.inf, min(max_iter + 2, 80)).hypothesis, self.state.names
+    halves, names = climb.race(rivals, math.inf, min(max_iter + 2, 80)).hypothesis, self.state.names
     if names is not None:
         names = (*names, next(name for i in itertools.count(2) if (name := f"{which} {i}") not in names))
     return bench.settle(halves, "split", names, max_iter)

@@ -61,19 +61,19 @@ def _search_orders(climb: Climb, start: Hypotheses, orders: list[int]) -> Fit:
     fit = Fit.of(climb.problem, start)
     order = start.order if start.n_classes > 1 and start.order in orders else orders[0]
     if start.n_classes > 1:
-        fit = climb.race(start if start.order == order else moves.reorder(fit, order), None, math.inf, 100)
+        fit = climb.race(start if start.order == order else moves.reorder(fit, order), math.inf, 100)
     if start.n_classes > 1 or not climb.record.shortest:
         climb.record.note("re-estimate", fit, True)
     best = climb.run(fit, order)
     for _ in range(2 if len(orders) > 1 else 0):
         order, fit = 1 - order, best
         if best.n_classes > 1:
-            fit = climb.race(moves.reorder(best, order), None, best.length + best.length - best.parts["data"], 60)
+            fit = climb.race(moves.reorder(best, order), best.length + best.length - best.parts["data"], 60)
             climb.record.note("reorder", fit, fit.length < best.length)
         # No change of classes is likely to save more than their whole first part.
         if fit.parts["data"] > best.length or (order == 1 and fit.length >= best.length):
             break
-        fit = climb.run(fit, order)
+        fit = climb.run(fit, order, patient=fit.length < best.length + 3)
         if climb.record.rank(fit) >= climb.record.rank(best):
             break
         best = fit
