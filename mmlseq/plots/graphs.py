@@ -1,6 +1,6 @@
 """Named nodes and the arrows between them, drawn or written for Graphviz."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -48,7 +48,9 @@ def draw_diagram(diagram: Diagram, ax: Axes | None) -> Axes:
     boxes = []
     for name, place, is_final in zip([*names, "start"], places, [*final, True], strict=True):
         style = {"boxstyle": "round,pad=0.45", "facecolor": _FINAL_FILL if is_final else _FILL, "edgecolor": _INK}
-        text = ax.text(*place, literal(name, 16), ha="center", va="center", fontsize=8, bbox=style, zorder=3)
+        text = ax.text(
+            place[0], place[1], literal(name, 16), ha="center", va="center", fontsize=8, bbox=style, zorder=3
+        )
         boxes.append(text)
     taken = list(places)
     pairs = sorted(np.argwhere(arrows).tolist(), key=lambda pair: -arrows[tuple(pair)])
@@ -57,8 +59,13 @@ def draw_diagram(diagram: Diagram, ax: Axes | None) -> Axes:
         probability = arrows[source, target]
         outside = [~_inside(curve, places[k], len(boxes[k].get_text())) for k in (source, target)]
         visible = curve[outside[0] & outside[1]]
-        style = {"arrowstyle": "-|>", "mutation_scale": 9, "linewidth": 0.5 + 1.5 * probability, "color": _INK}
-        ax.add_patch(FancyArrowPatch(path=Path(visible), alpha=0.45 + 0.55 * probability, **style))
+        look: dict[str, Any] = {
+            "arrowstyle": "-|>",
+            "mutation_scale": 9,
+            "linewidth": 0.5 + 1.5 * probability,
+            "color": _INK,
+        }
+        ax.add_patch(FancyArrowPatch(path=Path(visible), alpha=0.45 + 0.55 * probability, **look))
         # Of the places along the arrow, the label takes the one that is clearest of other labels and arrows.
         offers = visible[(len(visible) * np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.2])).astype(int)]
         room = np.abs((offers[:, None] - np.array(taken)) / [0.4, 0.2]).max(2).min(1)
@@ -66,7 +73,8 @@ def draw_diagram(diagram: Diagram, ax: Axes | None) -> Axes:
         crossed = np.array([_inside(rivals, offer, 2, 0.08).any() for offer in offers])
         taken.append(offers[(np.minimum(room, 1) - 0.2 * crossed).argmax()])
         backing = {"boxstyle": "round,pad=0.1", "facecolor": "white", "edgecolor": "none", "alpha": 0.9}
-        ax.text(*taken[-1], f"{probability:.2g}", ha="center", va="center", fontsize=7, bbox=backing, zorder=2)
+        x, y = taken[-1]
+        ax.text(x, y, f"{probability:.2g}", ha="center", va="center", fontsize=7, bbox=backing, zorder=2)
     return ax
 
 

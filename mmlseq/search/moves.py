@@ -81,7 +81,7 @@ def likely_reductions(problem: Problem, fit: Fit, count: int) -> list[Reduction]
     if len(first) > (room := max(2 * n, 2 * _MOST_SLOTS // problem.layout.n_slots)):
         nearest = np.argsort(_distances(sums)[first, second], kind="stable")[:room]
         first, second = first[nearest], second[nearest]
-    pairs = np.argsort(_merge_losses(problem, fit, first, second), kind="stable") if len(first) else []
+    pairs = np.argsort(_merge_losses(problem, fit, first, second), kind="stable") if len(first) else first
     spare = np.bincount(roles)[roles] > 1
     if problem.rules is not None:
         spare |= problem.rules.optional[roles] & (n > 1)

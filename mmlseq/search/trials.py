@@ -105,8 +105,8 @@ class Trials:
             before, sums = sums, self._sweep(halves, parents, STATISTICS)
             if done > 2 and np.allclose(sums.log_likelihood, before.log_likelihood, rtol=1e-7, atol=0):
                 break
-        gains = np.nan_to_num(self._gains(halves, sums), nan=-np.inf)
-        return [self._split(i, parents[i], gains[i], halves, sums) for i in range(len(parents))]
+        gains: np.ndarray = np.nan_to_num(self._gains(halves, sums), nan=-np.inf)
+        return [self._split(i, parent, gains[i], halves, sums) for i, parent in enumerate(parents.tolist())]
 
     def _sweep(self, halves: Hypotheses, parents: np.ndarray, stage: int, given: np.ndarray | None = None) -> Sums:
         run = Pass(self.shard, halves, True, spans=self.spans[parents], **({} if given is None else {"kept": given}))
