@@ -39,9 +39,19 @@ def judge(task: tuple[int, str, bool]) -> list[dict[str, Any]]:
             rivals["variational"] = suite.hmmlearn_variational(case)
         for method, rival in rivals.items():
             if rival is not None:
-                found = len(set(rival.predict(case.table.to_numpy()))) if method == "variational" else rival.n_components
-                results.append({"method": method, "found": found, "excess": case.excess(suite.score_on_fresh_rows(rival, case))})
-    facts = {"kind": kind, "seed": seed, "classes": case.truth.n_classes, "rows": len(case.table), "sticky": case.sticky}
+                found = (
+                    len(set(rival.predict(case.table.to_numpy()))) if method == "variational" else rival.n_components
+                )
+                results.append(
+                    {"method": method, "found": found, "excess": case.excess(suite.score_on_fresh_rows(rival, case))}
+                )
+    facts = {
+        "kind": kind,
+        "seed": seed,
+        "classes": case.truth.n_classes,
+        "rows": len(case.table),
+        "sticky": case.sticky,
+    }
     return [facts | result for result in results]
 
 
@@ -61,14 +71,25 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
 def draw(results: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(9.5, 3))
     by_size, by_cost, by_kind = figure.subplots(1, 3)
-    results = results.assign(right=100.0 * (results["found"] == results["classes"]), cost=results["excess"].clip(upper=EXCESS_CAP))
+    results = results.assign(
+        right=100.0 * (results["found"] == results["classes"]), cost=results["excess"].clip(upper=EXCESS_CAP)
+    )
     edges = np.geomspace(100, 3001, 5)
     results["size"] = np.sqrt(edges[1:] * edges[:-1])[np.digitize(results["rows"], edges[1:-1])]
     for i, (method, marker) in enumerate(zip(METHODS, "osD^", strict=True)):
         cases = results[(results["kind"] == "Gaussian") & (results["method"] == method)]
         for axes, column in ((by_size, "right"), (by_cost, "cost")):
             sizes, means, errors = _means(cases, "size", column)
-            axes.errorbar(np.array(sizes) * 1.04 ** (i - 1.5), means, errors, marker=marker, ms=4, lw=1, label=method, color=COLOURS[i])
+            axes.errorbar(
+                np.array(sizes) * 1.04 ** (i - 1.5),
+                means,
+                errors,
+                marker=marker,
+                ms=4,
+                lw=1,
+                label=method,
+                color=COLOURS[i],
+            )
     for axes, label in ((by_size, "True count found (%)"), (by_cost, "Excess on fresh rows (nits a row)")):
         axes.set(xscale="log", xlabel="Rows", ylabel=label, title="Gaussian classes", ylim=(0, None))
         axes.set_xticks([150, 300, 1000, 2000], ["150", "300", "1,000", "2,000"], minor=False)

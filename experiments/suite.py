@@ -48,7 +48,9 @@ def random_case(seed: int, kind: str = "Gaussian") -> Case:
     for i, name in enumerate(kinds):
         attributes[f"x{i}"], parameters[f"x{i}"] = _attribute(name, means[:, i], separation, random)
     truth = mmlseq.Model.from_parameters(attributes, parameters, transitions)
-    table, fresh = (truth.sample(n, seed=2 * seed + i).drop(columns="class") for i, n in enumerate([n_rows, FRESH_ROWS]))
+    table, fresh = (
+        truth.sample(n, seed=2 * seed + i).drop(columns="class") for i, n in enumerate([n_rows, FRESH_ROWS])
+    )
     return Case(truth, table.round(3), fresh.round(3), separation, sticky)
 
 

@@ -104,7 +104,9 @@ class ClassSet:
             centre = self.channel.describe(describe_usual_spread(attribute.family, np.sort(rows[flags]), sds))
             describe = partial(describe_gaussian, centre=centre)
         descriptions = {
-            member: describe(attribute.family, rows[member], None if draft is None else draft.estimate(attribute, member))
+            member: describe(
+                attribute.family, rows[member], None if draft is None else draft.estimate(attribute, member)
+            )
             for member in np.flatnonzero(flags).tolist()
         }
         for member, parameters in self._together(descriptions).items():

@@ -1,5 +1,7 @@
 """The first part of the message: the hypothesis."""
 
+import itertools
+
 import numpy as np
 
 from experiments.audit.channel import Channel
@@ -73,6 +75,6 @@ def _code_transitions(channel: Channel, sizes: np.ndarray, sums: Sums | None) ->
 
 def _transition_priors(n: int) -> tuple[np.ndarray, np.ndarray]:
     """Each Dirichlet prior's (classes, classes) pseudocounts, and its weight in the mixture."""
-    shapes = np.where(np.eye(n, dtype=bool), dynamics.STICKINESSES[:, None, None], 1)
-    priors = dynamics.PSEUDOCOUNTS[:, None, None, None] * shapes
-    return priors.reshape(-1, n, n), np.outer(dynamics.PSEUDOCOUNT_WEIGHTS, dynamics.STICKINESS_WEIGHTS).ravel()
+    options = list(itertools.product(dynamics.PSEUDOCOUNT_PRIOR.items(), dynamics.STICKINESS_PRIOR.items()))
+    priors = [pseudocount * np.where(np.eye(n), stickiness, 1) for (pseudocount, _), (stickiness, _) in options]
+    return np.array(priors), np.array([first * second for (_, first), (_, second) in options])

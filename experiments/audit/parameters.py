@@ -30,7 +30,9 @@ def describe_parameters(family: Family, n: float, estimate: Estimate | None) -> 
 
 
 @describe_parameters.register
-def describe_gaussian(family: Gaussian, n: float, estimate: Estimate | None, centre: float | None = None) -> Description:
+def describe_gaussian(
+    family: Gaussian, n: float, estimate: Estimate | None, centre: float | None = None
+) -> Description:
     """``centre`` is the classes' usual ln(sd / range), where their spreads are alike."""
     mean, sd = (None, None) if estimate is None else estimate.parameters
     target = None if sd is None else math.log(sd / family.range)

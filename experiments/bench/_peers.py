@@ -40,7 +40,9 @@ def as_hmmlearn(model: mmlseq.Model) -> Any:
 
 
 def hmmlearn(model: mmlseq.Model, rows: np.ndarray, lengths: np.ndarray) -> Contender:
-    return Contender(as_hmmlearn(model).score(rows, lengths), lambda: as_hmmlearn(model).fit(rows, lengths), _ITERATIONS)
+    return Contender(
+        as_hmmlearn(model).score(rows, lengths), lambda: as_hmmlearn(model).fit(rows, lengths), _ITERATIONS
+    )
 
 
 def dynamax(model: mmlseq.Model, rows: np.ndarray, lengths: np.ndarray) -> Contender:

@@ -82,7 +82,9 @@ def other_calls(sizes: Sequence[int]) -> None:
             for ours, theirs in (("decode", "predict"), ("memberships", "predict_proba"), ("code_lengths", "score")):
                 calls = partial(getattr(peer, theirs), rows), partial(getattr(model, ours), rows)
                 result[ours] = seconds(calls[0], 0.2) / seconds(calls[1], 0.2)
-            result["sample"] = seconds(partial(peer.sample, drawn), 0) / drawn * size / seconds(partial(model.sample, size), 0.1)
+            result["sample"] = (
+                seconds(partial(peer.sample, drawn), 0) / drawn * size / seconds(partial(model.sample, size), 0.1)
+            )
             results.append(result)
     show("Times as fast as hmmlearn's equivalent, on one sequence", results)
 
@@ -97,7 +99,9 @@ def large(n_rows: int) -> None:
     rows = rows_of(model, [n_rows])
     tracemalloc.start()
     model.refit(rows, max_iter=2, tol=0)
-    print(f"Refitting {n_rows:,} rows with 32 classes: {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB above the input")
+    print(
+        f"Refitting {n_rows:,} rows with 32 classes: {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB above the input"
+    )
     tracemalloc.stop()
 
 

@@ -23,13 +23,18 @@ def block_cost(log_prior: ArrayLike, log_fisher: ArrayLike, dimension: int) -> n
     return 0.5 * (np.logaddexp(0, log_cells) + dimension)
 
 
-def multistate_cost(counts: np.ndarray, pseudocounts: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+def multistate_cost(
+    counts: np.ndarray, pseudocounts: np.ndarray, probabilities: np.ndarray, share: np.ndarray
+) -> np.ndarray:
     """The cost of stating ``probabilities``, estimated from ``counts`` under a Dirichlet prior, along the last axis.
 
     The usual quadratic approximation fails for cells near zero. This is exact there: the Dirichlet-multinomial code's
-    length, less the data's share of it, plus the cost of rounding each cell that is in use.
+    length, less the data's share of it, plus the cost of rounding each cell that is in use. Where each event
+    carries only a ``share`` of its information the cells can be coarser, but which of them are in use costs the same.
     """
-    rest = xlogy(counts, probabilities).sum(-1) + ROUNDING_COST * cells_in_use(counts)
+    n = counts.sum(-1)
+    coarser = np.log((counts + 1) / (counts * share[..., None] + 1)).sum(-1) - np.log((n + 1) / (n * share + 1))
+    rest = xlogy(counts, probabilities).sum(-1) + ROUNDING_COST * cells_in_use(counts) - coarser / 2
     return np.maximum(adaptive_length(counts, pseudocounts) + rest, 0)
 
 

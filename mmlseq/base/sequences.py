@@ -34,7 +34,9 @@ class Sequences:
                     f"the table has no sequence column {sequence!r}: add it, or give sequence= or lengths="
                 )
             return cls.from_ids(table[sequence])
-        sequences = cls.from_lengths([len(table)] if lengths is None else lengths)
+        if lengths is None:
+            return cls(np.array([0, len(table)][: 1 + bool(len(table))]))
+        sequences = cls.from_lengths(lengths)
         if sequences.n_rows != len(table):
             raise InputError(f"lengths add up to {sequences.n_rows:,}, but the table has {len(table):,} rows")
         return sequences

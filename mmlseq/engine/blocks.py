@@ -26,13 +26,15 @@ BLOCK_ROWS = 8192  # a block's working arrays stay in cache
 FORWARD, BACKWARD = 0, 1
 
 
-def block_edges(restarts: np.ndarray) -> np.ndarray:
+def block_edges(restarts: np.ndarray, block_rows: int = BLOCK_ROWS) -> np.ndarray:
     """Blocks of about equal size that end with a sequence where they can. The threads play no part in this."""
     n_rows = len(restarts) - 1
-    count = -(-n_rows // BLOCK_ROWS)
-    count += -count % (1 if count == 1 else 2 if count < 7 else 4)
-    edges = np.arange(count + 1) * n_rows // max(count, 1)
-    reach = n_rows // max(count, 1) // 8
+    if n_rows <= block_rows:
+        return np.array([0, n_rows])
+    count = -(-n_rows // block_rows)
+    count += -count % (2 if count < 7 else 4)
+    edges = np.arange(count + 1) * n_rows // count
+    reach = n_rows // count // 8
     for i, edge in enumerate(edges[1:-1], 1):
         nearby = np.flatnonzero(restarts[edge - reach : edge + reach]) - reach
         if len(nearby):
@@ -56,6 +58,8 @@ def pass_on(outgoing: np.ndarray, incoming: np.ndarray, cuts: np.ndarray) -> Non
 
 def disagreement(outgoing: np.ndarray, incoming: np.ndarray, cuts: np.ndarray) -> np.ndarray:
     """For each model, the largest gap between a log message that was assumed and the one that arrived."""
+    if not len(cuts):
+        return np.zeros(incoming.shape[:-3])
     arrived = incoming.copy()
     pass_on(outgoing, arrived, cuts)
     with np.errstate(invalid="ignore"):  # two impossible classes agree
@@ -83,7 +87,7 @@ def into_lanes(
     layout: Layout, values: list[Any], restarts: np.ndarray, weights: np.ndarray | None, blocks: np.ndarray
 ) -> tuple[Lanes, list[IrregularRows]]:
     """Each attribute's features in lane order, and its irregular rows if it has any. Features may stand for values."""
-    linear: list[np.ndarray] = [np.ones(len(restarts) - 1, bool)]
+    linear: list[np.ndarray] = [np.ones(len(restarts) - 1)]
     centred, symbols, linear_slots, centred_slots, irregular = [], [], [], [], []
     for attribute, column in zip(layout.attributes, values, strict=True):
         features = column if isinstance(column, Features) else attribute.family.features(column)

@@ -4,28 +4,21 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
-from mmlseq.base.coding import ROUNDING_COST, TINY, adaptive_length, cells_in_use
-from mmlseq.engine.hypothesis import Rules, Sums
-from mmlseq.kernels.dirichlet import log_evidence
+from mmlseq.base.coding import TINY
+from mmlseq.engine.hypothesis import Hypotheses, Rules, Sums
+from mmlseq.kernels.dirichlet import Mixture, estimate_rows
 from mmlseq.kernels.stationary import stationary
-from mmlseq.kernels.vectors import LANES
 
-# The prior on a transition matrix is a mixture of Dirichlet priors, each of which serves all the rows.
-# One has a pseudocount in every cell, and multiplies it by a stickiness on the diagonal.
-PSEUDOCOUNTS = 3.0 ** np.arange(-5, 4)
-PSEUDOCOUNT_WEIGHTS = np.array([1, 1, 2, 4, 8, 8, 4, 2, 2]) / 32
-STICKINESSES = np.array([1 / 16, 1, 4, 16, 64, 256])
-STICKINESS_WEIGHTS = np.array([1, 6, 3, 3, 2, 1]) / 16
-# The prior on a start distribution or on abundances is a mixture of symmetric ones: the weight of each pseudocount.
-# It includes nearly even ones, or a chain whose prior has them would beat independent rows for no better reason.
-SHARE_PRIOR = {1 / 8: 3 / 16, 1.0: 8 / 16, 8.0: 3 / 16, 64.0: 1 / 16, 512.0: 1 / 16}
+# The prior on a transition matrix is a mixture of Dirichlet priors, each of which serves all the rows. These are the
+# weights of the pseudocount in every cell, and of the stickiness that multiplies it on the diagonal.
+PSEUDOCOUNT_PRIOR = {3.0**power: weight / 32 for power, weight in enumerate([1, 1, 2, 4, 8, 8, 4, 2, 2], -5)}
+STICKINESS_PRIOR = {1 / 16: 1 / 16, 1: 6 / 16, 4: 3 / 16, 16: 3 / 16, 64: 2 / 16, 256: 1 / 16}
+# The same for a start distribution or abundances. Without nearly even priors here, a chain would beat independent rows
+# merely by having them.
+SHARE_PRIOR = {1 / 8: 3 / 16, 1: 8 / 16, 8: 3 / 16, 64: 1 / 16, 512: 1 / 16}
 
-_LOG_WEIGHTS = np.log(np.outer(PSEUDOCOUNT_WEIGHTS, STICKINESS_WEIGHTS))
-_SHARE_PSEUDOCOUNTS, _SHARE_LOG_WEIGHTS = np.c_[list(SHARE_PRIOR)], np.log(np.c_[list(SHARE_PRIOR.values())])
-_STICKINESS_LANES = np.resize(STICKINESSES, (1, LANES))
-_LOG_PSEUDOCOUNTS = np.log([np.outer(PSEUDOCOUNTS, factors).ravel() for factors in (STICKINESSES**0, STICKINESSES)])
+_FOR_TRANSITIONS, _FOR_SHARES = Mixture.of(PSEUDOCOUNT_PRIOR, STICKINESS_PRIOR), Mixture.of(SHARE_PRIOR, {1: 1})
 
 
 class Dynamics(NamedTuple):
@@ -36,69 +29,44 @@ class Dynamics(NamedTuple):
     transition_cost: np.ndarray
 
 
-def estimate_dynamics(sums: Sums, roles: np.ndarray, rules: Rules | None, tied: np.ndarray | None = None) -> Dynamics:
-    """``tied`` says whether each model starts from its stationary distribution. By default the shorter wins."""
-    shares, never = sums.shares, np.zeros(len(roles), bool)
-    fixed_initial = None if rules is None else rules.initial[roles]
+def estimate_dynamics(
+    sums: Sums, shares: np.ndarray, roles: np.ndarray, rules: Rules | None, stated: Hypotheses | None = None
+) -> Dynamics:
+    """The best estimates and their costs; or, given ``stated`` hypotheses, the costs of those."""
+    tied, initial, chain = (None,) * 3 if stated is None else (stated.tied, stated.initial[:, None], stated.transitions)
+    never, nothing = np.zeros(len(roles), bool), np.zeros(len(roles))
+    fixed_initial = None if rules is None else rules.initial[roles[:, None]]
     if sums.counts is None:
-        abundances, cost = _distribution(sums.masses, shares, fixed_initial)
-        return Dynamics(abundances, None, never, cost, np.zeros(len(roles)))
+        abundances, cost = _estimate(sums.masses[:, None], shares, _FOR_SHARES, fixed_initial, initial)
+        return Dynamics(abundances[:, 0], None, never, cost, nothing)
     fixed = None if rules is None else rules.transitions[roles[:, :, None], roles[:, None, :]]
-    transitions, transition_cost = _transitions(sums.counts, shares, fixed)
-    starts = np.maximum(sums.starts, 0)
+    transitions, transition_cost = _estimate(sums.counts, shares, _FOR_TRANSITIONS, fixed, chain)
     may_tie = rules is None or (np.isnan(rules.initial).all() and np.isnan(rules.transitions).all())
-    if may_tie and starts[0].sum() < 1.5 and (tied is None or tied.all()):
+    if may_tie and sum(sums.starts[0].tolist()) < 1.5 and (tied is None or tied.all()):
         # One sequence cannot repay a start distribution of its own, so the choice need not be stated.
-        return Dynamics(stationary(transitions), transitions, ~never, np.zeros(len(roles)), transition_cost)
-    separate, cost = _distribution(starts, shares, fixed_initial)
+        return Dynamics(stationary(transitions), transitions, ~never, nothing, transition_cost)
+    separate, cost = _estimate(sums.starts[:, None], shares, _FOR_SHARES, fixed_initial, initial)
     if not may_tie:
-        return Dynamics(separate, transitions, never, cost, transition_cost)
+        return Dynamics(separate[:, 0], transitions, never, cost, transition_cost)
     long_run = stationary(transitions)
     if tied is None:
-        tied = (starts * np.log(separate / long_run)).sum(1) <= cost
-    initial = np.where(tied[:, None], long_run, separate)
-    return Dynamics(initial, transitions, tied, cost * ~tied + math.log(2), transition_cost)
+        tied = (sums.starts * np.log(separate[:, 0] / long_run)).sum(1) <= cost
+    start = np.where(tied[:, None], long_run, separate[:, 0])
+    return Dynamics(start, transitions, tied, cost * ~tied + math.log(2), transition_cost)
 
 
-def _smoothed(counts: np.ndarray, pseudocounts: np.ndarray, fixed: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Probabilities among the free cells, and among all. Each cell loses MML's usual half count, but stays above 0."""
-    posterior = counts + pseudocounts
-    smoothed = posterior**2 / (posterior + 0.5)
-    among_free = smoothed / (smoothed.sum(-1, keepdims=True) + TINY)
-    if fixed is None:
-        return among_free, among_free
-    left = np.maximum(1 - np.nansum(fixed, -1, keepdims=True), 0)
-    return among_free, np.where(np.isnan(fixed), among_free * left, fixed)
-
-
-def _distribution(
-    counts: np.ndarray, shares: np.ndarray, fixed: np.ndarray | None
+def _estimate(
+    counts: np.ndarray, shares: np.ndarray, prior: Mixture, fixed: np.ndarray | None, stated: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    free = np.ones(counts.shape) if fixed is None else np.isnan(fixed) * 1.0
-    counts = counts * free
-    informative = counts * ((counts * shares).sum(1) / (counts.sum(1) + TINY))[:, None]
-    log_joint = _SHARE_LOG_WEIGHTS - adaptive_length(informative, _SHARE_PSEUDOCOUNTS[..., None] * free)
-    log_total = np.logaddexp.reduce(log_joint)
-    pseudocount = np.exp((np.exp(log_joint - log_total) * np.log(_SHARE_PSEUDOCOUNTS)).sum(0))
-    among_free, probabilities = _smoothed(counts, pseudocount[:, None] * free, fixed)
-    rest = xlogy(informative, among_free).sum(1) + ROUNDING_COST * cells_in_use(informative)
-    return probabilities, np.maximum(rest - log_total, 0)
-
-
-def _transitions(counts: np.ndarray, shares: np.ndarray, fixed: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    n_models, n = shares.shape
-    free = np.ones(counts.shape) if fixed is None else np.isnan(fixed) * 1.0
-    counts = counts * free
-    # A transition is uncertain at both ends.
-    arriving = np.einsum("mij,mj->mi", counts, shares) / (counts.sum(2) + TINY)
-    informative = np.multiply(counts, (shares * arriving)[..., None], order="C")
-    evidence = np.empty((n_models, len(PSEUDOCOUNTS), LANES))
-    log_evidence(informative, np.ascontiguousarray(free), PSEUDOCOUNTS, _STICKINESS_LANES, evidence)
-    log_joint = (evidence[..., : len(STICKINESSES)] + _LOG_WEIGHTS).reshape(n_models, -1)
-    best = log_joint.max(1)
-    weights = np.exp(log_joint - best[:, None])
-    mass = weights.sum(1)
-    off, on = np.exp(np.einsum("mk,ck->cm", weights, _LOG_PSEUDOCOUNTS) / mass)[..., None, None]
-    among_free, transitions = _smoothed(counts, (off + (on - off) * np.eye(n)) * free, fixed)
-    rest = (informative * np.log(among_free + TINY)).sum(2) + ROUNDING_COST * cells_in_use(informative)
-    return transitions, np.maximum(rest.sum(1) - best - np.log(mass), 0)
+    """(models, rows, classes) probabilities, and their cost. Free cells share what the ``fixed`` ones leave."""
+    free = np.ones(counts.shape) if fixed is None else np.isnan(fixed).astype(float, order="C")
+    probabilities, pseudocounts, costs = np.empty(counts.shape), np.empty(counts.shape), np.empty(len(counts))
+    estimate_rows(counts.copy(), np.ascontiguousarray(shares), free, prior, probabilities, pseudocounts, costs)
+    if stated is not None:  # other probabilities than the estimates also pay for being less likely under the prior
+        among_free = stated * free / ((stated * free).sum(-1, keepdims=True) + TINY)
+        ratios = np.maximum(among_free / (probabilities + TINY), 1e-3)
+        costs += np.maximum(-(pseudocounts * np.log(ratios)).sum((1, 2)), 0)
+    if fixed is None:
+        return probabilities, costs
+    left = np.maximum(1 - np.nansum(fixed, -1, keepdims=True), 0)
+    return np.where(free, probabilities * left, fixed), costs

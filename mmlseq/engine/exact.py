@@ -1,6 +1,8 @@
 """Passes that work in logs, row by row: the best path, and whatever the fast kernel's scaling cannot vouch for."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -132,16 +134,17 @@ def best_path_between(
     log_transitions = np.full((n, n + -n % LANES), -np.inf)
     log_transitions[:, :n] = _log(transitions)
     path, outgoing = np.empty(shard.n_rows, np.int64), np.full((2, n), -np.inf)
-    before, after = (_log(initial), _log(initial)) if incoming is None else incoming
+    log_initial = _log(initial)
+    before, after = (log_initial, log_initial) if incoming is None else incoming
 
     def decode(span: tuple[int, int]) -> None:
         edges = shard.edges[span[0] : span[1] + 1]
-        scores, pointers = np.zeros((2, log_transitions.shape[1])), np.empty((edges[-1] - edges[0], n), np.uint16)
+        scores, pointers = np.zeros((3, log_transitions.shape[1])), np.empty((edges[-1] - edges[0], n), np.uint16)
         scores[0, :n] = before
         for block, first, end in zip(range(*span), edges[:-1], edges[1:], strict=True):
             densities, restarts = run.class_log_densities(0, block), shard.restarts[first : end + 1]
             window = pointers[first - edges[0] : end - edges[0]]
-            stuck = extend_best_paths(densities, restarts, log_transitions, _log(initial), scores, window)
+            stuck = extend_best_paths(densities, restarts, log_transitions, log_initial, scores, window)
             if stuck >= 0:
                 raise ImpossibleRow(int(first + stuck))
         if edges[-1] == shard.n_rows:
@@ -149,9 +152,9 @@ def best_path_between(
         follow_pointers(pointers, path[edges[0] : edges[-1]])
 
     # Stretches of blocks that begin with a sequence are independent of each other.
-    free = np.flatnonzero(np.r_[True, shard.restarts[shard.edges[1:-1]], True])
-    starts = np.unique(free[np.searchsorted(free, shard.groups)]).tolist()
-    for _ in in_parallel(decode, list(zip(starts[:-1], starts[1:], strict=True)), shard.threads):
+    free = sorted(set(range(len(shard.edges))) - set(shard.cuts.tolist()))
+    starts = sorted({free[bisect_left(free, block)] for block in shard.groups})
+    for _ in in_parallel(decode, list(pairwise(starts)), shard.threads):
         pass
     outgoing[BACKWARD, path[0]] = 0
     return path, outgoing

@@ -28,11 +28,10 @@ class _Batch:
 
     def updated(self, where: np.ndarray, other: Self) -> Self:
         """A copy with ``other``'s models at the marked places."""
-        if where.all():
-            return other
-        if not where.any():
-            return self
-        return self.join([self, other])[np.arange(len(where)) + where * len(where)]
+        if (count := np.count_nonzero(where)) in (0, len(where)):
+            return other if count else self
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return type(self)(*[None if old is None else np.where(where, new.T, old.T).T for old, new in pairs])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,15 +1,27 @@
 """One pass of some hypotheses over a shard: its arrays, and the kernel calls that fill them."""
 
+import functools
+import itertools
 import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mmlseq.engine.blocks import BACKWARD
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.irregular import irregular_log_densities
-from mmlseq.kernels.lanes import N_ROWS
-from mmlseq.kernels.sweep import DENSITIES, GIVEN, MESSAGES, STATISTICS, Models, Rows, Totals, scratch_size, sweep
+from mmlseq.kernels.lanes import BEGIN, END, N_ROWS
+from mmlseq.kernels.sweep import (
+    BACKWARD_MESSAGES,
+    DENSITIES,
+    FORWARD_MESSAGES,
+    GIVEN,
+    STATISTICS,
+    Models,
+    Rows,
+    Totals,
+    scratch_size,
+    sweep,
+)
 from mmlseq.kernels.threads import in_parallel, scratch
 
 if TYPE_CHECKING:
@@ -17,8 +29,22 @@ if TYPE_CHECKING:
 
 _NO_ROWS, _NO_VALUES, _NO_NUMBERS = np.empty(0, np.int64), np.empty((0, 0)), np.empty(0)
 _NO_TRANSITIONS, _NO_MESSAGES = np.empty((0, 0, 0)), np.empty((0, 0, 0, 0))
-_WORTH_A_THREAD = 60_000  # rows times (classes + 2); below this, waking a thread takes longer than the work
+_WORTH_A_THREAD = 60_000  # rows times (classes + 1); below this, waking a thread takes longer than the work
 _MODEL, _FIRST_BLOCK, _END_BLOCK, _PLACE = range(4)
+
+
+def _job_table(spans: np.ndarray) -> np.ndarray:
+    """(models, jobs, 4) from the first and end block of each model's jobs."""
+    jobs = np.empty((*spans.shape[:2], 4), np.int64)
+    jobs[..., _MODEL] = np.arange(len(spans))[:, None]
+    jobs[..., _FIRST_BLOCK : _END_BLOCK + 1] = spans
+    jobs[..., _PLACE] = np.arange(jobs.size // 4).reshape(len(spans), -1)
+    return jobs
+
+
+@functools.lru_cache(256)
+def _jobs(n_models: int, groups: tuple[int, ...]) -> np.ndarray:
+    return _job_table(np.array([list(itertools.pairwise(groups))] * n_models))
 
 
 class Pass:
@@ -40,13 +66,8 @@ class Pass:
         self.kept, self.log_densities = kept, log_densities
         self.coefficients = shard.layout.coefficients(hypotheses.parameters, coded)
         n_models, n, n_slots = self.coefficients.shape
-        jobs = np.empty((n_models, len(shard.groups) - 1 if spans is None else 1, 4), np.int64)
-        jobs[..., _MODEL] = np.arange(n_models)[:, None]
-        jobs[..., _FIRST_BLOCK] = shard.groups[:-1] if spans is None else spans[:, :1]
-        jobs[..., _END_BLOCK] = shard.groups[1:] if spans is None else spans[:, 1:]
-        n_jobs = jobs.size // 4
-        jobs[..., _PLACE] = np.arange(n_jobs).reshape(n_models, -1)
-        self.jobs = jobs
+        self.jobs = _jobs(n_models, shard.groups) if spans is None else _job_table(spans[:, None])
+        n_jobs = self.jobs.size // 4
         self.statistics = np.zeros((n_jobs, n, n_slots))
         self.counts = np.zeros((n_jobs, n * hypotheses.order, n * hypotheses.order))
         self._log_likelihoods = np.zeros(n_jobs)
@@ -55,14 +76,16 @@ class Pass:
         self._transitions = (
             _NO_TRANSITIONS if hypotheses.transitions is None else np.array(hypotheses.transitions, order="C")
         )
-        self._scratch_size = scratch_size(shard.lanes, shard.blocks, n)
+        self._scratch_size = scratch_size(shard.lanes, shard.lane_length, n)
+        self._rows_of_a_job = shard.n_rows / (self.jobs.shape[1] if spans is None else len(shard.blocks))
 
     def open_messages(self) -> None:
         self.incoming = np.full((len(self.hypotheses), len(self.shard.blocks), 2, self.hypotheses.n_classes), math.nan)
         self.outgoing = self.incoming.copy()
 
     def log_likelihoods(self) -> np.ndarray:
-        return self._log_likelihoods.reshape(len(self.jobs), -1).sum(1)
+        each = self._log_likelihoods
+        return each if len(each) == len(self.jobs) else each.reshape(len(self.jobs), -1).sum(1)
 
     def totals_by_model(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         if self.jobs.shape[1] == 1:
@@ -94,20 +117,17 @@ class Pass:
         for _ in in_parallel(lambda task: self._run(task, stage, tolerance, self.kept), tasks, threads):
             pass
 
-    def probe(self, tails: np.ndarray, heads: np.ndarray | None) -> np.ndarray:
+    def probe(self, tails: np.ndarray, heads: np.ndarray | None) -> None:
         """Guess each block's outgoing messages from its last and first few steps."""
-        guesses = [np.full_like(self.outgoing, math.nan) for _ in range(2)]
-        threads, tasks = self._divide(self.jobs.reshape(-1, 4))
 
         def work(task: np.ndarray) -> None:
-            for blocks, outgoing in zip((tails, heads), guesses, strict=True):
-                if blocks is not None:
-                    self._run(task, MESSAGES, math.inf, blocks=blocks, outgoing=outgoing)
+            self._run(task, FORWARD_MESSAGES, math.inf, blocks=tails)
+            if heads is not None:
+                self._run(task, BACKWARD_MESSAGES, math.inf, blocks=heads)
 
+        threads, tasks = self._divide(self.jobs.reshape(-1, 4), 1 - tails[0, BEGIN] / tails[0, END])
         for _ in in_parallel(work, tasks, threads):
             pass
-        guesses[0][:, :, BACKWARD] = guesses[1][:, :, BACKWARD]
-        return guesses[0]
 
     def sweep_block(
         self, model: int, block: int, stage: int, tolerance: float = 0.0, kept: np.ndarray = _NO_VALUES
@@ -122,19 +142,19 @@ class Pass:
         self.sweep_block(model, block, DENSITIES, kept=kept)
         return kept
 
-    def _divide(self, jobs: np.ndarray) -> tuple[int, list[np.ndarray]]:
-        """The number of threads to use, and their tasks."""
-        edges, threads = self.shard.edges, self.shard.threads
-        if threads > 1 and len(jobs) > 1:
-            work = np.cumsum(edges[jobs[:, _END_BLOCK]] - edges[jobs[:, _FIRST_BLOCK]])
-            threads = min(threads, len(jobs), 1 + int(work[-1]) * (self.hypotheses.n_classes + 2) // _WORTH_A_THREAD)
-        if self.shard.irregular:
+    def _divide(self, jobs: np.ndarray, fraction: float = 1.0) -> tuple[int, list[np.ndarray]]:
+        """The number of threads to use, and their tasks, for jobs that cover this fraction of their rows."""
+        shard = self.shard
+        work = fraction * self._rows_of_a_job * len(jobs) * (self.hypotheses.n_classes + 1)
+        threads = min(shard.threads, len(jobs), 1 + int(work // _WORTH_A_THREAD))
+        if shard.irregular:
             return threads, [jobs[i : i + 1] for i in range(len(jobs))]
-        if threads == 1 or len(jobs) == 1:
+        if threads == 1:
             return 1, [jobs]
-        middles = (work + np.r_[0, work[:-1]]) / 2
-        ends = np.searchsorted(middles, work[-1] * np.arange(threads + 1) / threads)
-        return threads, [jobs[start:end] for start, end in zip(ends[:-1], ends[1:], strict=True)]
+        sizes = shard.edges[jobs[:, _END_BLOCK]] - shard.edges[jobs[:, _FIRST_BLOCK]]
+        done = sizes.cumsum()
+        ends = (done - sizes / 2).searchsorted([done[-1] * i / threads for i in range(threads + 1)]).tolist()
+        return threads, [jobs[start:end] for start, end in itertools.pairwise(ends)]
 
     def _run(
         self,
@@ -144,7 +164,6 @@ class Pass:
         kept: np.ndarray = _NO_VALUES,
         first_kept: int = 0,
         blocks: np.ndarray | None = None,
-        outgoing: np.ndarray | None = None,
     ) -> None:
         shard = self.shard
         added_rows, added, pieces = _NO_ROWS, _NO_VALUES, []
@@ -158,9 +177,7 @@ class Pass:
             kept, first_kept = np.empty((span[1] - span[0], len(parameters))), int(span[0])
         models = Models(self.coefficients, self._initial, self._transitions, self.incoming)
         rows = Rows(added_rows, added, first_kept, kept, self.log_densities)
-        totals = Totals(
-            self.statistics, self.counts, self._log_likelihoods, self.outgoing if outgoing is None else outgoing
-        )
+        totals = Totals(self.statistics, self.counts, self._log_likelihoods, self.outgoing)
         blocks = shard.blocks if blocks is None else blocks
         sweep(shard.lanes, blocks, jobs, models, rows, totals, stage, tolerance, scratch(self._scratch_size))
         for attribute, numbers, values in pieces if stage >= STATISTICS else ():

@@ -1,6 +1,7 @@
 """The maximisation step and the first part of the message, for given data, attributes and prior knowledge."""
 
 import math
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -51,7 +52,8 @@ class Problem:
     def first_hypothesis(self, order: int) -> Hypotheses:
         """One class for each role, all like the population except in what the rules fix."""
         if self.rules is None:
-            return lone_class(self.layout, self.population)
+            alone = lone_class(self.layout, self.population)
+            return replace(alone, transitions=np.ones((1, 1, 1)), tied=np.ones(1, bool)) if order else alone
         n = len(self.rules.initial)
         statistics = np.repeat(self.data.sweep(lone_class(self.layout, self.population)).statistics, n, axis=1)
         return self.estimate(Sums(statistics, np.ones((1, n, n)) if order else None, np.zeros(1)), np.arange(n)[None])[
@@ -60,22 +62,24 @@ class Problem:
 
     def estimate(self, sums: Sums, roles: np.ndarray) -> tuple[Hypotheses, np.ndarray]:
         """The hypotheses that these sums call for, and the length of each one's first part."""
-        layout, statistics = self.layout, sums.statistics
+        layout, statistics, shares = self.layout, sums.statistics, sums.shares
         own = layout.estimate(statistics)
-        costs = layout.costs(own, statistics, sums.shares)
+        costs = layout.costs(own, statistics, shares)
         bound = self.apply_rules(own, costs, sums, roles)
-        misfits = layout.misfits(self.population, statistics)
-        gains = misfits - layout.misfits(own, statistics) - costs
+        shared, misfits = layout.misfits(self.population, statistics), layout.misfits(own, statistics)
+        gains = shared - misfits - costs
         if bound is None:
             significant = choose_flags(gains, self.population_costs)
         else:
             significant = choose_flags(np.where(bound, 1e9, gains), self.population_costs) | bound
         # A class with no members may be marked significant to save flags, but its estimates mean nothing.
-        usable = np.abs(misfits) > _EMPTY
+        usable = np.abs(shared) > _EMPTY
         usable = significant & (usable if bound is None else usable | bound)
-        saved = share_priors(layout, own, costs, significant if bound is None else significant & ~bound, sums, redo=True)
+        saved = share_priors(
+            layout, own, costs, significant if bound is None else significant & ~bound, statistics, shares, misfits
+        )
         parameters = own if usable.all() else np.where(usable[..., layout.owners], own, self.population)
-        dynamics = estimate_dynamics(sums, roles, self.rules)
+        dynamics = estimate_dynamics(sums, shares, roles, self.rules)
         hypotheses = Hypotheses(parameters, significant, dynamics.initial, dynamics.transitions, dynamics.tied, roles)
         return hypotheses, sum(self._itemise(hypotheses, costs, saved, dynamics, bound).values(), np.zeros(len(roles)))
 
@@ -84,8 +88,8 @@ class Problem:
         costs = self.layout.costs(hypotheses.parameters, sums.statistics, sums.shares)
         bound = self.apply_rules(hypotheses.parameters.copy(), costs, sums, hypotheses.roles)
         members = hypotheses.significant if bound is None else hypotheses.significant & ~bound
-        saved = share_priors(self.layout, hypotheses.parameters, costs, members, sums, redo=False)
-        dynamics = estimate_dynamics(sums, hypotheses.roles, self.rules, hypotheses.tied)
+        saved = share_priors(self.layout, hypotheses.parameters, costs, members, sums.statistics, sums.shares)
+        dynamics = estimate_dynamics(sums, sums.shares, hypotheses.roles, self.rules, hypotheses)
         return {**self._itemise(hypotheses, costs, saved, dynamics, bound), "data": -sums.log_likelihood}
 
     def apply_rules(self, own: np.ndarray, costs: np.ndarray, sums: Sums, roles: np.ndarray) -> np.ndarray | None:
@@ -106,7 +110,7 @@ class Problem:
         self, hypotheses: Hypotheses, costs: np.ndarray, saved: np.ndarray, dynamics: Dynamics, bound: np.ndarray | None
     ) -> dict[str, np.ndarray]:
         significant, n = hypotheses.significant, hypotheses.n_classes
-        parameters = (costs * significant).sum((1, 2)) + (self.population_costs * ~significant.all(1) - saved).sum(1)
+        parameters = ((costs * significant).sum(1) + self.population_costs * ~significant.all(1) - saved).sum(1)
         count, orderings = self._count_classes(hypotheses)
         # An attribute that rules bind in every class has no flags to state.
         flags = significant if bound is None else significant[..., ~bound.all((0, 1))]

@@ -2,22 +2,23 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from mmlseq.base.coding import TINY
 from mmlseq.engine.blocks import BACKWARD, FORWARD, block_edges, disagreement, into_lanes, pass_on, probes, settle
 from mmlseq.engine.exact import ImpossibleRow, exact_pass
 from mmlseq.engine.hypothesis import Hypotheses, Sums
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.passes import Pass
-from mmlseq.kernels.lanes import block_table
-from mmlseq.kernels.sweep import FILTERED, GIVEN, MEMBERSHIPS, MESSAGES, STATISTICS
+from mmlseq.kernels.emissions import recentre
+from mmlseq.kernels.lanes import LANE_LENGTH, block_table
+from mmlseq.kernels.sweep import FILTERED, FORWARD_MESSAGES, GIVEN, MEMBERSHIPS, MESSAGES, STATISTICS
 
 EXACT = 1e-11  # how far the logs of two messages may differ and still count as the same
 _MOST_GROUPS = 64
+_LONGEST_WARM_UP = 512
 _LEAST_SAFE_PROBABILITY = 1e-20
 
 
@@ -49,20 +50,23 @@ class Shard:
         self.n_rows, self.n_sequences = len(restarts) - 1, int(np.count_nonzero(restarts[:-1]))
         self.edges = block_edges(restarts) if edges is None else edges
         self.blocks = block_table(self.edges)
+        self.lane_length = int(self.blocks[:, LANE_LENGTH].max())
         self.lanes, self.irregular = into_lanes(layout, values, restarts, weights, self.blocks)
         self.cuts = np.flatnonzero(~restarts[self.edges[1:-1]]) + 1
         self.continues = bool(len(self.cuts)) or not (restarts[0] and restarts[-1])
         # A group of blocks is summed by one thread. Wide statistics get few groups, since each has its own copy.
         n_groups = min(len(self.blocks), _MOST_GROUPS, max(2, self.n_rows // (8 * layout.n_slots)))
-        self.groups = np.arange(n_groups + 1) * len(self.blocks) // n_groups
-        self.warm_up = 24
+        self.groups = tuple(i * len(self.blocks) // n_groups for i in range(n_groups + 1))
+        self.warm_up = 48
 
     def log_constants(self, coded: bool) -> np.ndarray:
         """The part of each row's log density that is the same in every class."""
-        constants = np.zeros(self.n_rows)
+        return self._add_constants(np.zeros(self.n_rows), coded)
+
+    def _add_constants(self, log_densities: np.ndarray, coded: bool) -> np.ndarray:
         for attribute, values in zip(self.layout.attributes, self.values, strict=True):
-            constants += attribute.family.log_constant(values, coded)
-        return constants
+            log_densities += attribute.family.log_constant(values, coded)
+        return log_densities
 
     def log_constant(self, coded: bool) -> float:
         constants = self.log_constants(coded)
@@ -74,7 +78,17 @@ class Shard:
 
     def sweep(self, hypotheses: Hypotheses, tolerance: float = EXACT) -> Sums:
         """One expectation step for each model. The log-likelihood is -inf for one that cannot produce the rows."""
-        return self.sweep_between(hypotheses, None, tolerance)[0]
+        run = Pass(self, hypotheses, coded=True)
+        self._complete(run, STATISTICS, None, tolerance, strict=False)
+        return self.sums_of(run)
+
+    def rough_log_likelihoods(self, hypotheses: Hypotheses, tolerance: float) -> np.ndarray:
+        """From the forward pass alone, unchecked and without the rows' constants: good enough to rank rivals."""
+        run = Pass(self, hypotheses, coded=True)
+        if hypotheses.order and self.continues:
+            self._guess_messages(run, FILTERED, None)
+        run.sweep(FILTERED, tolerance=tolerance)
+        return np.fmax(run.log_likelihoods(), -1e300)
 
     def sweep_between(self, hypotheses: Hypotheses, ends: Ends | None, tolerance: float = EXACT) -> tuple[Sums, Ends]:
         """The same for one of several shards: it takes the messages from its neighbours, and returns those for them."""
@@ -91,11 +105,7 @@ class Shard:
     def sums_of(self, run: Pass, constant: float | None = None) -> Sums:
         """Add up a pass's groups, and turn sums about each class's old centre into means and scatters."""
         statistics, counts, log_likelihood = run.totals_by_model()
-        if len(slots := self.layout.centre_slots):
-            gaps, squares = statistics[..., slots], statistics[..., slots + 1]
-            shift = gaps / (statistics[..., slots - 1] + TINY)
-            statistics[..., slots] = run.coefficients[..., slots] + shift
-            statistics[..., slots + 1] = np.maximum(squares - gaps * shift, 1e-14 * squares)
+        recentre(statistics, run.coefficients, self.layout.centre_slots)
         log_likelihood = log_likelihood + (self.coded_constant if constant is None else constant)
         return Sums(statistics, counts if run.hypotheses.order else None, log_likelihood)
 
@@ -119,7 +129,7 @@ class Shard:
         """Of each row, given the rows before it."""
         run = Pass(self, hypothesis, coded, log_densities=np.empty(self.n_rows))
         self._complete(run, FILTERED, ends)
-        return run.log_densities + self.log_constants(coded)
+        return self._add_constants(run.log_densities, coded)
 
     def _complete(
         self, run: Pass, stage: int, ends: Ends | None, tolerance: float = EXACT, strict: bool = True
@@ -137,7 +147,7 @@ class Shard:
             # Only a backward pass over the whole sequence can show that the kernel's floor mattered.
             least = np.minimum(hypotheses.transitions.min((1, 2)), hypotheses.initial.min(1))
             doubtful |= least < _LEAST_SAFE_PROBABILITY
-        for model in np.flatnonzero(doubtful):
+        for model in doubtful.nonzero()[0]:
             try:
                 exact_pass(run, int(model), stage)
             except ImpossibleRow:
@@ -153,23 +163,27 @@ class Shard:
             run.incoming[:, -1, BACKWARD] = ends.backward
         if len(self.cuts):
             tails, heads = probes(self.blocks, self.warm_up)
-            guesses = run.probe(tails, heads if stage != FILTERED else None)
-            pass_on(guesses, run.incoming, self.cuts)
+            run.probe(tails, heads if stage != FILTERED else None)
+            pass_on(run.outgoing, run.incoming, self.cuts)
 
     def _correct_messages(self, run: Pass, stage: int, tolerance: float) -> None:
-        if stage == FILTERED:
-            run.outgoing[:, :, BACKWARD] = math.nan
-        wrong = np.flatnonzero(disagreement(run.outgoing, run.incoming, self.cuts) > tolerance)
-        if not len(wrong):
+        gaps = disagreement(run.outgoing, run.incoming, self.cuts)
+        if not len(wrong := np.flatnonzero(gaps > tolerance)):
             return
-        self.warm_up = min(2 * self.warm_up, 512)
-        for model in wrong:
-
-            def redo(block: int, model: int = model) -> None:
-                run.sweep_block(model, block, MESSAGES, tolerance)
-
-            settle(run.outgoing[model], run.incoming[model], self.cuts, tolerance, redo, stage == FILTERED)
+        # Errors die away exponentially, which says how much longer the next warm-up must be.
+        shortfall = math.log(tolerance) / math.log(min(gaps.max(), 0.1))
+        self.warm_up = min(math.ceil(1.2 * self.warm_up * min(shortfall, 4)), _LONGEST_WARM_UP)
+        # A whole block is a long warm-up, so its messages are usually right even if its own start was not.
+        pass_on(run.outgoing, run.incoming, self.cuts)
         run.sweep(stage, wrong, tolerance)
+        wrong = np.flatnonzero(disagreement(run.outgoing, run.incoming, self.cuts) > tolerance)
+        for model in wrong:
+            redo = partial(
+                run.sweep_block, model, stage=FORWARD_MESSAGES if stage == FILTERED else MESSAGES, tolerance=tolerance
+            )
+            settle(run.outgoing[model], run.incoming[model], self.cuts, tolerance, redo, stage == FILTERED)
+        if len(wrong):
+            run.sweep(stage, wrong, tolerance)
 
     def subset(self, rows: np.ndarray, restarts: np.ndarray) -> "Shard":
         weights = None if self.weights is None else self.weights[rows]

@@ -23,13 +23,19 @@ def _subset_costs(n_classes: int) -> np.ndarray:
 
 def flag_cost(significant: np.ndarray) -> np.ndarray:
     """Nits for (models, classes, attributes) flags. A lone class is the population, and needs none."""
-    n_models, n_classes, n_attributes = significant.shape
+    n_models, n_classes, _ = significant.shape
     if n_classes == 1:
         return np.zeros(n_models)
-    sizes = significant.sum(1)
-    nowhere, everywhere = (sizes == 0).sum(1), (sizes == n_classes).sum(1)
-    kinds = gammaln(nowhere + 0.5) + gammaln(everywhere + 1) + gammaln(n_attributes - nowhere - everywhere + 0.5)
-    return math.lgamma(n_attributes + 2) + math.log(math.pi) - kinds + _subset_costs(n_classes)[sizes].sum(1)
+    return np.array([_cost_of_sizes(tuple(sizes), n_classes) for sizes in significant.sum(1).tolist()])
+
+
+@functools.lru_cache(4096)
+def _cost_of_sizes(sizes: tuple[int, ...], n_classes: int) -> float:
+    nowhere, everywhere = sizes.count(0), sizes.count(n_classes)
+    kinds = (
+        math.lgamma(nowhere + 0.5) + math.lgamma(everywhere + 1) + math.lgamma(len(sizes) - nowhere - everywhere + 0.5)
+    )
+    return math.lgamma(len(sizes) + 2) + math.log(math.pi) - kinds + _subset_costs(n_classes)[list(sizes)].sum()
 
 
 def choose_flags(gains: np.ndarray, population_costs: np.ndarray) -> np.ndarray:

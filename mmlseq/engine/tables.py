@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
 from mmlseq.base.sequences import Sequences
+from mmlseq.engine.blocks import BLOCK_ROWS, block_edges
 from mmlseq.engine.fingerprint import Fingerprint, Fingerprints, fingerprint
 from mmlseq.engine.layout import Layout, columns_of
 from mmlseq.engine.problem import Data
@@ -68,7 +69,8 @@ def as_frame(table: Any) -> pd.DataFrame:
     if isinstance(table, str | bytes) or hasattr(table, "__fspath__"):
         raise InputError("expected a table, not a file's name; read it with mmlseq.read_table")
     try:
-        return pd.DataFrame(table, copy=False).infer_objects()
+        frame = pd.DataFrame(table, copy=False)
+        return frame if isinstance(table, np.ndarray) and table.dtype != object else frame.infer_objects()
     except (ValueError, TypeError) as error:
         raise InputError(f"expected a DataFrame, or an array of one or two axes: {error}") from error
 
@@ -105,8 +107,10 @@ class TableSource:
         """Each attribute's values, with the rows of each sequence together."""
         return [self.sequences.group(a.family.read(self.columns(a.name))) for a in layout.attributes]
 
-    def load(self, layout: Layout) -> Shard:
-        return Shard(layout, self.values(layout), np.append(self.sequences.first_rows(), True), self.threads)
+    def load(self, layout: Layout, block_rows: int = BLOCK_ROWS) -> Shard:
+        restarts = np.zeros(len(self.table) + 1, bool)
+        restarts[self.sequences.offsets] = True
+        return Shard(layout, self.values(layout), restarts, self.threads, edges=block_edges(restarts, block_rows))
 
     def describe_row(self, row: int) -> str:
         """A shard's row in the user's terms."""

@@ -140,8 +140,8 @@ class Categorical(Family):
 
     def _cost(self, statistics: np.ndarray, free: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         probabilities, prior, naming = self._estimate(statistics, free)
-        informative = np.maximum(statistics[..., 1:], 0) * free * share[..., None]
-        return probabilities, naming + multistate_cost(informative, prior, probabilities)
+        counts = np.maximum(statistics[..., 1:], 0) * free
+        return probabilities, naming + multistate_cost(counts, prior, probabilities, share)
 
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[Any]:
         # Class k's levels divide the interval from k to k + 1, so one search serves every class.

@@ -33,7 +33,8 @@ def numbers(column: pd.Series) -> np.ndarray:
         if isinstance(converted.dtype, np.dtype)
         else converted.to_numpy(float, na_value=np.nan)
     )
-    if len(values) and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > _LARGEST_VALUE:
+    values = np.ascontiguousarray(values)
+    if not np.einsum("i,i", values, values) < _LARGEST_VALUE:  # a quick test, which a missing value also fails
         refuse_where(np.abs(values) > _LARGEST_VALUE, column, "is infinite or too large; leave it empty if missing")
     return values
 

@@ -50,7 +50,7 @@ class Gaussian(Family):
         return Features(~np.isnan(values), centred=values)
 
     def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray | float:
-        return ~np.isnan(values) * math.log(self.accuracy) if coded else 0.0
+        return np.where(np.isnan(values), 0, math.log(self.accuracy)) if coded else 0.0
 
     def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
         curvature = -0.5 / parameters[..., 1] ** 2
@@ -58,6 +58,12 @@ class Gaussian(Family):
         if coded:
             constant += curvature * (self.accuracy**2 / 12)
         return side_by_side(constant, parameters[..., 0], curvature)
+
+    def misfit(self, parameters: np.ndarray, statistics: np.ndarray) -> np.ndarray:
+        """The general form in half the calls, which is what counts on small data."""
+        variance, gap = parameters[..., 1] ** 2, statistics[..., 1] - parameters[..., 0]
+        each = np.log(2 * math.pi * variance) + (gap * gap + self.accuracy**2 / 12) / variance
+        return 0.5 * (statistics[..., 0] * each + statistics[..., 2] / variance)
 
     def estimate(self, statistics: np.ndarray) -> np.ndarray:
         mean = np.minimum(np.maximum(statistics[..., 1], self.low), self.high)
@@ -86,7 +92,9 @@ class Gaussian(Family):
         centre = (log_spread * members).sum(1) / np.maximum(members.sum(1), 1)
         sharpness = 2 * n * ALIKE_SD**2  # what a class's rows say of its ln sd, relative to what the prior says
         resolved = sharpness / (1 + sharpness)
-        spreads = 0.5 * (((log_spread - centre[:, None]) / ALIKE_SD) ** 2 + np.log1p(sharpness)) + ROUNDING_COST * resolved
+        spreads = (
+            0.5 * (((log_spread - centre[:, None]) / ALIKE_SD) ** 2 + np.log1p(sharpness)) + ROUNDING_COST * resolved
+        )
         each = spreads + block_cost(0, np.log(n) - 2 * log_spread, 1)
         log_fisher = np.log((resolved * members).sum(1) / ALIKE_SD**2 + TINY)
         return (each * members).sum(1) + block_cost(log_spread_prior(centre), log_fisher, 1)

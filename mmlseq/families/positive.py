@@ -126,7 +126,7 @@ class Positive(Family):
 
     def _zero_cost(self, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
         counts, probabilities = _zero_and_rest(statistics)
-        return multistate_cost(counts * share[..., None], np.ones(2), probabilities)
+        return multistate_cost(counts, np.ones(2), probabilities, share)
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         positive = self.own_marginal(parameters[:, 0], parameters[:, 1])

@@ -58,7 +58,7 @@ class VonMises(Family):
         return Features(~np.isnan(values), linear=(np.cos(values), np.sin(values)))
 
     def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray | float:
-        return ~np.isnan(values) * math.log(self.step) if coded else 0.0
+        return np.where(np.isnan(values), 0, math.log(self.step)) if coded else 0.0
 
     def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
         return side_by_side(np.cos(values), np.sin(values))

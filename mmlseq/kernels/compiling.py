@@ -14,13 +14,18 @@ _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """An entry point, called from Python. It releases the GIL and is cached on disk."""
     function.__qualname__ += f"_{_DIGEST}"
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **_OPTIONS, **options)(function)
     except RuntimeError:  # no cache folder is writable
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**_OPTIONS, **options)(function)
+
+
+def bare_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that makes no arrays, and so need not count references to them."""
+    return kernel(function, _nrt=False)
 
 
 def routine(function: Callable[..., Any]) -> Any:

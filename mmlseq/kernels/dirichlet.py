@@ -1,10 +1,12 @@
-"""The evidence for each of a grid of Dirichlet priors on a transition matrix, which every iteration needs."""
+"""Rows of probabilities under a mixture of Dirichlet priors. Every iteration needs these, so they are compiled."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from mmlseq.kernels.arithmetic import log
+from mmlseq.base.coding import ROUNDING_COST
+from mmlseq.kernels.arithmetic import exp, larger, log
 from mmlseq.kernels.compiling import kernel, routine
 from mmlseq.kernels.vectors import LANES, Vector, fill, load, multiply_add, store, total
 
@@ -26,36 +28,108 @@ def log_gamma(x: Vector) -> Vector:
     return (x - fill(0.5)) * log(x) - x + fill(_HALF_LOG_TWO_PI) + series * inverse - log(product)
 
 
-@kernel
-def log_evidence(
-    counts: np.ndarray, free: np.ndarray, pseudocounts: np.ndarray, stickinesses: np.ndarray, evidence: np.ndarray
-) -> None:
-    """Write the log Dirichlet-multinomial probability of all the rows to ``evidence[model, pseudocount, stickiness]``.
+class Mixture(NamedTuple):
+    """Each prior has one pseudocount in every cell, times a stickiness on the diagonal."""
 
-    ``counts`` and ``free`` are (models, n, n), and ``stickinesses`` is (1, LANES). Only the diagonal depends on the
-    stickiness, so the other cells are summed once for each pseudocount.
+    pseudocounts: np.ndarray  # (options,)
+    stickinesses: np.ndarray  # (1, LANES)
+    log_weights: np.ndarray  # (options, 1, LANES)
+
+    @classmethod
+    def of(cls, pseudocounts: dict[float, float], stickinesses: dict[float, float]) -> "Mixture":
+        """From the weight of each pseudocount and of each stickiness."""
+        log_weights = np.full((len(pseudocounts), 1, LANES), -np.inf)
+        log_weights[:, 0, : len(stickinesses)] = np.log(
+            np.outer(list(pseudocounts.values()), list(stickinesses.values()))
+        )
+        return cls(
+            np.array(list(pseudocounts), float), np.resize(np.array(list(stickinesses), float), (1, LANES)), log_weights
+        )
+
+
+@kernel
+def estimate_rows(
+    counts: np.ndarray,
+    shares: np.ndarray,
+    free: np.ndarray,
+    prior: Mixture,
+    probabilities: np.ndarray,
+    pseudocounts: np.ndarray,
+    costs: np.ndarray,
+) -> None:
+    """Write each model's probabilities among the ``free`` cells of its (rows, classes) counts, the prior, and their cost.
+
+    The cost is the Dirichlet-multinomial code's length, less the data's part of it, plus that of rounding each cell in
+    use. For that, counts are discounted by the shares of the classes entered and, if there are several rows, left.
     """
-    n = counts.shape[1]
-    size = n * n + -(n * n) % LANES
-    moves, rows = np.empty((1, size)), np.empty((2, n))
+    n_rows, n = counts.shape[1:]
+    informative, log_joint = np.empty((n_rows, n)), np.empty((len(prior.pseudocounts), 1, LANES))
+    moves = np.empty((1, n_rows * n + LANES))
     for model in range(len(counts)):
-        for cell in range(n * n, size):
-            moves[0, cell] = 0.0
-        for i in range(n):
-            rows[0, i] = rows[1, i] = 0.0
+        for i in range(n_rows):
+            events = certain = 1e-300
             for j in range(n):
-                moves[0, i * n + j] = counts[model, i, j] * (i != j)
-                rows[0, i] += counts[model, i, j]
-                rows[1, i] += free[model, i, j] * (i != j)
-        for option in range(len(pseudocounts)):
-            pseudocount = fill(pseudocounts[option])
-            empty, cells = log_gamma(pseudocount), fill(0.0)
-            for cell in range(0, size, LANES):
-                cells += log_gamma(load(moves, 0, cell) + pseudocount) - empty
-            diagonal = pseudocount * load(stickinesses, 0, 0)
-            sums = fill(total(cells)) - fill(n) * log_gamma(diagonal)
-            for i in range(n):
-                weight = pseudocount * fill(rows[1, i]) + diagonal * fill(free[model, i, i]) + fill(1e-100)
-                sums += log_gamma(diagonal + fill(counts[model, i, i]))
-                sums += log_gamma(weight) - log_gamma(weight + fill(rows[0, i]))
-            store(evidence, model, option, sums)
+                informative[i, j] = count = max(counts[model, i, j], 0.0) * free[model, i, j]
+                events, certain = events + count, certain + count * shares[model, j]
+            for j in range(n):
+                informative[i, j] *= certain / events * (shares[model, i] if n_rows > 1 else 1.0)
+        _weigh_priors(informative, free[model], prior, moves, log_joint)
+        log_evidence, off, on = _average_prior(prior, log_joint)
+        cost = -log_evidence
+        for i in range(n_rows):
+            mass, events = 1e-300, 0.0
+            for j in range(n):
+                pseudocounts[model, i, j] = (on if i == j else off) * free[model, i, j]
+                posterior = max(counts[model, i, j], 0.0) * free[model, i, j] + pseudocounts[model, i, j]
+                probabilities[model, i, j] = posterior * posterior / (posterior + 0.5)  # MML's half count, kept above 0
+                mass += probabilities[model, i, j]
+            for j in range(n):
+                probabilities[model, i, j] /= mass
+                count = informative[i, j]
+                cost += count * math.log(probabilities[model, i, j] + 1e-300) + ROUNDING_COST * count / (count + 1)
+                events += count
+            cost -= ROUNDING_COST * events / (events + 1)
+        costs[model] = max(cost, 0.0)
+
+
+@routine
+def _weigh_priors(
+    counts: np.ndarray, free: np.ndarray, prior: Mixture, moves: np.ndarray, log_joint: np.ndarray
+) -> None:
+    """Each prior's log weight plus its log evidence. Cells off the diagonal serve every stickiness at once."""
+    n_rows, n = counts.shape
+    for cell in range(moves.shape[1]):
+        moves[0, cell] = 0.0
+    for i in range(n_rows):
+        for j in range(n):
+            moves[0, i * n + j] = counts[i, j] * (i != j)
+    for option in range(len(log_joint)):
+        pseudocount = fill(prior.pseudocounts[option])
+        empty, cells = log_gamma(pseudocount), fill(0.0)
+        for cell in range(0, n_rows * n, LANES):
+            cells += log_gamma(load(moves, 0, cell) + pseudocount) - empty
+        diagonal = pseudocount * load(prior.stickinesses, 0, 0)
+        sums = load(prior.log_weights, option, 0) + fill(total(cells)) - fill(n_rows) * log_gamma(diagonal)
+        for i in range(n_rows):
+            events, others = 0.0, -free[i, i]
+            for j in range(n):
+                events, others = events + counts[i, j], others + free[i, j]
+            weight = pseudocount * fill(others) + diagonal * fill(free[i, i]) + fill(1e-100)
+            sums += log_gamma(diagonal + fill(counts[i, i])) + log_gamma(weight) - log_gamma(weight + fill(events))
+        store(log_joint, option, 0, sums)
+
+
+@routine
+def _average_prior(prior: Mixture, log_joint: np.ndarray) -> tuple[float, float, float]:
+    """The mixture's log evidence, and the posterior's geometric mean pseudocount off the diagonal and on it."""
+    best = -math.inf
+    for option in range(len(log_joint)):
+        for lane in range(LANES):
+            best = max(best, log_joint[option, 0, lane])
+    mass = off = sticky = 0.0
+    for option in range(len(log_joint)):
+        weights = exp(larger(load(log_joint, option, 0) - fill(best), fill(-100.0)))
+        mass += total(weights)
+        off += total(weights) * math.log(prior.pseudocounts[option])
+        sticky += total(weights * log(load(prior.stickinesses, 0, 0)))
+    return best + math.log(mass), math.exp(off / mass), math.exp((off + sticky) / mass)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mmlseq.kernels.arithmetic import add_products, exp, larger, transform
-from mmlseq.kernels.compiling import routine
+from mmlseq.kernels.compiling import kernel, routine
 from mmlseq.kernels.lanes import Lanes
 from mmlseq.kernels.vectors import LANES, broadcast, fill, gather, load, multiply_add, store, total
 
@@ -82,3 +82,15 @@ def tally(
                 symbol, at = np.uint64(symbols[first + step, column, lane]), np.uint64(step * LANES + lane)
                 for k in range(len(coefficients)):
                     statistics[k, symbol] += memberships[k, at]
+
+
+@kernel
+def recentre(statistics: np.ndarray, coefficients: np.ndarray, slots: np.ndarray) -> None:
+    """Turn the sums about each class's old centre into a mean and a scatter, which is never below its rounding error."""
+    for model in range(len(statistics)):
+        for k in range(statistics.shape[1]):
+            for slot in slots:
+                gaps, squares = statistics[model, k, slot], statistics[model, k, slot + 1]
+                shift = gaps / (statistics[model, k, slot - 1] + 1e-300)
+                statistics[model, k, slot] = coefficients[model, k, slot] + shift
+                statistics[model, k, slot + 1] = max(squares - gaps * shift, 1e-14 * squares)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmlseq.kernels.compiling import kernel
+from mmlseq.kernels.compiling import bare_kernel
 from mmlseq.kernels.vectors import LANES
 
 # The columns of a table of blocks. A sweep covers steps BEGIN to END of each lane: all of them, except in a probe.
@@ -34,22 +34,24 @@ class Lanes(NamedTuple):
 
 def block_table(edges: np.ndarray) -> np.ndarray:
     """The blocks that lie between consecutive row numbers."""
-    sizes = np.diff(edges)
+    sizes = edges[1:] - edges[:-1]
     steps = sizes // LANES + 1
-    return np.stack([np.cumsum(steps) - steps, steps, edges[:-1], sizes, np.zeros_like(steps), steps], axis=1)
+    return np.array([steps.cumsum() - steps, steps, edges[:-1], sizes, 0 * steps, steps]).T.copy()
 
 
 def aligned_empty(size: int) -> np.ndarray:
     """Doubles that begin on a cache line, so that no vector straddles two."""
     spacious = np.empty(size + LANES)
-    skip = -spacious.ctypes.data % 64 // 8
+    skip = -spacious.__array_interface__["data"][0] % 64 // 8
     return spacious[skip : skip + size]
 
 
 def empty_columns(blocks: np.ndarray, n_columns: int, dtype: type) -> np.ndarray:
-    n_steps = int(blocks[:, LANE_LENGTH].sum())
+    n_steps = int(blocks[-1, FIRST_STEP] + blocks[-1, LANE_LENGTH])
     size = n_steps * n_columns * LANES
-    return (aligned_empty(size) if dtype is float else np.empty(size, dtype)).reshape(n_steps, n_columns, LANES)
+    return (aligned_empty(size) if dtype is float and size else np.empty(size, dtype)).reshape(
+        n_steps, n_columns, LANES
+    )
 
 
 def pack(rows: np.ndarray, blocks: np.ndarray, columns: np.ndarray, column: int, spare: float = 0) -> None:
@@ -59,12 +61,13 @@ def pack(rows: np.ndarray, blocks: np.ndarray, columns: np.ndarray, column: int,
     _pack(source, blocks, columns, column, columns.dtype.type(spare))
 
 
-@kernel
+@bare_kernel
 def _pack(rows: np.ndarray, blocks: np.ndarray, columns: np.ndarray, column: int, spare: float) -> None:
     for b in range(len(blocks)):
         length, size = blocks[b, LANE_LENGTH], blocks[b, N_ROWS]
         first_step, first_row = blocks[b, FIRST_STEP], blocks[b, FIRST_ROW]
         for step in range(length):
+            target = columns[first_step + step, column]
             for lane in range(LANES):
                 row = lane * length + step
-                columns[first_step + step, column, lane] = rows[first_row + row] if row < size else spare
+                target[lane] = rows[np.uint64(first_row + row)] if row < size else spare

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from mmlseq.kernels.compiling import kernel, routine
+from mmlseq.kernels.compiling import bare_kernel, kernel, routine
 from mmlseq.kernels.vectors import LANES, broadcast, fill, load, store, where_above
 
 _SAFE_SUM = 1e-280
@@ -85,7 +85,7 @@ def add_log_counts(
                     counts[i, j] += math.exp(log_count)
 
 
-@kernel
+@bare_kernel
 def extend_best_paths(
     log_densities: np.ndarray,
     restarts: np.ndarray,
@@ -96,29 +96,28 @@ def extend_best_paths(
 ) -> int:
     """Viterbi's recursion. ``pointers[row, j]`` is the best class for this row if the next is in class j.
 
-    ``scores[0]`` carries the best score of each class from block to block, and ``scores[1]`` is spare. Its columns, and
+    ``scores[0]`` carries the best score of each class from block to block, and its two other rows are spare. Its columns, and
     those of ``log_transitions``, are padded to whole vectors. Returns the first row that no path can reach, or -1.
     """
     n = len(log_initial)
-    joint = np.empty((1, n))
     for row in range(len(log_densities)):
         top, best = -math.inf, 0
         for k in range(n):
             score = (log_initial[k] if restarts[row] else scores[0, k]) + log_densities[row, k]
-            joint[0, k] = score
+            scores[2, k] = score
             top, best = (score, k) if score > top else (top, best)
         if top == -math.inf:
             return row
         for j in range(0, n, LANES):
             highest, origin = fill(-math.inf), fill(0.0)
             for i in range(n):
-                reached = broadcast(joint, 0, i) + load(log_transitions, i, j)
+                reached = broadcast(scores, 2, i) + load(log_transitions, i, j)
                 origin = where_above(reached, highest, fill(i), origin)
                 highest = where_above(reached, highest, reached, highest)
             store(scores, 0, j, highest - fill(top))
             store(scores, 1, j, origin)
         for j in range(n):
-            pointers[row, j] = best if restarts[row + 1] else int(scores[1, j])
+            pointers[row, j] = best if restarts[row + 1] else np.int32(scores[1, j])
     return -1
 
 

@@ -24,10 +24,15 @@ def eliminate(chains: np.ndarray, shares: np.ndarray) -> None:
             share[j] = 0.0
             for i in range(j):
                 share[j] += share[i] * chain[i, j]
+        mass = 0.0
+        for j in range(n):
+            mass += share[j]
+        for j in range(n):
+            share[j] /= mass
 
 
 def stationary(transitions: np.ndarray) -> np.ndarray:
     """For (models, n, n) transitions. A trace of every transition is added, so that there is always one answer."""
     shares = np.empty(transitions.shape[:2])
     eliminate(np.add(transitions, 1e-30, order="C"), shares)
-    return shares / shares.sum(1, keepdims=True)
+    return shares

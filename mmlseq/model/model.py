@@ -14,6 +14,7 @@ from mmlseq.base.display import as_html
 from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike
 from mmlseq.base.sequences import Sequences
+from mmlseq.engine.blocks import BLOCK_ROWS
 from mmlseq.engine.exact import ImpossibleRow, best_path, chain_of
 from mmlseq.engine.layout import columns_of
 from mmlseq.engine.shard import Shard
@@ -206,10 +207,11 @@ class Model:
         self, table: Any, sequence: Hashable | None, lengths: ArrayLike | None, coded: bool = False
     ) -> Iterator[tuple[TableSource, Shard]]:
         source, layout = self._source(table, sequence, lengths), self._state.layout
-        if coded and self._state.fitting is None:  # a stated model may not know the accuracies
+        if coded and any(getattr(family, "accuracy", 1) is None for family in layout.families.values()):
             layout = adapted(source, layout.families)
         try:
-            yield source, source.load(layout)
+            # With few classes longer blocks still fit in cache, and fewer cuts save a single pass some work.
+            yield source, source.load(layout, BLOCK_ROWS * (2 if self.n_classes <= 8 else 1))
         except ImpossibleRow as error:
             raise InputError(f"{source.describe_row(error.row)} is impossible under the model") from None
 

@@ -49,9 +49,7 @@ def plot_transition_graph(model: Model, ax: Axes | None = None, *, least: float 
     colours = class_colours(n)
     ax.scatter(*places.T, s=diameters**2, c=colours, edgecolors=_INK, linewidths=3.5 * stay * (stay >= least), zorder=2)
     for name, place, colour, diameter in zip(model.classes, places, colours, diameters, strict=True):
-        ax.text(
-            *place, literal(name, 12), ha="center", va="center_baseline", size=diameter * 0.5, color=ink_on(colour)
-        )
+        ax.text(*place, literal(name, 12), ha="center", va="center_baseline", size=diameter * 0.5, color=ink_on(colour))
     low, high = places.min(0) - 0.5, places.max(0) + 0.5
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     ax.set_title("Arrows are as wide as they are probable; a ring is the chance of staying", size=8, color="0.35")

@@ -5,7 +5,9 @@ single moves stall: each round then splits a good share of the classes, even at 
 """
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -18,11 +20,19 @@ from mmlseq.search.moves import DELETED, Reduction
 from mmlseq.search.record import Record
 from mmlseq.search.trials import Split, Trials
 
-P=dict(patience=3,margin=.25,drift=.5,grow=.3,noise=.1,screen=.25,prune=10,allow=.3,split=20,few=2,tp=10,seeds=5,hop=15,tol=.002,hopeless=1.,many=12)
-import os; P.update(eval('dict('+os.environ.get('P','')+')'))
 _TRIAL_ROWS = 250_000
 _CLOSE_ENOUGH = 1e-4  # between messages that cross a cut; the final fit is priced exactly
-_MANY_CLASSES = P['many']
+_MANY_CLASSES = 12
+_ROUNDS_WITHOUT_GAIN = 3
+_SHARE_SPLIT, _SHARE_SCREENED = 0.4, 0.25  # of many classes, in a round
+_SEEDS, _TRIAL_PASSES = 5, 8
+_PIECES = 10  # the class count that shattering aims for
+_HORIZON = 15  # passes for which a rival is trusted to go on gaining at its present rate
+# These are in units of what a class costs to state.
+_WORTHWHILE_GAIN = 0.25
+_NEAR_MISS, _VERY_NEAR_MISS = 0.5, 0.25
+_HOPELESS_LOSS = 0.4  # for each class added
+_NOISE = 0.1  # added to the trials' gains, so that rounds differ
 
 
 class Climb:
@@ -34,23 +44,60 @@ class Climb:
         return self.problem.data.sample(_TRIAL_ROWS, self.random)
 
     def run(self, fit: Fit, order: int, patient: bool = True) -> Fit:
-        """Climb until a few rounds in a row have gained little, or just one if not ``patient``."""
-        best = fit = self.prune(fit)
-        failures = 0
-        while failures < (1 if not patient else P['patience'] if _many(best) else P['few']):
-            grown = self.grow(fit, order, failures)
-            if grown is None:
-                break
-            added, gain = grown.n_classes - fit.n_classes, fit.length - grown.length
-            useless = not _many(fit) and added == 1 and gain < -P['hopeless'] * _class_cost(grown) / 2
-            if grown.n_classes > self.settings.most or (gain < added * _class_cost(grown) and not useless):
-                grown = self.prune(grown, back_to=None if _many(fit) else fit)
-            margin = P['margin'] * _class_cost(best) if _many(best) else 0.2
-            failures = 0 if self._better(grown, best, margin) else failures + 1
-            best = min(best, grown, key=self.record.rank)
-            # Going on from a near miss explores more than going back would.
-            fit = grown if _many(best) and self._better(grown, best, -P['drift'] * _class_cost(best)) else best
-        return best
+        """Climb until no way of growing gains anything. If not ``patient``, only the first way is tried."""
+        best = self.prune(fit)
+        while True:
+            before = best
+            attempts = self._walk(best, order) if _many(best) else self._escapes(best, order)
+            for attempt in islice(attempts, None if patient else 1):
+                best = min(best, attempt, key=self.record.rank)
+                if self._better(best, before, _WORTHWHILE_GAIN * _class_cost(best) if _many(best) else 0.2):
+                    break
+            else:
+                return best
+
+    def _walk(self, best: Fit, order: int) -> Iterator[Fit]:
+        """Rounds of growing and pruning. Going on from a near miss explores more than going back would."""
+        fit = best
+        for failures in range(_ROUNDS_WITHOUT_GAIN):
+            if (grown := self.grow(fit, order, again=failures > 0)) is None:
+                return
+            yield (grown := self._prune_if_hopeful(grown, fit))
+            fit = grown if self._better(grown, best, -_NEAR_MISS * _class_cost(best)) else best
+
+    def _escapes(self, fit: Fit, order: int) -> Iterator[Fit]:
+        """One more class; then, if that came close, another one or two more; then many more."""
+        if (grown := self.grow(fit, order, again=False)) is None:
+            return
+        yield self._prune_if_hopeful(grown, fit)
+        shortfall = (grown.length - fit.length) / _class_cost(grown)
+        for start, nearness in ((fit, _NEAR_MISS), (grown, _VERY_NEAR_MISS)):
+            if shortfall < nearness and (further := self.grow(start, order, again=True)) is not None:
+                yield self._prune_if_hopeful(further, fit)
+        if (shattered := self._shatter(fit, order)) is not None:
+            yield self._prune_if_hopeful(shattered, fit)
+
+    def _prune_if_hopeful(self, grown: Fit, fit: Fit) -> Fit:
+        """Pruning is wasted on splits that all paid well, and on those that found next to nothing."""
+        gain = (fit.length - grown.length) / (grown.n_classes - fit.n_classes) / _class_cost(grown)
+        if grown.n_classes > self.settings.most or (gain < 1 and (_many(fit) or gain > -_HOPELESS_LOSS)):
+            return self.prune(grown, back_to=None if _many(fit) else fit)
+        return grown
+
+    def _divisible(self, fit: Fit) -> np.ndarray:
+        rules = self.problem.rules
+        return np.full(fit.n_classes, self.settings.most > 1) & (
+            rules is None or rules.divisible[fit.hypothesis.roles[0]]
+        )
+
+    def _shatter(self, fit: Fit, order: int) -> Fit | None:
+        pieces = np.where(self._divisible(fit), max(2, _PIECES // fit.n_classes), 1)
+        pieces = np.minimum(pieces, np.maximum(fit.sums.masses[0] // 10, 1)).astype(int)
+        if pieces.max() == 1 or self.problem.layout.n_slots > self.sample.n_rows:
+            return None
+        grown = self.race(moves.shatter(self.problem, self.sample, fit, order, pieces, self.random), math.inf, 10)
+        self.record.note("split", grown, self._better(grown, fit))
+        return grown
 
     def _better(self, new: Fit, old: Fit, margin: float = 0.0) -> bool:
         off_count, off_order, length = self.record.rank(old)
@@ -59,12 +106,12 @@ class Climb:
     def race(self, rivals: Hypotheses, target: float, most_passes: int) -> Fit:
         """Re-estimate side by side, dropping stragglers, until the leader settles or has no hope of the target."""
         descent, n = Descent(self.problem, rivals, None, _CLOSE_ENOUGH), rivals.n_classes
-        settled = P['tol'] * n * max(1, n / 6)
+        settled = 0.002 * n * max(1, n / 6)
         for done in range(1, most_passes):
             self.record.check_time()
             descent.step()
             lengths, rates = descent.lengths, descent.rates
-            hopes, leader = lengths - rates * min(most_passes - done, P['hop']), lengths.argmin()
+            hopes, leader = lengths - rates * min(most_passes - done, _HORIZON), lengths.argmin()
             chasing = np.argsort(hopes, kind="stable")[: max(1, len(rivals) * 6 // (done + 2))]
             chasing = chasing[(hopes[chasing] < min(target, lengths[leader]) - 0.1) & (chasing != leader)]
             far_ahead = math.isfinite(target) and rates[leader] < (target - lengths[leader]) / 200
@@ -74,33 +121,33 @@ class Climb:
                 descent.keep(np.r_[leader, chasing])
         return descent.winner()
 
-    def grow(self, fit: Fit, order: int, failures: int) -> Fit | None:
+    def grow(self, fit: Fit, order: int, again: bool) -> Fit | None:
         """The best outcome of splitting one class or several, even if it is no shorter."""
-        n, rules, settings = fit.n_classes, self.problem.rules, self.settings
-        classes = np.arange(n) if rules is None else np.flatnonzero(rules.divisible[fit.hypothesis.roles[0]])
-        if not len(classes) or settings.most == 1:
+        n, settings, classes = fit.n_classes, self.settings, np.flatnonzero(self._divisible(fit))
+        if not len(classes):
             return None
         parent = fit if fit.order == order else Fit(moves.reorder(fit, order), fit.sums, fit.parts)
         trials = Trials(self.problem, self.sample, parent.hypothesis, self.random)
-        splits = trials.splits(classes, max(P['seeds'], 8 // n) + 2 * (failures > 0 and not _many(fit)), P['tp'])
+        harder = again and not _many(fit)
+        splits = trials.splits(classes, max(_SEEDS, 8 // n) + 4 * harder, _TRIAL_PASSES + 4 * harder)
         if not splits and n >= settings.fewest:
             return None
-        groups = self._groups(splits, fit, failures) if splits else [[moves.copy_split(fit, int(classes[0]))]]
+        groups = self._groups(splits, fit, again) if splits else [[moves.copy_split(fit, int(classes[0]))]]
         forced = _many(fit) or not settings.fewest <= n < settings.most
         rivals = Hypotheses.join([moves.split(parent, group) for group in groups])
-        grown = self.race(rivals, math.inf if forced else fit.length, P['split'] if _many(fit) else 80)
+        grown = self.race(rivals, math.inf if forced else fit.length, 16 if _many(fit) else 80)
         self.record.note("split", grown, self._better(grown, fit))
         return grown
 
-    def _groups(self, splits: list[Split], fit: Fit, failures: int) -> list[list[Split]]:
+    def _groups(self, splits: list[Split], fit: Fit, again: bool) -> list[list[Split]]:
         """The sets of splits to race, all of one size."""
         n, room = fit.n_classes, max(1, self.settings.most - fit.n_classes)
         best = sorted({s.parent: s for s in reversed(splits)}.values(), key=lambda s: -s.gain)
         price = 9 + fit.parts["transitions"] / n
-        sure = [] if failures else [s for s in best if s.gain > max(price, best[0].gain / 20)][:room]
+        sure = [] if again else [s for s in best if s.gain > max(price, best[0].gain / 20)][:room]
         if _many(fit):
-            size = round(n * P['grow'])
-            shuffled = sorted(best, key=lambda s: self.random.normal(0, P['noise'] * _class_cost(fit)) - s.gain)
+            size = round(n * _SHARE_SPLIT)
+            shuffled = sorted(best, key=lambda s: self.random.normal(0, _NOISE * _class_cost(fit)) - s.gain)
             return [sure if len(sure) >= min(size, room) else shuffled[:size]]
         if len(sure) > 1:
             return [sure]
@@ -112,7 +159,7 @@ class Climb:
         if len(copies := moves.copies(fit)[: max(fit.n_classes - self.settings.fewest, 0)]) > 1:
             fit = self._reduce(fit, [copies], fit.length)
         while fit.n_classes > self.settings.fewest:
-            reductions = moves.likely_reductions(self.problem, fit, max(3, round(fit.n_classes * P['screen'])))
+            reductions = moves.likely_reductions(self.problem, fit, max(3, round(fit.n_classes * _SHARE_SCREENED)))
             if not reductions:
                 break
             target = math.inf if fit.n_classes > self.settings.most else fit.length
@@ -132,18 +179,20 @@ class Climb:
 
     def _reduce(self, fit: Fit, groups: list[list[Reduction]], target: float) -> Fit:
         """The winner of a race between the groups, or the fit itself if that is better."""
-        reduced = self.race(self._reduced(fit, groups)[0], target, P['prune'] if _many(fit) else 30)
+        reduced = self.race(self._reduced(fit, groups)[0], target, 8 if _many(fit) else 30)
         better, deleting = self._better(reduced, fit), all(host == DELETED for group in groups for _, host in group)
         self.record.note("delete" if deleting else "merge", reduced, better)
         return reduced if better else fit
 
     def _screen(self, fit: Fit, reductions: list[Reduction]) -> list[Reduction]:
-        """After one pass with each: the best, and those that should pay once re-estimated and touch other classes."""
-        changes = Descent(self.problem, *self._reduced(fit, [[r] for r in reductions]), _CLOSE_ENOUGH).lengths - fit.length
+        """After one forward pass with each: the best, and those that should pay once re-estimated and touch other classes."""
+        rivals, costs = self._reduced(fit, [[r] for r in reductions])
+        before, after = (self.sample.rough_log_likelihoods(each, _CLOSE_ENOUGH) for each in (fit.hypothesis, rivals))
+        changes = (before - after) * (self.problem.data.n_rows / self.sample.n_rows) + costs - _first_part(fit)
         chosen: list[Reduction] = []
         for i in np.argsort(changes, kind="stable")[: fit.n_classes - self.settings.fewest]:
             apart = not {k for reduction in chosen for k in reduction} & set(reductions[i]) - {DELETED}
-            if not chosen or (apart and changes[i] < P['allow'] * _class_cost(fit)):
+            if not chosen or (apart and changes[i] < _NEAR_MISS * _class_cost(fit)):
                 chosen.append(reductions[i])
         return chosen
 
@@ -156,6 +205,10 @@ def _many(fit: Fit) -> bool:
     return fit.n_classes >= _MANY_CLASSES
 
 
+def _first_part(fit: Fit) -> float:
+    return fit.length - fit.parts["data"]
+
+
 def _class_cost(fit: Fit) -> float:
     """Nits in the first part for each class: the scale of what one move can gain or lose."""
-    return (fit.length - fit.parts["data"]) / fit.n_classes
+    return _first_part(fit) / fit.n_classes

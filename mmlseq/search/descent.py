@@ -12,6 +12,7 @@ from mmlseq.engine.problem import Problem
 from mmlseq.engine.shard import EXACT
 
 _MOST_MOMENTUM = 0.92
+_UNKNOWN = 1e300  # stands for infinity, whose differences are not numbers
 _WINDOW = 3  # passes over which progress is judged
 
 
@@ -68,7 +69,7 @@ class Descent:
     ) -> None:
         self.problem, self.tolerance = problem, tolerance
         self.best, self.best_sums = start, problem.data.sweep(start, tolerance)
-        self.lengths = (np.full(len(start), math.inf) if costs is None else costs) - self.best_sums.log_likelihood
+        self.lengths = np.fmin((math.inf if costs is None else costs) - self.best_sums.log_likelihood, _UNKNOWN)
         self._latest = self._before = self.best_sums
         self._trace, self._age = self.lengths[:, None], np.zeros(len(start))
 
@@ -93,9 +94,8 @@ class Descent:
     def rates(self) -> np.ndarray:
         """Nits that each model has lately gained in a pass."""
         if self._trace.shape[1] <= _WINDOW:
-            return np.full(len(self.lengths), math.inf)
-        with np.errstate(invalid="ignore"):
-            return np.nan_to_num((self._trace[:, 0] - self.lengths) / _WINDOW, nan=0.0, posinf=math.inf)
+            return np.full(len(self.lengths), _UNKNOWN)
+        return (self._trace[:, 0] - self.lengths) / _WINDOW
 
     def keep(self, models: np.ndarray) -> None:
         self.best, self.best_sums, self.lengths = self.best[models], self.best_sums[models], self.lengths[models]

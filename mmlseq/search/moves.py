@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from mmlseq.base.coding import TINY
 from mmlseq.engine.hypothesis import Hypotheses, Sums
 from mmlseq.engine.problem import Problem
+from mmlseq.engine.shard import Shard
 from mmlseq.search.descent import Fit
-from mmlseq.search.trials import Split
+from mmlseq.search.seeds import cells
+from mmlseq.search.trials import Split, drawn_path
 
 # A reduction is (class, the class that it joins), or (class, DELETED).
 DELETED = -1
@@ -43,6 +46,23 @@ def split(fit: Fit, splits: Sequence[Split]) -> Hypotheses:
             new.transitions[0][np.ix_(halves, halves)] = staying * _shares(s.within, s.weights)
         new.transitions[0] /= new.transitions[0].sum(1, keepdims=True)
     return new
+
+
+def shatter(
+    problem: Problem, sample: Shard, fit: Fit, order: int, pieces: np.ndarray, random: np.random.Generator
+) -> Hypotheses:
+    """Cut class k into ``pieces[k]`` at once. Evenly spaced classes look like one until nearly all are found."""
+    old, attributes = fit.hypothesis, problem.layout.attributes
+    path, parents = drawn_path(problem, sample, old, random), np.repeat(np.arange(len(pieces)), pieces)
+    labels = (np.cumsum(pieces) - pieces)[path]
+    for k in np.flatnonzero(pieces > 1):
+        if len(rows := np.flatnonzero(path == k)):
+            coordinates = np.hstack([a.family.coordinates(sample.values[a.index][rows], random) for a in attributes])
+            labels[rows] += cells(coordinates, pieces[k], random)
+    n, linked = len(parents), ~sample.restarts[1:-1]
+    statistics = sample.tally(old.with_classes(parents), np.eye(n)[labels])
+    counts = np.bincount((labels[:-1] * n + labels[1:])[linked], minlength=n * n).reshape(1, n, n) + 0.5
+    return problem.estimate(Sums(statistics, counts if order else None, np.zeros(1)), old.roles[:, parents])[0]
 
 
 def _shares(counts: np.ndarray | None, weights: np.ndarray) -> np.ndarray:
@@ -130,6 +150,17 @@ def _merge_losses(problem: Problem, fit: Fit, first: np.ndarray, second: np.ndar
 def _entropy(counts: np.ndarray) -> np.ndarray:
     """Of all the events in each row, in nits."""
     return -(counts * np.log((counts + TINY) / (counts.sum(1, keepdims=True) + TINY))).sum(1)
+
+
+def loosen(problem: Problem, fit: Fit, n_passes: int) -> Hypotheses:
+    """A few passes in which nothing is shared. EM under a strong shared prior tends to confirm that prior."""
+    hypothesis, sums = fit.hypothesis, fit.sums
+    for done in range(n_passes):
+        sums = problem.data.sweep(hypothesis) if done else sums
+        counts = None if sums.counts is None else sums.counts + 0.1
+        transitions = None if counts is None else counts / counts.sum(2, keepdims=True)
+        hypothesis = replace(hypothesis, parameters=problem.layout.estimate(sums.statistics), transitions=transitions)
+    return hypothesis
 
 
 def reorder(fit: Fit, order: int) -> Hypotheses:

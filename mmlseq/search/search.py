@@ -13,6 +13,7 @@ from mmlseq.search.descent import Fit, reestimate
 from mmlseq.search.record import OutOfTime, Record, Resuming
 
 _FIRST_SAMPLE = 250_000
+_MOST_TO_LOOSEN = 12
 _SAMPLE_GROWTH = 8
 _LARGEST_SAMPLE = 2_000_000
 
@@ -31,7 +32,7 @@ def search(problem: Problem, record: Record, start: Hypotheses | None = None) ->
     random = np.random.default_rng(settings.seed)
     # Rows that are all alone in their sequences say nothing of transitions.
     orders = [settings.order] if settings.order is not None else [1, 0] if data.n_sequences < data.n_rows else [0]
-    start = problem.first_hypothesis(orders[0]) if start is None else start
+    start = problem.first_hypothesis(orders[0] if problem.rules else orders[-1]) if start is None else start
     resumed = record.listener.resume(problem, settings) if isinstance(record.listener, Resuming) else None
     start, reached = resumed or (start, 0)
     record.note("start", Fit.of(problem, start), True)
@@ -84,6 +85,8 @@ def _polish(climb: Climb, fit: Fit) -> None:
     """Re-estimate the winner closely, and make sure that no merge then beats it."""
     record = climb.record
     fit = min(fit, record.best, key=record.rank)
+    if 1 < fit.n_classes <= _MOST_TO_LOOSEN and climb.problem.rules is None:
+        fit = min(fit, climb.race(moves.loosen(climb.problem, fit, 5), fit.length, 30), key=record.rank)
     while fit.n_classes > 1:
         tol = 1e-5 * fit.n_classes**2
         polished = reestimate(climb.problem, fit.hypothesis, 200, tol, record.check_time)[0]

@@ -76,3 +76,20 @@ def _nearest_to_outlier(z: np.ndarray, radius: np.ndarray, random: np.random.Gen
 
 def _running_mean(values: np.ndarray, width: int) -> np.ndarray:
     return np.convolve(values, np.ones(width))[width // 2 : width // 2 + len(values)]
+
+
+def cells(coordinates: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """Each row's cell among ``count``, by a few rounds of k-means from centres that are drawn far apart."""
+    z = _standardised(coordinates.T[:_MOST_COORDINATES])
+    distances = np.empty((count, z.shape[1]))
+    nearest = np.ones(z.shape[1])
+    for cell in range(count):
+        weights = np.cumsum(nearest**2)
+        row = min(np.searchsorted(weights, random.random() * weights[-1]), len(weights) - 1)
+        distances[cell] = ((z - z[:, row, None]) ** 2).sum(0)
+        nearest = distances[: cell + 1].min(0)
+    for _ in range(3):
+        members = distances.argmin(0) == np.arange(count)[:, None]
+        centres = np.einsum("kr,ir->ki", members, z) / np.maximum(members.sum(1, keepdims=True), 1)
+        distances = (centres**2).sum(1, keepdims=True) - 2 * np.einsum("ki,ir->kr", centres, z)
+    return distances.argmin(0)

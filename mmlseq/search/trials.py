@@ -23,6 +23,7 @@ from mmlseq.search.descent import extrapolate
 from mmlseq.search.seeds import partitions
 
 _ROUGH = 1e-2  # tolerance between messages; a trial only ranks candidates
+_SETTLED = 0.05  # nits
 _PSEUDOCOUNT = 0.2
 _MOST_SLOTS = 2**19  # over all the trials that run side by side
 
@@ -51,16 +52,20 @@ class _Neighbour(Categorical):
         return np.zeros(statistics.shape[:-1])  # about the same for every split, so it is left to the caller
 
 
+def drawn_path(problem: Problem, sample: Shard, hypothesis: Hypotheses, random: np.random.Generator) -> np.ndarray:
+    if hypothesis.n_classes == 1:
+        return np.zeros(sample.n_rows, np.int64)
+    if sample is not problem.data:  # a stretch may begin in a class that cannot start a sequence
+        hypothesis = replace(hypothesis, initial=np.maximum(hypothesis.initial, 1e-6))
+    return draw_paths(sample, hypothesis, 1, random, True, _ROUGH)[0]
+
+
 class Trials:
     def __init__(self, problem: Problem, sample: Shard, hypothesis: Hypotheses, random: np.random.Generator) -> None:
         self.problem, self.hypothesis, self.random = problem, hypothesis, random
         self.scale = problem.data.n_rows / sample.n_rows
         n = hypothesis.n_classes
-        if self.scale > 1 and problem.rules is not None:  # a stretch may begin in a class that cannot start a sequence
-            hypothesis = replace(hypothesis, initial=np.maximum(hypothesis.initial, 1e-6))
-        path = (
-            draw_paths(sample, hypothesis, 1, random, True, _ROUGH)[0] if n > 1 else np.zeros(sample.n_rows, np.int64)
-        )
+        n, path = hypothesis.n_classes, drawn_path(problem, sample, hypothesis, random)
         rows = np.argsort(path.astype(np.uint16), kind="stable")
         self.sizes = np.bincount(path, minlength=n)
         self.firsts = np.r_[0, np.cumsum(self.sizes)]
@@ -101,7 +106,7 @@ class Trials:
             momentum = np.full(len(parents), max(done - 1, 0) / (done + 2))
             halves = self._estimate(extrapolate(self.layout, sums, before, momentum), parents, done > 1)
             before, sums = sums, self._sweep(halves, parents, STATISTICS)
-            if done > 2 and np.allclose(sums.log_likelihood, before.log_likelihood, rtol=1e-7, atol=0):
+            if done > 2 and np.abs(sums.log_likelihood - before.log_likelihood).max() < _SETTLED:
                 break
         gains: np.ndarray = np.nan_to_num(self._gains(halves, sums), nan=-np.inf)
         return [self._split(i, parent, gains[i], halves, sums) for i, parent in enumerate(parents.tolist())]

@@ -8,14 +8,15 @@ import pytest
 from hmmlearn.hmm import GaussianHMM
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import logsumexp, xlogy
 
 from mmlseq import Gaussian, Model
-from mmlseq.base.coding import adaptive_length
+from mmlseq.base.coding import ROUNDING_COST, adaptive_length, cells_in_use
 from mmlseq.engine.exact import exact_pass
 from mmlseq.engine.passes import Pass
 from mmlseq.engine.tables import TableSource, adapted
 from mmlseq.kernels import arithmetic, vectors
-from mmlseq.kernels.dirichlet import log_evidence
+from mmlseq.kernels.dirichlet import Mixture, estimate_rows
 from mmlseq.kernels.stationary import stationary
 from mmlseq.kernels.sweep import STATISTICS
 
@@ -142,11 +143,24 @@ def test_refit_holds_no_rows_by_classes_array():
 
 
 @pytest.mark.parametrize("n", [1, 3, 10])
-def test_dirichlet_evidence_matches_scipy(n):
-    random, pseudocounts, stickinesses = np.random.default_rng(n), np.geomspace(1e-3, 30, 4), np.geomspace(0.1, 300, 8)
-    free = 1.0 * (random.random((2, n, n)) < 0.8)
-    counts, evidence = free * 10 ** random.uniform(-3, 5, free.shape), np.empty((2, 4, 8))
-    log_evidence(counts, free, pseudocounts, stickinesses[None], evidence)
-    priors = np.multiply.outer(pseudocounts, np.where(np.eye(n), stickinesses[:, None, None], 1))
-    expected = -adaptive_length(counts[:, None, None], priors * free[:, None, None]).sum(-1)
-    np.testing.assert_allclose(evidence, expected, rtol=1e-10, atol=1e-8)
+def test_cost_of_transitions_matches_scipy(n):
+    random, pseudocounts, stickinesses = np.random.default_rng(n), {0.01: 0.5, 1: 0.25, 30: 0.25}, {1: 0.75, 50: 0.25}
+    free = 1.0 * (random.random((1, n, n)) < 0.8)
+    counts, probabilities, costs = free * 10 ** random.uniform(-3, 5, free.shape), np.empty(free.shape), np.empty(1)
+    estimate_rows(
+        counts,
+        np.ones((1, n)),
+        free,
+        Mixture.of(pseudocounts, stickinesses),
+        probabilities,
+        np.empty(free.shape),
+        costs,
+    )
+    log_joint = [
+        np.log(first * second) - adaptive_length(counts, free * pseudocount * np.where(np.eye(n), sticky, 1)).sum()
+        for pseudocount, first in pseudocounts.items()
+        for sticky, second in stickinesses.items()
+    ]
+    expected = xlogy(counts, probabilities).sum() + ROUNDING_COST * cells_in_use(counts).sum() - logsumexp(log_joint)
+    assert costs[0] == pytest.approx(expected, abs=1e-7)
+    np.testing.assert_allclose(probabilities.sum(2), free.any(2))

@@ -77,7 +77,7 @@ def test_search_is_no_longer_than_the_refitted_truth(kind):
 def test_a_fixed_count_is_kept(n_classes, order):
     model = mmlseq.fit(two_classes(0.9, 4, 300, 0), X, n_classes=n_classes, order=order)
     assert model.n_classes == n_classes
-    assert order is None or model.order == order
+    assert model.order == (order if order is not None else int(n_classes > 1))
 
 
 def test_the_cap_is_kept_and_announced():
