@@ -16,6 +16,7 @@ from mmlseq.families.columns import Survey, refuse_where
 from mmlseq.families.family import Family, Features
 
 OTHER = "<other>"
+_FEW_LEVELS = 12  # past this, random places seldom line up with the classes
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,8 @@ class Categorical(Family):
     def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
         n = self.n_parameters
         places = np.eye(n)[:, : max(n - 1, 1)] if n <= 4 else random.standard_normal((n, 4))
+        if n > _FEW_LEVELS:
+            places[:, :2] = _near_neighbours(np.minimum(values[values >= 0], n - 1), places[:, :2])
         return np.where(values[:, None] >= 0, places[np.minimum(values, n - 1)], np.nan)
 
     def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
@@ -168,6 +171,18 @@ class Categorical(Family):
         if probabilities.shape[1] != family.n_parameters:
             raise InputError(f"probabilities must have {family.n_parameters} columns, one for each level")
         return family, probabilities
+
+
+def _near_neighbours(symbols: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Move each level to the mean place of the symbols beside it, again and again, so that like company gathers."""
+    here, beside = np.r_[symbols[1:], symbols[:-1]], np.r_[symbols[:-1], symbols[1:]]
+    counts, moved = np.bincount(here, minlength=len(places)) + 1.0, places.T.copy()
+    for axis in moved:
+        for _ in range(10):
+            axis[:] = np.bincount(here, axis[beside], len(places)) / counts
+            axis -= (axis * counts).sum() / counts.sum()
+            axis /= np.abs(axis).max() + TINY
+    return moved.T
 
 
 def distributions(given: ArrayLike, n_axes: int, what: str) -> np.ndarray:

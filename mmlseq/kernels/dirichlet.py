@@ -57,7 +57,7 @@ def estimate_rows(
     pseudocounts: np.ndarray,
     costs: np.ndarray,
 ) -> None:
-    """Write each model's probabilities among the ``free`` cells of its (rows, classes) counts, the prior, and their cost.
+    """Write each model's probabilities among the ``free`` cells of its counts, their prior, and their cost.
 
     The cost is the Dirichlet-multinomial code's length, less the data's part of it, plus that of rounding each cell in
     use. For that, counts are discounted by the shares of the classes entered and, if there are several rows, left.

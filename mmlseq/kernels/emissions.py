@@ -86,7 +86,7 @@ def tally(
 
 @kernel
 def recentre(statistics: np.ndarray, coefficients: np.ndarray, slots: np.ndarray) -> None:
-    """Turn the sums about each class's old centre into a mean and a scatter, which is never below its rounding error."""
+    """Turn the sums about each class's old centre into a mean and a scatter, which stays above its rounding error."""
     for model in range(len(statistics)):
         for k in range(statistics.shape[1]):
             for slot in slots:

@@ -96,8 +96,9 @@ def extend_best_paths(
 ) -> int:
     """Viterbi's recursion. ``pointers[row, j]`` is the best class for this row if the next is in class j.
 
-    ``scores[0]`` carries the best score of each class from block to block, and its two other rows are spare. Its columns, and
-    those of ``log_transitions``, are padded to whole vectors. Returns the first row that no path can reach, or -1.
+    ``scores[0]`` carries the best score of each class from block to block, and the other two rows are spare. Its
+    columns, and those of ``log_transitions``, are padded to whole vectors. Returns the first row that no path can
+    reach, or -1.
     """
     n = len(log_initial)
     for row in range(len(log_densities)):

@@ -185,7 +185,7 @@ class Climb:
         return reduced if better else fit
 
     def _screen(self, fit: Fit, reductions: list[Reduction]) -> list[Reduction]:
-        """After one forward pass with each: the best, and those that should pay once re-estimated and touch other classes."""
+        """By a forward pass with each: the best, and those of other classes that should pay once re-estimated."""
         rivals, costs = self._reduced(fit, [[r] for r in reductions])
         before, after = (self.sample.rough_log_likelihoods(each, _CLOSE_ENOUGH) for each in (fit.hypothesis, rivals))
         changes = (before - after) * (self.problem.data.n_rows / self.sample.n_rows) + costs - _first_part(fit)

@@ -88,7 +88,11 @@ class Record:
         """Fits that are what the user asked for come before shorter ones that are not."""
         settings = self.settings
         off_count = max(settings.fewest - fit.n_classes, fit.n_classes - settings.most, 0)
-        return off_count, settings.order != fit.order if settings.order is not None else fit.order == fit.n_classes == 1, fit.length
+        return (
+            off_count,
+            settings.order != fit.order if settings.order is not None else fit.order == fit.n_classes == 1,
+            fit.length,
+        )
 
     @property
     def best(self) -> Fit:
