@@ -20,11 +20,12 @@ from mmlseq.search.moves import DELETED, Reduction
 from mmlseq.search.record import Record
 from mmlseq.search.trials import Split, Trials
 
-_TRIAL_ROWS = 250_000
+_TRIAL_ROWS, _SCREENING_ROWS = 250_000, 50_000
 _CLOSE_ENOUGH = 1e-4  # between messages that cross a cut; the final fit is priced exactly
 _MANY_CLASSES = 12
 _ROUNDS_WITHOUT_GAIN = 3
 _SHARE_SPLIT, _SHARE_SCREENED = 0.4, 0.25  # of many classes, in a round
+_DEAR_PASS = 4e8  # rows times classes squared; past this, rounds are smaller, and the first to gain little is the last
 _SEEDS, _TRIAL_PASSES = 5, 8
 _PIECES = 10  # the class count that shattering aims for
 _HORIZON = 15  # passes for which a rival is trusted to go on gaining at its present rate
@@ -43,6 +44,18 @@ class Climb:
     def sample(self) -> Shard:
         return self.problem.data.sample(_TRIAL_ROWS, self.random)
 
+    @cached_property
+    def _screening_sample(self) -> Shard:
+        return self.sample.sample(_SCREENING_ROWS, self.random)
+
+    def dear(self, fit: Fit) -> bool:
+        return (
+            _many(fit) and self.problem.data.n_rows * fit.n_classes * (fit.n_classes if fit.order else 8) > _DEAR_PASS
+        )
+
+    def _worthwhile_gain(self, fit: Fit) -> float:
+        return (2 if self.dear(fit) else _WORTHWHILE_GAIN) * _class_cost(fit) if _many(fit) else 0.2
+
     def run(self, fit: Fit, order: int, patient: bool = True) -> Fit:
         """Climb until no way of growing gains anything. If not ``patient``, only the first way is tried."""
         best = self.prune(fit)
@@ -51,7 +64,7 @@ class Climb:
             attempts = self._walk(best, order) if _many(best) else self._escapes(best, order)
             for attempt in islice(attempts, None if patient else 1):
                 best = min(best, attempt, key=self.record.rank)
-                if self._better(best, before, _WORTHWHILE_GAIN * _class_cost(best) if _many(best) else 0.2):
+                if self._better(best, before, self._worthwhile_gain(best)):
                     break
             else:
                 return best
@@ -59,7 +72,7 @@ class Climb:
     def _walk(self, best: Fit, order: int) -> Iterator[Fit]:
         """Rounds of growing and pruning. Going on from a near miss explores more than going back would."""
         fit = best
-        for failures in range(_ROUNDS_WITHOUT_GAIN):
+        for failures in range(1 if self.dear(best) else _ROUNDS_WITHOUT_GAIN):
             if (grown := self.grow(fit, order, again=failures > 0)) is None:
                 return
             yield (grown := self._prune_if_hopeful(grown, fit))
@@ -80,7 +93,9 @@ class Climb:
     def _prune_if_hopeful(self, grown: Fit, fit: Fit) -> Fit:
         """Pruning is wasted on splits that all paid well, and on those that found next to nothing."""
         gain = (fit.length - grown.length) / (grown.n_classes - fit.n_classes) / _class_cost(grown)
-        if grown.n_classes > self.settings.most or (gain < 1 and (_many(fit) or gain > -_HOPELESS_LOSS)):
+        if grown.n_classes > self.settings.most or (
+            gain < (0.25 if self.dear(grown) else 1) and (_many(fit) or gain > -_HOPELESS_LOSS)
+        ):
             return self.prune(grown, back_to=None if _many(fit) else fit)
         return grown
 
@@ -146,7 +161,7 @@ class Climb:
         price = 9 + fit.parts["transitions"] / n
         sure = [] if again else [s for s in best if s.gain > max(price, best[0].gain / 20)][:room]
         if _many(fit):
-            size = round(n * _SHARE_SPLIT)
+            size = round(n * _SHARE_SPLIT / (2 if self.dear(fit) else 1))
             shuffled = sorted(best, key=lambda s: self.random.normal(0, _NOISE * _class_cost(fit)) - s.gain)
             return [sure if len(sure) >= min(size, room) else shuffled[:size]]
         if len(sure) > 1:
@@ -172,7 +187,9 @@ class Climb:
                 reduced = self._reduce(fit, [[r] for r in reductions], target)
             if reduced is fit:
                 break
-            fit = reduced
+            fit, gain = reduced, fit.length - reduced.length
+            if self.dear(fit) and 0 < gain < _class_cost(fit) and fit.n_classes <= self.settings.most:
+                break
             if back_to is not None and fit.n_classes == back_to.n_classes and fit.length > back_to.length - 0.2:
                 break
         return fit
@@ -187,8 +204,12 @@ class Climb:
     def _screen(self, fit: Fit, reductions: list[Reduction]) -> list[Reduction]:
         """By a forward pass with each: the best, and those of other classes that should pay once re-estimated."""
         rivals, costs = self._reduced(fit, [[r] for r in reductions])
-        before, after = (self.sample.rough_log_likelihoods(each, _CLOSE_ENOUGH) for each in (fit.hypothesis, rivals))
-        changes = (before - after) * (self.problem.data.n_rows / self.sample.n_rows) + costs - _first_part(fit)
+        before, after = (
+            self._screening_sample.rough_log_likelihoods(each, _CLOSE_ENOUGH) for each in (fit.hypothesis, rivals)
+        )
+        changes = (
+            (before - after) * (self.problem.data.n_rows / self._screening_sample.n_rows) + costs - _first_part(fit)
+        )
         chosen: list[Reduction] = []
         for i in np.argsort(changes, kind="stable")[: fit.n_classes - self.settings.fewest]:
             apart = not {k for reduction in chosen for k in reduction} & set(reductions[i]) - {DELETED}

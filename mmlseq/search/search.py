@@ -89,9 +89,9 @@ def _polish(climb: Climb, fit: Fit) -> None:
         fit = min(fit, climb.race(moves.loosen(climb.problem, fit, 5), fit.length, 30), key=record.rank)
     while fit.n_classes > 1:
         tol = 1e-5 * fit.n_classes**2
-        polished = reestimate(climb.problem, fit.hypothesis, 200, tol, record.check_time)[0]
+        polished = reestimate(climb.problem, fit.hypothesis, 40 if climb.dear(fit) else 200, tol, record.check_time)[0]
         record.shortest[fit.order, fit.n_classes] = polished
         record.note("re-estimate", polished, True)
         fit = climb.prune(polished)
-        if fit is polished:
+        if fit is polished or climb.dear(fit):
             break
