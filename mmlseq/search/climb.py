@@ -54,7 +54,7 @@ class Climb:
         )
 
     def _worthwhile_gain(self, fit: Fit) -> float:
-        return (2 if self.dear(fit) else _WORTHWHILE_GAIN) * _class_cost(fit) if _many(fit) else 0.2
+        return (4 if self.dear(fit) else _WORTHWHILE_GAIN) * _class_cost(fit) if _many(fit) else 0.2
 
     def run(self, fit: Fit, order: int, patient: bool = True) -> Fit:
         """Climb until no way of growing gains anything. If not ``patient``, only the first way is tried."""
