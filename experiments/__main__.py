@@ -12,6 +12,8 @@ from pathlib import Path
 from experiments.common import option_parser
 
 HERE = Path(__file__).parent
+# The alphabet has a command of its own, since it replaces a file of the package.
+NOT_FIGURES = {"__main__", "alphabet", "bench", "common"}
 TIMED = ("complexity",)
 # Starting with the longest keeps both cores busy to the end.
 LONGEST = ("class_count", "proteins", "audit", "data_size")
@@ -20,7 +22,7 @@ LONGEST = ("class_count", "proteins", "audit", "data_size")
 def figure_scripts() -> list[str]:
     """The modules and packages here, benchmarks aside, that publish something."""
     publishers = [path for path in HERE.rglob("*.py") if " publish(" in path.read_text(encoding="utf-8")]
-    return sorted({Path(path.relative_to(HERE).parts[0]).stem for path in publishers} - {"__main__", "bench", "common"})
+    return sorted({Path(path.relative_to(HERE).parts[0]).stem for path in publishers} - NOT_FIGURES)
 
 
 def run(arguments: list[str], script: str) -> bool:

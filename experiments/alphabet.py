@@ -14,7 +14,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import mmlseq
-from experiments.common import option_parser, output_folder, publish, real_data
+from experiments.common import FIGURES, option_parser, output_folder, publish, real_data
 from mmlseq.plots.proteins import plot_ramachandran
 from mmlseq.proteins import cross_table, fit_structures
 from mmlseq.proteins.fitting import ALPHABET_FILE
@@ -62,6 +62,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--max-classes", type=int)
     parser.add_argument("--alphabet-only", action="store_true", help="skip the fit with independent angles")
     options = parser.parse_args(argv)
+    trial = options.quick or options.output or options.chains or options.max_classes
+    if not trial:
+        options.output = FIGURES.parent / "docs" / "figures"
     train, test = read("train"), read("test")
     if train is None or test is None:
         if not options.quick:
@@ -83,7 +86,6 @@ def main(argv: Sequence[str] | None = None) -> None:
         model = fits[name]()
         rows.append({"model": name, "seconds": time.perf_counter() - began} | measure(model, train, test))
         if name == "alphabet":
-            trial = options.quick or options.output or options.chains or options.max_classes
             model.save(output_folder(options) / "alphabet.json" if trial else ALPHABET_FILE)
             plot_ramachandran(model, train, figure.subplots())
         publish(options, "alphabet", pd.DataFrame(rows), figure)

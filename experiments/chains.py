@@ -80,8 +80,8 @@ def draw(found: pd.DataFrame) -> Figure:
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = option_parser(__doc__)
-    parser.add_argument("--repetitions", type=int, default=20, help="data sets for each design and true count")
-    parser.add_argument("--restarts", type=int, default=10, help="of plain EM, for each class count")
+    parser.add_argument("--repetitions", type=int, default=2, help="data sets for each design and true count")
+    parser.add_argument("--restarts", type=int, default=3, help="of plain EM, for each class count")
     options = parser.parse_args(argv)
     sizes = (range(1, 3), 1, 1) if options.quick else (range(1, 9), options.repetitions, options.restarts)
     if not options.quick and len(bits := pd.DataFrame(held_out(options.restarts))):

@@ -38,7 +38,7 @@ def covered(truth: mmlseq.Model, seed: int, replicates: int) -> dict[tuple[str, 
 def main(argv: list[str] | None = None) -> None:
     parser = option_parser(__doc__)
     parser.add_argument("--simulations", type=int, default=200)
-    parser.add_argument("--replicates", type=int, default=200)
+    parser.add_argument("--replicates", type=int, default=39)
     options = parser.parse_args(argv)
     n, replicates = (2, 39) if options.quick else (options.simulations, options.replicates)
     truth = mmlseq.Model.from_parameters(ATTRIBUTES, PARAMETERS, TRANSITIONS)

@@ -66,7 +66,7 @@ def draw(results: pd.DataFrame, target: float) -> Figure:
 def main(argv: list[str] | None = None) -> None:
     parser = option_parser(__doc__)
     parser.add_argument("--target", type=float, help="by default 0.01, or 0.025 in a quick run")
-    parser.add_argument("--folds", type=int, default=4, choices=range(1, 5), help="how many quarters to hold out")
+    parser.add_argument("--folds", type=int, default=1, choices=range(1, 5), help="how many quarters to hold out")
     options = parser.parse_args(argv)
     options.target = options.target or (0.025 if options.quick else 0.01)
     simulated = simulated_visits(300 if options.quick else 3000, seed=0)
