@@ -28,7 +28,7 @@ _EXPORTS = {
     "readers.structures": ["read_dihedrals"],
     "readers.tables": ["read_table"],
     "readers.writing": ["write_table"],
-    "model.comparison": ["compare"],
+    "model.judging.comparison": ["compare"],
     "model.fitting": ["Interrupted", "fit"],
     "model.known": ["Known"],
     "model.message": ["MessageLength"],

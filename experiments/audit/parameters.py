@@ -10,7 +10,7 @@ from experiments.audit.channel import Description
 from experiments.audit.grids import evenly, multistate_among, on_mesh
 from mmlseq import BivariateVonMises, Categorical, Family, Gaussian, Poisson, VonMises
 from mmlseq.families.angles import RADIANS_PER, log_kappa_prior, mean_resultant
-from mmlseq.families.bivariate_von_mises_integrals import moments
+from mmlseq.families.bivariate_von_mises.integrals import moments
 from mmlseq.families.gaussian import ALIKE_SD, log_spread_prior
 
 _MESH = 4000

@@ -13,7 +13,7 @@ from scipy.special import ndtr, pdtr
 from experiments.audit.channel import Channel
 from mmlseq import BivariateVonMises, Categorical, Family, Gaussian, Poisson, VonMises
 from mmlseq.families.angles import RADIANS_PER
-from mmlseq.families.bivariate_von_mises_integrals import log_marginal, log_over_other
+from mmlseq.families.bivariate_von_mises.integrals import log_marginal, log_over_other
 
 # The claim takes angles modulo a turn, so the file must say in which of these spans of turns they were written.
 _WINDOWS = ((-0.5, 0.5), (0.0, 1.0), (-2.0, 2.0))

@@ -20,8 +20,8 @@ from mmlseq.engine.layout import Layout
 from mmlseq.engine.problem import Problem
 from mmlseq.engine.shard import Shard
 from mmlseq.kernels.threads import available_threads
+from mmlseq.model.finding.progress import progress_display
 from mmlseq.model.fitting import conclude
-from mmlseq.model.progress import progress_display
 from mmlseq.model.state import Fitting
 from mmlseq.search.record import Record, Settings
 from mmlseq.search.search import Outcome, search

@@ -24,7 +24,7 @@ def compare(
     """Put models' message lengths side by side."""
     check_output(output, model_files)
     from mmlseq.cli.reading import load_model
-    from mmlseq.model import comparison
+    from mmlseq.model.judging import comparison
 
     models = {file: load_model(file) for file in model_files}
     if data:
@@ -52,7 +52,7 @@ def counts(
     as_json: o.Json = False,
 ) -> None:
     """Find the best model at each class count."""
-    from mmlseq.model import comparison
+    from mmlseq.model.judging import comparison
 
     if folder is not None:
         check_output(str(Path(folder, "1-classes.json")))

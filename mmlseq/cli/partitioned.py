@@ -17,7 +17,7 @@ from mmlseq.distributed.applying import Rows
 from mmlseq.distributed.partitions import Partitions, task
 from mmlseq.distributed.scheduling import compute
 from mmlseq.distributed.writing import new_folder, writes
-from mmlseq.model.partitioned import Partitioned
+from mmlseq.model.applying.partitioned import Partitioned
 
 if TYPE_CHECKING:
     from mmlseq.model.model import Model

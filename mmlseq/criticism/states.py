@@ -17,7 +17,7 @@ from mmlseq.engine.problem import Problem
 from mmlseq.engine.tables import TableSource, adapted, data_fingerprints
 from mmlseq.families import Categorical
 from mmlseq.families.columns import refuse_where
-from mmlseq.model.guided import require_possible
+from mmlseq.model.finding.guided import require_possible
 from mmlseq.model.known import rules_of_zeros
 from mmlseq.model.model import Model
 from mmlseq.model.state import State

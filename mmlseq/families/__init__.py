@@ -1,12 +1,12 @@
 """The distributions that an attribute can have within a class, one to a file."""
 
-from mmlseq.families.bivariate_von_mises import BivariateVonMises
+from mmlseq.families.bivariate_von_mises.family import BivariateVonMises
 from mmlseq.families.categorical import Categorical
 from mmlseq.families.family import Family, Features
 from mmlseq.families.gamma import Gamma
 from mmlseq.families.gaussian import Gaussian
 from mmlseq.families.log_normal import LogNormal
-from mmlseq.families.multivariate_gaussian import MultivariateGaussian
+from mmlseq.families.multivariate_gaussian.family import MultivariateGaussian
 from mmlseq.families.negative_binomial import NegativeBinomial
 from mmlseq.families.poisson import Poisson
 from mmlseq.families.von_mises import VonMises

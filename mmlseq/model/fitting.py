@@ -9,14 +9,14 @@ from mmlseq.base.errors import InputError, notify
 from mmlseq.base.files import PathLike
 from mmlseq.engine.layout import columns_of
 from mmlseq.families import Family
-from mmlseq.model.checkpoints import checkpointing
-from mmlseq.model.choosing import search_families
-from mmlseq.model.guided import frozen_from, search_from, search_knowing
+from mmlseq.model.finding.checkpoints import checkpointing
+from mmlseq.model.finding.choosing import search_families
+from mmlseq.model.finding.guided import frozen_from, search_from, search_knowing
+from mmlseq.model.finding.progress import progress_display
+from mmlseq.model.judging.rivals import with_rivals
 from mmlseq.model.known import Known
 from mmlseq.model.labels import without_labels
 from mmlseq.model.model import Model
-from mmlseq.model.progress import progress_display
-from mmlseq.model.rivals import with_rivals
 from mmlseq.model.sources import open_source
 from mmlseq.model.state import State
 from mmlseq.model.stated import check_attributes

@@ -21,13 +21,15 @@ from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import TableSource, adapted
 from mmlseq.families import Family
 from mmlseq.kernels.paths import draw_forward
-from mmlseq.model import bench, checks, comparison, filtering, prediction, rivals, storage, uncertainty
+from mmlseq.model import storage
+from mmlseq.model.applying import filtering, prediction
+from mmlseq.model.applying.streaming import Stream
+from mmlseq.model.judging import bench, checks, comparison, rivals, uncertainty
 from mmlseq.model.labels import with_labels, without_labels
 from mmlseq.model.message import MessageLength
 from mmlseq.model.sources import is_partitioned, require_dask
 from mmlseq.model.state import Fitting, State
 from mmlseq.model.stated import renamed, stated
-from mmlseq.model.streaming import Stream
 from mmlseq.model.summary import Summary
 
 
@@ -198,7 +200,7 @@ class Model:
 
     def _partitioned(self, table: Any, sequence: Hashable | None, lengths: ArrayLike | None, **options: bool) -> Any:
         require_dask()
-        from mmlseq.model.partitioned import Partitioned
+        from mmlseq.model.applying.partitioned import Partitioned
 
         return Partitioned(self, table, sequence, lengths, **options)
 

@@ -14,7 +14,7 @@ from scipy.special import betaincinv, ndtri
 from mmlseq.base.errors import InputError
 from mmlseq.base.sequences import Sequences
 from mmlseq.engine.tables import as_frame
-from mmlseq.model.checks import visits
+from mmlseq.model.judging.checks import visits
 from mmlseq.model.model import Model
 from mmlseq.plots.style import axes_or_new, class_colours, literal
 

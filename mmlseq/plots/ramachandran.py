@@ -15,7 +15,7 @@ from scipy.ndimage import gaussian_filter
 
 from mmlseq.base.errors import InputError
 from mmlseq.families.angles import RADIANS_PER
-from mmlseq.families.bivariate_von_mises_integrals import reach
+from mmlseq.families.bivariate_von_mises.integrals import reach
 from mmlseq.model.model import Model
 from mmlseq.plots.style import axes_or_new, class_colours, literal
 from mmlseq.proteins.torus import Torus, wrapped

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from mmlseq.base.errors import InputError
 from mmlseq.engine.layout import columns_of
 from mmlseq.families.angles import RADIANS_PER, radians
-from mmlseq.families.bivariate_von_mises_integrals import draw, draw_other
+from mmlseq.families.bivariate_von_mises.integrals import draw, draw_other
 from mmlseq.model.model import Model
 from mmlseq.proteins.torus import Torus, wrapped
 

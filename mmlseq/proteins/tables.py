@@ -11,7 +11,7 @@ from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_CLASSES, refuse_above
 from mmlseq.engine.tables import TableSource
 from mmlseq.families import BivariateVonMises
-from mmlseq.families.bivariate_von_mises_integrals import moments
+from mmlseq.families.bivariate_von_mises.integrals import moments
 from mmlseq.model.model import Model
 from mmlseq.proteins.torus import Torus
 

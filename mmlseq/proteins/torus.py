@@ -12,7 +12,7 @@ from mmlseq.engine.layout import columns_of
 from mmlseq.engine.tables import TableSource
 from mmlseq.families import BivariateVonMises, VonMises
 from mmlseq.families.angles import RADIANS_PER, radians
-from mmlseq.families.bivariate_von_mises_integrals import log_normaliser
+from mmlseq.families.bivariate_von_mises.integrals import log_normaliser
 from mmlseq.model.model import Model
 
 

@@ -25,7 +25,7 @@ SEARCH = {"attributes": dict(MODEL.attributes), "sequence": "id", "order": 1}
 KILLED_CLIENT = """
 import os, signal, sys
 from mmlseq.cli import execute
-from mmlseq.model.checkpoints import Checkpoint
+from mmlseq.model.finding.checkpoints import Checkpoint
 
 write = Checkpoint.write
 

@@ -7,7 +7,7 @@ import pytest
 import mmlseq
 from mmlseq import Categorical, Gamma, Gaussian, LogNormal, NegativeBinomial, Poisson, fit
 from mmlseq.engine.tables import TableSource
-from mmlseq.model import choosing
+from mmlseq.model.finding import choosing
 from mmlseq.search.record import Record, Settings
 
 UPPER = np.arange(800) // 40 % 2

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from mmlseq.base.coding import TINY, block_cost
 from mmlseq.base.errors import InputError
 from mmlseq.families.angles import RADIANS_PER, check_unit, log_kappa_prior, radians, shrinkage
-from mmlseq.families.bivariate_von_mises_estimate import estimate_sine_model, shape_jacobian
-from mmlseq.families.bivariate_von_mises_integrals import draw, log_normaliser, log_over_other, mean_of_other, moments
-from mmlseq.families.bivariate_von_mises_marginal import SineMarginal
+from mmlseq.families.bivariate_von_mises.estimate import estimate_sine_model, shape_jacobian
+from mmlseq.families.bivariate_von_mises.integrals import draw, log_normaliser, log_over_other, mean_of_other, moments
+from mmlseq.families.bivariate_von_mises.marginal import SineMarginal
 from mmlseq.families.columns import Survey
 from mmlseq.families.family import Family, Features, side_by_side
 

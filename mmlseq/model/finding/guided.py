@@ -14,8 +14,8 @@ from mmlseq.engine.problem import Problem
 from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import Source, TableSource, adapted
 from mmlseq.families import Categorical, Family
-from mmlseq.model.casting import cast
-from mmlseq.model.choosing import search_families
+from mmlseq.model.finding.casting import cast
+from mmlseq.model.finding.choosing import search_families
 from mmlseq.model.known import Known, check_rules, position
 from mmlseq.model.labels import blind, labelled, with_labels, without_labels
 from mmlseq.model.state import State

@@ -18,7 +18,7 @@ from mmlseq.engine.problem import Problem, lone_class
 from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import Source
 from mmlseq.families import Family, Gaussian
-from mmlseq.model.candidates import Candidates, candidates
+from mmlseq.model.finding.candidates import Candidates, candidates
 from mmlseq.search.descent import Fit
 from mmlseq.search.record import OutOfTime, Record
 from mmlseq.search.search import Outcome, search

@@ -9,7 +9,7 @@ import pandas as pd
 from mmlseq.base.errors import InputError
 from mmlseq.engine.exact import ImpossibleRow
 from mmlseq.engine.tables import TableSource, as_frame
-from mmlseq.model.filtering import Recursion
+from mmlseq.model.applying.filtering import Recursion
 
 if TYPE_CHECKING:
     from mmlseq.model.model import Model

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from mmlseq.base.sequences import Sequences
-from mmlseq.model.filtering import Recursion
-from mmlseq.model.predictive import Angles, predictives
+from mmlseq.model.applying.filtering import Recursion
+from mmlseq.model.applying.predictive import Angles, predictives
 
 if TYPE_CHECKING:
     from mmlseq.model.model import Model

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from mmlseq.engine.exact import draw_paths
 from mmlseq.engine.shard import EXACT
-from mmlseq.model.filtering import Recursion, check_count
-from mmlseq.model.predictive import Numbers, predictives, tails
+from mmlseq.model.applying.filtering import Recursion, check_count
+from mmlseq.model.applying.predictive import Numbers, predictives, tails
 
 if TYPE_CHECKING:
     from mmlseq.model.model import Model

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from mmlseq.base.display import counted
 from mmlseq.base.errors import InputError
 from mmlseq.engine.tables import Source, data_fingerprints
-from mmlseq.model.bench import Bench
+from mmlseq.model.judging.bench import Bench
 from mmlseq.model.labels import with_labels, without_labels
 from mmlseq.model.state import State
 from mmlseq.search.record import Move, Record, Settings

@@ -21,11 +21,11 @@ from numpy.typing import ArrayLike
 from mmlseq.base.coding import TINY, block_cost
 from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_GROUP_COLUMNS, refuse_above
-from mmlseq.families import covariances as matrices
 from mmlseq.families.columns import Survey, numbers
-from mmlseq.families.covariances import diagonal, outer, packed, unpacked
 from mmlseq.families.family import Family, Features, side_by_side
 from mmlseq.families.gaussian import Gaussian
+from mmlseq.families.multivariate_gaussian import covariances as matrices
+from mmlseq.families.multivariate_gaussian.covariances import diagonal, outer, packed, unpacked
 
 _NEAR_STEPS = 5e5  # within this many steps of the centre, products keep even the tightest class to four digits
 _MOST_KERNEL_COLUMNS = 16  # past this, the products take more memory than they save time

@@ -14,7 +14,7 @@ from mmlseq.base.limits import MAX_CLASSES, refuse_above
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.problem import Problem
 from mmlseq.engine.tables import adapted, data_fingerprints
-from mmlseq.model.guided import require_possible
+from mmlseq.model.finding.guided import require_possible
 from mmlseq.model.labels import with_labels, without_labels
 from mmlseq.model.message import MessageLength
 from mmlseq.model.sources import open_source

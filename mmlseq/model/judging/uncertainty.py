@@ -16,8 +16,8 @@ from mmlseq.engine.problem import Problem
 from mmlseq.engine.tables import TableSource, adapted
 from mmlseq.families import Categorical
 from mmlseq.families.angles import RADIANS_PER
-from mmlseq.model.filtering import check_count
-from mmlseq.model.predictive import tails, wrapped
+from mmlseq.model.applying.filtering import check_count
+from mmlseq.model.applying.predictive import tails, wrapped
 from mmlseq.model.state import State
 from mmlseq.search.descent import reestimate
 

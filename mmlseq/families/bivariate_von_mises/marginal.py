@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmlseq.families.bivariate_von_mises_integrals import log_marginal, log_normaliser, reach
+from mmlseq.families.bivariate_von_mises.integrals import log_marginal, log_normaliser, reach
 from mmlseq.families.marginals import VonMisesMarginal
 
 _CELLS = 4096  # across a class's reach; interpolation between them errs by about 1e-7

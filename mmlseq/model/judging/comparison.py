@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
-from mmlseq.model.predictive import accuracies
+from mmlseq.model.applying.predictive import accuracies
 from mmlseq.model.state import State
 from mmlseq.model.summary import Summary
 

@@ -8,7 +8,7 @@ both ends, and -ln(1 - ρ²), which is exact for tight classes and keeps the den
 import numpy as np
 
 from mmlseq.base.coding import TINY
-from mmlseq.families.bivariate_von_mises_integrals import moments
+from mmlseq.families.bivariate_von_mises.integrals import moments
 from mmlseq.families.family import side_by_side
 from mmlseq.families.von_mises import estimate_kappa
 

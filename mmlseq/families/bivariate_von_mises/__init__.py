@@ -1,0 +1,1 @@
+"""The sine model for pairs of angles: the family, and the integrals and estimator behind it."""

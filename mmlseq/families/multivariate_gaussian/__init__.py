@@ -1,0 +1,1 @@
+"""The joint normal distribution: the family, and the matrix arithmetic behind it."""

@@ -1,0 +1,1 @@
+"""Using a model on rows: reading them, filtering, prediction and simulation."""

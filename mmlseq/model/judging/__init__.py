@@ -1,0 +1,1 @@
+"""How good a model is: other hypotheses, comparisons, residuals and standard errors."""
