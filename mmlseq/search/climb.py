@@ -49,9 +49,9 @@ class Climb:
         return self.sample.sample(_SCREENING_ROWS, self.random)
 
     def dear(self, fit: Fit) -> bool:
-        return (
-            _many(fit) and self.problem.data.n_rows * fit.n_classes * (fit.n_classes if fit.order else 8) > _DEAR_PASS
-        )
+        """Whether a pass takes so long that the last few nits are not worth looking for."""
+        per_row = fit.n_classes * (fit.n_classes if fit.order else 8)
+        return _many(fit) and self.problem.data.n_rows * per_row > _DEAR_PASS
 
     def _worthwhile_gain(self, fit: Fit) -> float:
         return (4 if self.dear(fit) else _WORTHWHILE_GAIN) * _class_cost(fit) if _many(fit) else 0.2
@@ -93,17 +93,15 @@ class Climb:
     def _prune_if_hopeful(self, grown: Fit, fit: Fit) -> Fit:
         """Pruning is wasted on splits that all paid well, and on those that found next to nothing."""
         gain = (fit.length - grown.length) / (grown.n_classes - fit.n_classes) / _class_cost(grown)
-        if grown.n_classes > self.settings.most or (
-            gain < (0.25 if self.dear(grown) else 1) and (_many(fit) or gain > -_HOPELESS_LOSS)
-        ):
+        paid_well, hopeless = gain >= (0.25 if self.dear(grown) else 1), not _many(fit) and gain <= -_HOPELESS_LOSS
+        if grown.n_classes > self.settings.most or not (paid_well or hopeless):
             return self.prune(grown, back_to=None if _many(fit) else fit)
         return grown
 
     def _divisible(self, fit: Fit) -> np.ndarray:
         rules = self.problem.rules
-        return np.full(fit.n_classes, self.settings.most > 1) & (
-            rules is None or rules.divisible[fit.hypothesis.roles[0]]
-        )
+        allowed = rules is None or rules.divisible[fit.hypothesis.roles[0]]
+        return np.full(fit.n_classes, self.settings.most > 1) & allowed
 
     def _shatter(self, fit: Fit, order: int) -> Fit | None:
         pieces = np.where(self._divisible(fit), max(2, _PIECES // fit.n_classes), 1)
