@@ -13,9 +13,9 @@ from mmlseq.base.errors import InputError, notify
 from mmlseq.base.limits import MAX_PREFIX_SYMBOLS, MAX_PREFIXES
 from mmlseq.base.sequences import Sequences
 from mmlseq.base.symbols import END
-from mmlseq.engine.tables import TableSource
 from mmlseq.families import Categorical
 from mmlseq.families.categorical import _plain as plain
+from mmlseq.model.applying.reading import source_of
 from mmlseq.model.model import Model
 
 DEFAULT_MAX_LENGTH = 500
@@ -122,7 +122,7 @@ def surprising_prefixes(
     hidden = Hidden(family.levels, model.initial, emissions, model.transitions)
     if are_lists(visits):
         return surprises(hidden, _from_lists(visits, family.levels), epsilon, max_length)
-    source = TableSource.of(visits, model.sequence if sequence is None and lengths is None else sequence, lengths)
+    source = source_of(model, visits, sequence, lengths)
     column = source.columns(name if symbol is None else symbol)[0]
     return surprises(hidden, Visits.of(column, source.sequences, family.levels), epsilon, max_length)
 

@@ -95,7 +95,7 @@ def fit(
         if attributes is not None and set(attributes) != set(start.attributes):
             raise InputError("the attributes must be those of the starting model; leave them out")
         attributes = without_labels(start.state).layout.families
-        sequence = start.sequence if sequence is None and lengths is None else sequence
+        sequence = start.state.sequence_column(sequence, lengths)
         known = frozen_from(start.state, freeze, known or Known()) if freeze else known
     elif freeze:
         raise InputError("freeze= keeps the values of a model; give it as start=, or state values in known=")

@@ -1,8 +1,7 @@
 """A classification of sequential data."""
 
 import html
-from collections.abc import Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Hashable, Mapping
 from types import MappingProxyType
 from typing import Any
 
@@ -13,21 +12,15 @@ from numpy.typing import ArrayLike
 from mmlseq.base.display import as_html
 from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike
-from mmlseq.base.sequences import Sequences
-from mmlseq.engine.blocks import BLOCK_ROWS
-from mmlseq.engine.exact import ImpossibleRow, best_path, chain_of
+from mmlseq.engine.exact import chain_of
 from mmlseq.engine.layout import columns_of
-from mmlseq.engine.shard import Shard
-from mmlseq.engine.tables import TableSource, adapted
 from mmlseq.families import Family
-from mmlseq.kernels.paths import draw_forward
 from mmlseq.model import storage
-from mmlseq.model.applying import filtering, prediction
+from mmlseq.model.applying import classifying, filtering, prediction, sampling
 from mmlseq.model.applying.streaming import Stream
 from mmlseq.model.judging import bench, checks, comparison, rivals, uncertainty
 from mmlseq.model.labels import with_labels, without_labels
 from mmlseq.model.message import MessageLength
-from mmlseq.model.sources import is_partitioned, require_dask
 from mmlseq.model.state import Fitting, State
 from mmlseq.model.stated import renamed, stated
 from mmlseq.model.summary import Summary
@@ -192,72 +185,6 @@ class Model:
     def _repr_html_(self) -> str:
         return f"<p>{html.escape(repr(self)[1:-1])}</p>\n{as_html(self.summary().reset_index(allow_duplicates=True))}"
 
-    def _sequence_column(self, sequence: Hashable | None, lengths: ArrayLike | None) -> Hashable | None:
-        return self.sequence if sequence is None and lengths is None else sequence
-
-    def _source(self, table: Any, sequence: Hashable | None, lengths: ArrayLike | None) -> TableSource:
-        return TableSource.of(table, self._sequence_column(sequence, lengths), lengths)
-
-    def _partitioned(self, table: Any, sequence: Hashable | None, lengths: ArrayLike | None, **options: bool) -> Any:
-        require_dask()
-        from mmlseq.model.applying.partitioned import Partitioned
-
-        return Partitioned(self, table, sequence, lengths, **options)
-
-    @contextmanager
-    def _reading(
-        self, table: Any, sequence: Hashable | None, lengths: ArrayLike | None, coded: bool = False
-    ) -> Iterator[tuple[TableSource, Shard]]:
-        source, layout = self._source(table, sequence, lengths), self._state.layout
-        if coded and any(getattr(family, "accuracy", 1) is None for family in layout.families.values()):
-            layout = adapted(source, layout.families)
-        try:
-            # With few classes longer blocks still fit in cache, and fewer cuts save a single pass some work.
-            yield source, source.load(layout, BLOCK_ROWS * (2 if self.n_classes <= 8 else 1))
-        except ImpossibleRow as error:
-            raise InputError(f"{source.describe_row(error.row)} is impossible under the model") from None
-
-    def memberships(
-        self, table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
-    ) -> pd.DataFrame:
-        """The probability of each class at each row, given the whole of its sequence."""
-        if is_partitioned(table):
-            return self._partitioned(table, sequence, lengths).memberships()
-        with self._reading(table, sequence, lengths) as (source, shard):
-            memberships = source.sequences.ungroup(shard.memberships(self._state.hypothesis, coded=False))
-        return pd.DataFrame(memberships, source.table.index, self.classes, copy=False)
-
-    def decode(self, table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None) -> pd.Series:
-        """The most probable path of classes."""
-        if is_partitioned(table):
-            return self._partitioned(table, sequence, lengths).decode()
-        with self._reading(table, sequence, lengths) as (source, shard):
-            path = source.sequences.ungroup(best_path(shard, self._state.hypothesis, coded=False))
-        return pd.Series(self._named(path), source.table.index, name="class", copy=False)
-
-    def _named(self, path: np.ndarray) -> Any:
-        return path if isinstance(self.classes, pd.RangeIndex) else self.classes.array.take(path)
-
-    def code_lengths(
-        self, table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
-    ) -> pd.Series:
-        """Nits for each row, given the rows before it. On the fitted data they add up to ``message_length.data``."""
-        if is_partitioned(table):
-            return self._partitioned(table, sequence, lengths, coded=True).code_lengths()
-        with self._reading(table, sequence, lengths, coded=True) as (source, shard):
-            hypothesis = self._state.laid_out_as(shard.layout).hypothesis
-            nits = np.maximum(-shard.log_densities(hypothesis, coded=True), 0)  # rounding gives -1e-16
-        return pd.Series(source.sequences.ungroup(nits), source.table.index, name="nits", copy=False)
-
-    def log_likelihood(
-        self, table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
-    ) -> float:
-        """The plain log density that other packages report: no accuracies, and angles per radian."""
-        if is_partitioned(table):
-            return self._partitioned(table, sequence, lengths).log_likelihood()
-        with self._reading(table, sequence, lengths) as (_, shard):
-            return float(shard.log_densities(self._state.hypothesis, coded=False).sum())
-
     def refit(
         self,
         table: Any,
@@ -280,6 +207,11 @@ class Model:
         return Stream(self)
 
     # Each of these is written and documented beside its logic.
+    memberships = classifying.memberships
+    decode = classifying.decode
+    code_lengths = classifying.code_lengths
+    log_likelihood = classifying.log_likelihood
+    sample = sampling.sample
     filter = filtering.filtered
     forecast = prediction.forecast
     forecast_attributes = prediction.forecast_attributes
@@ -294,30 +226,6 @@ class Model:
     standard_errors = uncertainty.standard_errors
     residuals = checks.residuals
     dwell_times = checks.dwell_times
-
-    def sample(
-        self, n: int | None = None, seed: int | None = None, *, lengths: ArrayLike | None = None
-    ) -> pd.DataFrame:
-        """One sequence of ``n`` rows, or sequences of the given ``lengths``, with the true class in ``class``.
-
-        The model's sequence column, if it has one, numbers the sequences.
-        """
-        if n is None and lengths is None:
-            raise InputError("give the number of rows, or lengths=")
-        sequences = Sequences.from_lengths([n or 0] if lengths is None else lengths)
-        if n not in (None, sequences.n_rows):
-            raise InputError(f"lengths add up to {sequences.n_rows:,}, not {n:,}")
-        random, path = np.random.default_rng(seed), np.empty(sequences.n_rows, np.int64)
-        cumulative = np.cumsum(np.vstack([self.transitions, self.initial]), axis=1)
-        draw_forward(sequences.first_rows(), cumulative / cumulative[:, -1:], random.random(len(path)), path)
-        columns: dict[Hashable, Any] = {}
-        for name, family in self.attributes.items():
-            parameters = self._state.hypothesis.parameters[0, :, self._state.layout.by_name[name].parameters]
-            columns |= zip(columns_of(name), family.sample(parameters, path, random), strict=True)
-        if self.sequence is not None:
-            columns[self.sequence] = np.repeat(np.arange(len(sequences)), sequences.lengths)
-        columns["true class" if "class" in columns else "class"] = self._named(path)
-        return pd.DataFrame(columns, copy=False)
 
     def save(self, path: PathLike) -> None:
         """Write the model as versioned JSON."""

@@ -73,6 +73,10 @@ class State:
     def of_data(self, fingerprints: Fingerprints) -> "State":
         return replace(self, fitting=self.fitting and replace(self.fitting, fingerprints=fingerprints))
 
+    def sequence_column(self, sequence: Hashable | None, lengths: object) -> Hashable | None:
+        """The column of ids for a call: the model's own, unless the caller gave a column or run lengths."""
+        return self.sequence if sequence is None and lengths is None else sequence
+
     def laid_out_as(self, layout: Layout) -> "State":
         """For the same attributes with other priors, which may put them in another order."""
         old = [self.layout.by_name[attribute.name] for attribute in layout.attributes]

@@ -8,14 +8,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.base.sequences import Sequences
-from mmlseq.engine.tables import TableSource
+from mmlseq.model.applying.reading import source_of
 from mmlseq.model.model import Model
 from mmlseq.readers.structures.parsing import structure_name
 
 
 def runs_of(model: Model, table: pd.DataFrame, sequence: Hashable | None, lengths: ArrayLike | None) -> Sequences:
-    column = model.sequence if sequence is None and lengths is None else sequence
-    return TableSource.of(table, column, lengths).sequences
+    return source_of(model, table, sequence, lengths).sequences
 
 
 def chain_names(table: pd.DataFrame, runs: Sequences) -> np.ndarray:

@@ -16,6 +16,7 @@ from mmlseq.families.multivariate_gaussian.covariances import log_correlation_vo
 from mmlseq.families.negative_binomial import _size_cost
 from mmlseq.families.positive import averaged_log
 from mmlseq.families.von_mises import estimate_kappa
+from mmlseq.model.applying.reading import reading
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 REALS = [Gaussian, LogNormal, Gamma]
@@ -74,7 +75,7 @@ def test_the_dtype_does_not_matter(family):
 def test_no_code_length_is_negative(family, centre, spread, accuracy):
     x = centre * np.exp(spread * noise(12, 2) / 2)
     model = fit(x, {PAIR if family is MultivariateGaussian else 0: family(accuracy)}, n_classes=1)
-    with model._reading(x, None, None) as (_, shard):  # code_lengths would hide a negative one
+    with reading(model, x, None, None) as (_, shard):  # code_lengths would hide a negative one
         assert shard.log_densities(model.state.hypothesis, coded=True).max() < 1e-6
     assert min(model.message_length.parts.values()) >= 0
 

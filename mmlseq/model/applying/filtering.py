@@ -18,6 +18,7 @@ from mmlseq.engine.exact import ImpossibleRow, chain_of
 from mmlseq.engine.layout import Attribute
 from mmlseq.engine.tables import TableSource
 from mmlseq.kernels.paths import log_propagate
+from mmlseq.model.applying.reading import source_of
 from mmlseq.model.state import State
 
 if TYPE_CHECKING:
@@ -96,6 +97,6 @@ def filtered(
 
     Appending rows never changes the result for earlier ones.
     """
-    source = self._source(table, sequence, lengths)
+    source = source_of(self, table, sequence, lengths)
     probabilities = source.sequences.ungroup(Recursion(self.state).run(source))
     return pd.DataFrame(probabilities, source.table.index, self.classes, copy=False)

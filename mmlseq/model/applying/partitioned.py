@@ -30,7 +30,10 @@ class Partitioned(Application):
         coded: bool = False,
         keep: bool = False,
     ) -> None:
-        state, source = model.state, PartitionedSource(table, model._sequence_column(sequence, lengths), lengths, None)
+        state, source = (
+            model.state,
+            PartitionedSource(table, model.state.sequence_column(sequence, lengths), lengths, None),
+        )
         if coded and state.fitting is None:  # a stated model may not know the accuracies
             state = state.laid_out_as(adapted(source, state.layout.families))
         self.header, self.classes = source.partitions.header, model.classes

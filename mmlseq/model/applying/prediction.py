@@ -11,6 +11,7 @@ from mmlseq.engine.exact import draw_paths
 from mmlseq.engine.shard import EXACT
 from mmlseq.model.applying.filtering import Recursion, check_count
 from mmlseq.model.applying.predictive import Numbers, predictives, tails
+from mmlseq.model.applying.reading import reading, source_of
 
 if TYPE_CHECKING:
     from mmlseq.model.model import Model
@@ -26,7 +27,7 @@ def forecast(
     DataFrame
         A column for each class. The index is the step, from 1; with several sequences, the sequence and the step.
     """
-    source, recursion = self._source(table, sequence, lengths), Recursion(self.state)
+    source, recursion = source_of(self, table, sequence, lengths), Recursion(self.state)
     ahead = recursion.ahead(recursion.run(source)[source.sequences.offsets[1:] - 1] @ recursion.transitions, steps)
     index = pd.RangeIndex(1, steps + 1, name="step")
     if len(source.sequences) > 1:
@@ -70,7 +71,7 @@ def impute(
     A number gets its posterior mean, an angle its mean direction, and a symbol the likeliest one. Within a group of
     columns, what is present informs what is missing. Other cells and columns are untouched.
     """
-    source = self._source(table, sequence, lengths)
+    source = source_of(self, table, sequence, lengths)
     memberships = self.memberships(source.table, sequence=sequence, lengths=lengths).to_numpy()
     filled = source.table.copy()
     for attribute, name, predictive in predictives(self.state):
@@ -114,7 +115,7 @@ def sample_paths(
     lengths: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """``n`` paths of classes drawn from the posterior: a column for each, on the table's index."""
-    with self._reading(table, sequence, lengths) as (source, shard):
+    with reading(self, table, sequence, lengths) as (source, shard):
         check_count(n, "n", shard.n_rows)
         paths = draw_paths(shard, self.state.hypothesis, n, np.random.default_rng(seed), False, EXACT)
     labels = self.classes.to_numpy()[source.sequences.ungroup(paths.T)]
@@ -125,7 +126,7 @@ def sequence_code_lengths(
     self: "Model", table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
 ) -> pd.DataFrame:
     """For each sequence: its ``rows``, its ``nits``, and its ``nits per row``, by which unusual ones stand out."""
-    source = self._source(table, sequence, lengths)
+    source = source_of(self, table, sequence, lengths)
     sequences, by_row = source.sequences, self.code_lengths(source.table, sequence=sequence, lengths=lengths)
     nits = np.add.reduceat(sequences.group(by_row.to_numpy()), sequences.offsets[:-1])
     return pd.DataFrame(

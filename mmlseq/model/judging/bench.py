@@ -42,7 +42,7 @@ class Bench:
         lengths: ArrayLike | None,
         threads: int | None = None,
     ) -> None:
-        self._model, self._column = model, model._sequence_column(sequence, lengths)
+        self._model, self._column = model, model.state.sequence_column(sequence, lengths)
         self._source = source = open_source(table, self._column, lengths, threads)
         state = model.state
         if state.rules is not None and state.rules.labels in source.dtypes.index:

@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from mmlseq.base.sequences import Sequences
 from mmlseq.model.applying.filtering import Recursion
 from mmlseq.model.applying.predictive import Angles, predictives
+from mmlseq.model.applying.reading import source_of
 
 if TYPE_CHECKING:
     from mmlseq.model.model import Model
@@ -31,7 +32,7 @@ def residuals(
     If the model is right, each column is independent standard normal draws. Counts, symbols and rounded values cover a
     range of scores, from which one is drawn. A missing value gives NaN, and scores stop at about ±8.
     """
-    source, random = self._source(table, sequence, lengths), np.random.default_rng(seed)
+    source, random = source_of(self, table, sequence, lengths), np.random.default_rng(seed)
     weights, scores = source.sequences.ungroup(Recursion(self.state).run(source, before=True)), {}
     for _, column, predictive in predictives(self.state):
         below, through = predictive.bracket(weights, source.table[column])
@@ -53,7 +54,7 @@ def dwell_times(
     with np.errstate(divide="ignore", invalid="ignore"):
         columns = {"stay": stay, "mean": 1 / (1 - stay), "sd": np.sqrt(stay) / (1 - stay)}
         if table is not None:
-            source = self._source(table, sequence, lengths)
+            source = source_of(self, table, sequence, lengths)
             path = self.classes.get_indexer(self.decode(source.table, sequence=sequence, lengths=lengths))
             classes, durations, ended = visits(source.sequences.group(path), source.sequences)
             count, rows, ends = (np.bincount(classes, w, self.n_classes) for w in (None, durations - ~ended, ended))

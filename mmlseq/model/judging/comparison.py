@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
 from mmlseq.model.applying.predictive import accuracies
+from mmlseq.model.applying.reading import source_of
 from mmlseq.model.state import State
 from mmlseq.model.summary import Summary
 
@@ -106,7 +107,7 @@ def information_criteria(
     self: "Model", table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
 ) -> pd.Series:
     """``log_likelihood``, ``n_parameters``, ``aic`` and ``bic`` at this model's parameters, for reference."""
-    source = self._source(table, sequence, lengths)
+    source = source_of(self, table, sequence, lengths)
     log_likelihood = self.log_likelihood(source.table, sequence=sequence, lengths=lengths)
     n = _count_parameters(self.state)
     aic, bic = (penalty * n - 2 * log_likelihood for penalty in (2, math.log(len(source.table))))

@@ -18,6 +18,7 @@ from mmlseq.families import Categorical
 from mmlseq.families.angles import RADIANS_PER
 from mmlseq.model.applying.filtering import check_count
 from mmlseq.model.applying.predictive import tails, wrapped
+from mmlseq.model.applying.reading import source_of
 from mmlseq.model.state import State
 from mmlseq.search.descent import reestimate
 
@@ -54,7 +55,7 @@ def standard_errors(
     check_count(replicates, "replicates")
     if (replicates + 1) * shares[0] < 1 - 1e-9:
         raise InputError(f"a {level:.4g} interval needs at least {math.ceil(1 / shares[0] - 1 - 1e-9)} replicates")
-    source, random = self._source(table, sequence, lengths), np.random.default_rng(seed)
+    source, random = source_of(self, table, sequence, lengths), np.random.default_rng(seed)
     source.values(self.state.layout)  # refuses a table that is not the model's kind
     columns = [column for name in self.attributes for column in source.columns(name) if column.hasnans]
     missing = {column.name: source.sequences.group(column.isna().to_numpy()) for column in columns}
