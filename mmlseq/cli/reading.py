@@ -15,7 +15,7 @@ from mmlseq.cli.output import is_chain_mixture
 from mmlseq.readers.snob import is_snob_sample, read_snob
 from mmlseq.readers.structures import is_structure, read_dihedrals
 from mmlseq.readers.tables import read_table
-from mmlseq.readers.text import file_name, naming, quoted
+from mmlseq.readers.text import file_name, naming, plain_spelling, quoted
 
 if TYPE_CHECKING:
     from mmlseq.model.model import Model
@@ -136,8 +136,18 @@ def read_for(
         only=not keep,
         all_text=True,
     )
+    for name, family in model.attributes.items():
+        if (respellings := _respellings(getattr(family, "levels", None) or ())) and name in rows.table:
+            rows.table[name] = rows.table[name].replace(respellings)
     note_lookalikes(rows, kinds)
     return rows
+
+
+def _respellings(levels: Sequence[Hashable]) -> dict[str, str]:
+    """Levels that came from Python or Parquet may be spelt, invisibly, as no text file is read."""
+    known = set(levels)
+    plain = {plain_spelling(level): level for level in levels if isinstance(level, str)}
+    return {spelling: level for spelling, level in plain.items() if spelling not in known}
 
 
 def note_lookalikes(rows: Rows, columns: Iterable[Hashable]) -> None:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmlseq.base.errors import CellError
+from mmlseq.base.errors import CellError, InputError
+from mmlseq.base.limits import MAX_DRAWN_COUNT
 
 _MOST_DISTINCT = 4096
 _LARGEST_VALUE = 1e100  # its square, times a precision, still fits in a double
@@ -43,6 +44,12 @@ def counts(column: pd.Series) -> np.ndarray:
     values = numbers(column)
     refuse_where((values < 0) | (values > np.floor(values)), column, "is not a count (0, 1, 2, ...)")
     return values
+
+
+def draw_counts(rates: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    if not np.all(rates <= MAX_DRAWN_COUNT):
+        raise InputError(f"counts of about {rates.max():.2g} cannot be drawn; the limit is {MAX_DRAWN_COUNT:.0e}")
+    return random.poisson(rates)
 
 
 @dataclass(frozen=True, eq=False)

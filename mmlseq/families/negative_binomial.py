@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.special import betaln
 
 from mmlseq.base.coding import TINY, block_cost
-from mmlseq.families.columns import Survey, counts
+from mmlseq.families.columns import Survey, counts, draw_counts
 from mmlseq.families.family import Family, Features, side_by_side
 from mmlseq.families.grids import minimiser
 from mmlseq.families.poisson import Poisson
@@ -138,7 +138,7 @@ class NegativeBinomial(Family):
 
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
         mean, size = parameters[classes].T
-        return [random.poisson(random.gamma(size, mean / size))]
+        return [draw_counts(random.gamma(size, mean / size), random)]
 
 
 def _log_choices(x: np.ndarray, size: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import gammaln
 
 from mmlseq.base.coding import TINY, block_cost
-from mmlseq.families.columns import Survey, counts
+from mmlseq.families.columns import Survey, counts, draw_counts
 from mmlseq.families.family import Family, Features, side_by_side
 
 
@@ -57,4 +57,4 @@ class Poisson(Family):
         return [poisson(parameters[:, 0])]
 
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
-        return [random.poisson(parameters[:, 0][classes])]
+        return [draw_counts(parameters[:, 0][classes], random)]

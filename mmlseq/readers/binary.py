@@ -1,7 +1,6 @@
 """Tables in Excel, Parquet and NumPy files."""
 
 import io
-import unicodedata
 from collections.abc import Collection, Hashable, Iterator
 from itertools import islice
 from typing import Any
@@ -13,7 +12,7 @@ from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_COLUMNS, refuse_above
 from mmlseq.readers import layout
 from mmlseq.readers.layout import Grid, Row
-from mmlseq.readers.text import quoted
+from mmlseq.readers.text import plain_spelling, quoted
 
 
 def split_binary(data: bytes, kind: str, wanted: Collection[str]) -> Grid:
@@ -61,7 +60,7 @@ def _workbook(data: bytes, wanted: Collection[str]) -> Grid:
 
 def _sheet_rows(sheet: Any) -> Iterator[Row]:
     for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        cells = ["" if value is None else unicodedata.normalize("NFC", str(value)).strip() for value in values]
+        cells = ["" if value is None else plain_spelling(str(value)) for value in values]
         while cells and not cells[-1]:
             cells.pop()
         yield Row(line, cells)

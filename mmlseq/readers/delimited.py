@@ -16,6 +16,7 @@ from mmlseq.base.limits import MAX_LINE_BYTES
 from mmlseq.readers import layout
 from mmlseq.readers.cells import decimal_mark, unguard
 from mmlseq.readers.layout import Grid, Row
+from mmlseq.readers.text import NO_BREAK_SPACE
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")  # in order of preference
 _NONE = "\0"  # never in text, so it leaves each line whole
@@ -54,6 +55,8 @@ def split_text(text: str, wanted: Collection[str]) -> Grid:
     skipped = 1 + sum(cell.count("\n") for cell in top.cells) if has_header else 0
     rest = "".join(rest.split("\n", skipped)[skipped:])
     columns, lines = _split_body(rest, separator, len(names), top.line + skipped)
+    if NO_BREAK_SPACE in rest:  # only now, since it never separates cells
+        columns = [pc.replace_substring(column, NO_BREAK_SPACE, " ") for column in columns]
     mark = decimal_mark([cell for row in body for cell in row.cells])
     if mark is None and separator == ";" and any("," in cell for row in body for cell in row.cells):
         mark = ","

@@ -6,7 +6,7 @@ import pandas as pd
 
 from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike
-from mmlseq.readers.text import naming, read_text
+from mmlseq.readers.text import NO_BREAK_SPACE, naming, read_text
 
 
 def read_sequences(path: PathLike, *, separator: str | None = None) -> pd.Series:
@@ -56,7 +56,7 @@ def _split(line: str, separator: str, number: int) -> list[str]:
         fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
         raise InputError(f"line {number}: {error}") from None
-    symbols = [field.strip() for field in fields]
+    symbols = [field.replace(NO_BREAK_SPACE, " ").strip() for field in fields]
     while symbols and not symbols[-1]:  # a spreadsheet pads short rows
         symbols.pop()
     if "" in symbols:

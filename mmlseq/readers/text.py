@@ -1,5 +1,6 @@
 """The one place that opens an input file, and the one that turns bytes into text."""
 
+import codecs
 import gzip
 import io
 import sys
@@ -16,6 +17,8 @@ from mmlseq.base.files import PathLike
 from mmlseq.base.limits import MAX_LINE_BYTES
 
 _CHUNK_BYTES = 2**20
+_EMPTY = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+NO_BREAK_SPACE = "\u00a0"
 
 
 def file_name(path: PathLike) -> str:
@@ -79,6 +82,8 @@ def binary_format(data: bytes) -> str | None:
 
 def decode(data: bytes) -> str:
     """Text from UTF-8, Windows-1252, or any Unicode encoding with a byte-order mark."""
+    if data in _EMPTY:  # which the library would log as a failure to decode
+        return ""
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -86,6 +91,11 @@ def decode(data: bytes) -> str:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"line {line} holds a NUL byte, so the file is binary or damaged; save it as UTF-8 text")
     return unicodedata.normalize("NFC", text)
+
+
+def plain_spelling(cell: str) -> str:
+    """A cell as the readers give it: accents composed, ordinary spaces inside and none around."""
+    return unicodedata.normalize("NFC", cell).replace(NO_BREAK_SPACE, " ").strip()
 
 
 def _chunks(stream: io.BufferedIOBase, max_bytes: int | None) -> Iterator[bytes]:
