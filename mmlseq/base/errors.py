@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable
+from numbers import Integral
 
 
 class InputError(ValueError):
@@ -21,6 +22,11 @@ class CellError(InputError):
 
 class Notice(UserWarning):
     """Something that the user should know about a result that is still right."""
+
+
+def require_count(count: object, name: str, least: int = 1) -> None:
+    if not (isinstance(count, Integral) and int(count) >= least):
+        raise InputError(f"{name} must be a whole number from {least} up, not {count!r}")
 
 
 def notify(text: str) -> None:

@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, softmax
 
-from mmlseq.base.errors import InputError
+from mmlseq.base.display import counted
+from mmlseq.base.errors import InputError, require_count
 from mmlseq.base.files import PathLike
-from mmlseq.base.symbols import END
+from mmlseq.base.symbols import END, text_of
 from mmlseq.chains.drawing import draw
 from mmlseq.chains.portraits import transition_table, typical_paths
 from mmlseq.chains.state import ChainState
 from mmlseq.chains.unusual import surprise
-from mmlseq.chains.walks import Walks, like_fitted, text_of
+from mmlseq.chains.walks import Walks, like_fitted
 from mmlseq.model import storage
 from mmlseq.model.message import MessageLength
 
@@ -41,6 +42,7 @@ class ChainMixture:
 
     @property
     def n_classes(self) -> int:
+        """The number of classes."""
         return len(self._state.abundances)
 
     @property
@@ -70,6 +72,7 @@ class ChainMixture:
 
     @property
     def message_length(self) -> MessageLength:
+        """The length of the message for the fitted data, with its parts."""
         return MessageLength(dict(self._state.fitting.parts))
 
     @property
@@ -83,7 +86,7 @@ class ChainMixture:
         return self._state.fitting.stopped
 
     def __repr__(self) -> str:
-        size = f"{self.n_classes} class{'es' * (self.n_classes > 1)}, {len(self.symbols) - 1:,} symbols"
+        size = f"{counted(self.n_classes, 'class')}, {len(self.symbols) - 1:,} symbols"
         return f"<ChainMixture: {size}, {self.message_length!r}>"
 
     def summary(self) -> pd.DataFrame:
@@ -206,8 +209,7 @@ class ChainMixture:
 
     def sample(self, n: int, seed: int | None = None) -> pd.DataFrame:
         """``n`` sequences as a long table, each closed by the end, with the true class in ``class``."""
-        if not (isinstance(n, Integral) and n >= 0):
-            raise InputError(f"the number of sequences must be a whole number from 0 up, not {n!r}")
+        require_count(n, "the number of sequences", 0)
         state, random = self._state, np.random.default_rng(seed)
         classes = random.choice(self.n_classes, n, p=state.abundances)
         sequences, targets = draw(state.cells, state.logs, classes, random)

@@ -10,9 +10,8 @@ import pandas as pd
 
 from mmlseq.base.errors import CellError, InputError
 from mmlseq.base.limits import MAX_ALPHABET, refuse_above
-from mmlseq.base.symbols import END
+from mmlseq.base.symbols import END, text_of
 from mmlseq.engine.tables import TableSource, as_frame
-from mmlseq.families.categorical import _plain
 
 _MISSING = -1
 
@@ -91,11 +90,6 @@ def whole_sequences(table: pd.DataFrame, column: Hashable, sequence: Hashable | 
     source = TableSource.of(table)
     cells = source.columns(column)[0].map(lambda cell: cell.split() if isinstance(cell, str) else cell)
     return cells if sequence is None else cells.set_axis(pd.Index(source.columns(sequence)[0]))
-
-
-def text_of(symbol: Any) -> str:
-    """Symbols are compared as text, so 3, 3.0 and "3" are one."""
-    return str(_plain(symbol))
 
 
 def _from_table(source: TableSource, symbol: Hashable | None, sequence: Hashable | None) -> Walks:

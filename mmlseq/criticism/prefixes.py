@@ -2,19 +2,18 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmlseq.base.errors import InputError, notify
+from mmlseq.base.errors import InputError, notify, require_count
 from mmlseq.base.limits import MAX_PREFIX_SYMBOLS, MAX_PREFIXES
 from mmlseq.base.sequences import Sequences
-from mmlseq.base.symbols import END
+from mmlseq.base.symbols import END, plain, text_of
 from mmlseq.families import Categorical
-from mmlseq.families.categorical import _plain as plain
 from mmlseq.model.applying.reading import source_of
 from mmlseq.model.model import Model
 
@@ -63,7 +62,7 @@ class Visits:
         for symbol in map(plain, seen):
             symbols.setdefault(str(symbol), symbol)
             numbers.setdefault(str(symbol), len(numbers))
-        recoded = np.array([numbers[str(plain(symbol))] for symbol in seen] + [-1])[codes]
+        recoded = np.array([numbers[text_of(symbol)] for symbol in seen] + [-1])[codes]
         return cls(tuple(symbols.values()), sequences.group(recoded), sequences.offsets)
 
 
@@ -108,8 +107,8 @@ def surprising_prefixes(
         sampling error of ``observed``) and ``count``; the most interesting first.
     """
     check_epsilon(epsilon)
-    if max_length is not None and not (isinstance(max_length, Integral) and max_length >= 1):
-        raise InputError(f"max_length must be a whole number from 1 up, not {max_length!r}")
+    if max_length is not None:
+        require_count(max_length, "max_length")
     if not isinstance(model, Model):
         if not hasattr(model, "next_probabilities"):
             raise InputError("the first argument must be a Model or a mixture of chains")

@@ -27,6 +27,11 @@ def radians(column: pd.Series, unit: str) -> np.ndarray:
     return values
 
 
+def wrapped(angles: np.ndarray, turn: float = 2 * math.pi) -> np.ndarray:
+    """The same directions, within half a turn of zero."""
+    return (angles + turn / 2) % turn - turn / 2
+
+
 def shrinkage(step: Any) -> Any:
     """What averaging over a step, in radians, does to a sine or a cosine."""
     return np.minimum(np.sin(step / 2) / (step / 2), 1 - LEAST_CIRCULAR_VARIANCE)

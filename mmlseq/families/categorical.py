@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from mmlseq.base.coding import TINY, adaptive_length, multistate_cost, spelling_cost
 from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_ALPHABET, refuse_above
+from mmlseq.base.symbols import plain, text_of
 from mmlseq.families.columns import Survey, refuse_where
 from mmlseq.families.family import Family, Features
 
@@ -40,7 +41,7 @@ class Categorical(Family):
 
     def __post_init__(self) -> None:
         if self.levels is not None:
-            object.__setattr__(self, "levels", tuple(map(_plain, self.levels)))
+            object.__setattr__(self, "levels", tuple(map(plain, self.levels)))
             refuse_above(MAX_ALPHABET, len(self.levels), "levels")
             if len(set(map(str, self.levels))) < len(self.levels):
                 raise InputError("a categorical attribute's levels must differ from each other")
@@ -74,7 +75,7 @@ class Categorical(Family):
         column = columns[0]
         distinct = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column.dropna().unique()
         refuse_above(MAX_ALPHABET, len(distinct), f"levels in column {column.name!r}")
-        return [Survey(distinct={str(level): level for level in map(_plain, distinct)})]
+        return [Survey(distinct={str(level): level for level in map(plain, distinct)})]
 
     def adapt(self, surveys: list[Survey]) -> Self:
         if self.levels is not None:
@@ -85,7 +86,7 @@ class Categorical(Family):
         """Each level's number; -1 if missing; for a new symbol, the number of levels plus its length in bytes."""
         codes, seen = pd.factorize(columns[0])
         known = {str(level): number for number, level in enumerate(self.levels)}  # by text, as files give it
-        texts = [str(_plain(symbol)) for symbol in seen]
+        texts = [text_of(symbol) for symbol in seen]
         values = np.array([known.get(text, len(known) + len(text.encode())) for text in texts] + [-1], np.int32)[codes]
         if not self.open:
             problem = "is not one of the model's levels; fit with levels=..., or with open=True to allow new symbols"
@@ -192,11 +193,3 @@ def distributions(given: ArrayLike, n_axes: int, what: str) -> np.ndarray:
         raise InputError(f"{what} must be {'rows of ' * (n_axes - 1)}probabilities that add up to 1")
     totals = array.sum(-1, keepdims=True)
     return np.where(np.abs(totals - 1) < 1e-9, array, array / totals)
-
-
-def _plain(level: Any) -> Any:
-    """A level as JSON can hold it. Whole floats become integers, since a missing value turns a column to floats."""
-    level = level.item() if isinstance(level, np.number | np.bool_ | np.str_) else level
-    if isinstance(level, float) and math.isfinite(level):
-        return int(level) if level.is_integer() else level
-    return level if isinstance(level, str | int) else str(level)

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mmlseq.families.angles import wrapped
+
 _BISECTIONS = 45
 
 
@@ -27,7 +29,7 @@ class VonMisesMarginal:
 
     def cdf(self, x: ArrayLike) -> np.ndarray:
         angle = np.multiply(x, self._scale)
-        angle = np.where(np.abs(angle) > math.pi, (angle + math.pi) % (2 * math.pi) - math.pi, angle)
+        angle = np.where(np.abs(angle) > math.pi, wrapped(angle), angle)
         return np.clip(self._radians.cdf(angle) - self._start, 0, 1)
 
     def ppf(self, q: ArrayLike) -> np.ndarray:

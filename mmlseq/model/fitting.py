@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from mmlseq.base.display import counted
 from mmlseq.base.errors import InputError, notify
 from mmlseq.base.files import PathLike
 from mmlseq.engine.layout import columns_of
@@ -133,6 +134,6 @@ def conclude(outcome: Outcome, model: Any) -> None:
     if outcome.stopped == "interrupted":
         raise Interrupted(model)
     if outcome.stopped == "time limit":
-        notify(f"time ran out; this is the best model so far, with {found} class{'es' * (found > 1)}")
+        notify(f"time ran out; this is the best model so far, with {counted(found, 'class')}")
     elif settings.n_classes is None and found == settings.most > 1:
         notify(f"the {found} classes found are the cap; a higher max_classes may give a shorter message")

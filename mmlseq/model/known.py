@@ -10,10 +10,10 @@ import numpy as np
 
 from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_CLASSES, refuse_above
+from mmlseq.base.symbols import plain, text_of
 from mmlseq.engine.hypothesis import Hypotheses, Rules
 from mmlseq.engine.layout import Attribute, Layout
 from mmlseq.families import Categorical
-from mmlseq.families.categorical import _plain as plain
 
 _SLACK = 1e-6
 
@@ -76,7 +76,7 @@ class Known:
         mentioned = [*pairs, *self.forbidden_starts, *self.forbidden_symbols, *self.parameters, *self.initial]
         if self.classes is not None or len(labels):
             return checked_names(labels if self.classes is None else self.classes)
-        return checked_names(list({str(plain(name)): name for name in mentioned}.values()))
+        return checked_names(list({text_of(name): name for name in mentioned}.values()))
 
     def rules(self, layout: Layout, names: tuple[Hashable, ...], others: bool, labels: Hashable | None) -> Rules:
         """A role for each name, and then one for all the classes that have none."""
@@ -121,7 +121,7 @@ def checked_names(names: Any) -> tuple[Hashable, ...]:
 
 
 def position(name: Any, names: Sequence[Any], what: str) -> int:
-    texts, text = list(map(str, names)), str(name if isinstance(name, tuple) else plain(name))
+    texts, text = list(map(str, names)), text_of(name)
     if text not in texts:
         close = difflib.get_close_matches(text, texts, 1)
         hint = f"did you mean {close[0]!r}?" if close else f"the choices are {', '.join(texts[:12])}"

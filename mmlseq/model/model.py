@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmlseq.base.display import as_html
+from mmlseq.base.display import as_html, counted
 from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike
 from mmlseq.engine.exact import chain_of
@@ -90,6 +90,7 @@ class Model:
 
     @property
     def n_classes(self) -> int:
+        """The number of classes."""
         return self._state.hypothesis.n_classes
 
     @property
@@ -151,6 +152,7 @@ class Model:
 
     @property
     def message_length(self) -> MessageLength:
+        """The length of the message for the fitted data, with its parts."""
         return MessageLength(dict(self._fitting.parts))
 
     @property
@@ -180,7 +182,7 @@ class Model:
         if self._state.fitting and self._state.fitting.family_cost:  # the message chose some of the families
             families = [f"{name} {type(family).__name__}" for name, family in self.attributes.items()]
             length += f"; {', '.join(families[:8])}{', ...' * (len(families) > 8)}"
-        return f"<Model: {self.n_classes} class{'es' * (self.n_classes > 1)}, order {self.order}, {length}>"
+        return f"<Model: {counted(self.n_classes, 'class')}, order {self.order}, {length}>"
 
     def _repr_html_(self) -> str:
         return f"<p>{html.escape(repr(self)[1:-1])}</p>\n{as_html(self.summary().reset_index(allow_duplicates=True))}"

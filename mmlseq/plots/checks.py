@@ -18,6 +18,8 @@ from mmlseq.model.judging.checks import visits
 from mmlseq.model.model import Model
 from mmlseq.plots.style import axes_or_new, class_colours, literal
 
+__all__ = ["check_figure", "plot_autocorrelation", "plot_dwell_times", "plot_qq"]
+
 _MOST_POINTS, _MOST_LINES = 400, 10
 _BAND: dict[str, Any] = {"color": "0.88", "linewidth": 0, "zorder": 0, "label": "95% if the model is right"}
 
@@ -83,7 +85,7 @@ def plot_autocorrelation(
     ax.set(xlabel="Lag (rows)", ylabel="Autocorrelation of pseudo-residuals")
     bottom, top = ax.get_ylim()
     ax.set_ylim(bottom, top + (top - bottom) * 0.08 * (2 + residuals.shape[1] // 2))  # room for the legend
-    ax.legend(loc="upper center", ncols=2, frameon=False)
+    ax.legend(loc="upper center", ncols=2, frameon=False, columnspacing=0.8, handlelength=1.4, handletextpad=0.4)
     return ax
 
 
@@ -144,4 +146,4 @@ def _residuals(
 
 
 def _sequences(model: Model, table: Any, sequence: Hashable | None, lengths: ArrayLike | None) -> Sequences:
-    return Sequences.of(as_frame(table), model.sequence if sequence is None and lengths is None else sequence, lengths)
+    return Sequences.of(as_frame(table), model.state.sequence_column(sequence, lengths), lengths)

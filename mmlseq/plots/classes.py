@@ -9,7 +9,7 @@ from matplotlib.colors import PowerNorm
 from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
-from mmlseq.engine.tables import TableSource
+from mmlseq.model.applying.reading import source_of
 from mmlseq.model.model import Model
 from mmlseq.plots.style import axes_or_new, class_colours, label_ticks
 
@@ -55,7 +55,7 @@ def plot_memberships(
     sequence, lengths : optional
         As for `Model.memberships`.
     """
-    source = TableSource.of(table, model.sequence if sequence is None and lengths is None else sequence, lengths)
+    source = source_of(model, table, sequence, lengths)
     runs = source.sequences
     if not 0 <= start < runs.n_rows or n_rows < 1:
         raise InputError(f"start must be from 0 to {runs.n_rows - 1:,}, and n_rows at least 1")

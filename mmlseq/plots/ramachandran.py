@@ -14,11 +14,11 @@ from matplotlib.patheffects import withStroke
 from scipy.ndimage import gaussian_filter
 
 from mmlseq.base.errors import InputError
-from mmlseq.families.angles import RADIANS_PER
+from mmlseq.families.angles import RADIANS_PER, wrapped
 from mmlseq.families.bivariate_von_mises.integrals import reach
 from mmlseq.model.model import Model
 from mmlseq.plots.style import axes_or_new, class_colours, literal
-from mmlseq.proteins.torus import Torus, wrapped
+from mmlseq.proteins.torus import Torus
 
 _CELLS = 360
 _SHADES = LinearSegmentedColormap.from_list("density", ["#f5f7fa", "#e6ebf2", "#d0d8e4", "#adb9cc", "#6f7d97"])

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
 from mmlseq.engine.layout import columns_of
-from mmlseq.families.angles import RADIANS_PER, radians
+from mmlseq.families.angles import RADIANS_PER, radians, wrapped
 from mmlseq.families.bivariate_von_mises.integrals import draw, draw_other
 from mmlseq.model.model import Model
-from mmlseq.proteins.torus import Torus, wrapped
+from mmlseq.proteins.torus import Torus
 
 
 def predict_angles(
@@ -61,7 +61,7 @@ def sample_angles(
         drawn = draw_other(coupling * np.sin(offsets[:, 1 - i]), kappa[:, i], random)
         drawn = wrapped(mean[:, i] + np.where(np.isnan(given[:, 1 - i]), offsets[:, i], drawn))
         copies[column] = pd.to_numeric(copies[column]).fillna(pd.Series(drawn / RADIANS_PER[torus.units[i]]))
-    if lengths is None and (ids := model.sequence if sequence is None else sequence) is not None:
+    if lengths is None and (ids := model.state.sequence_column(sequence, lengths)) is not None:
         copies[ids] = copies.groupby(["sample", ids], sort=False).ngroup()
     return copies
 

@@ -1,6 +1,5 @@
 """A model's classes as distributions of two angles, whichever family describes them."""
 
-import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,7 @@ from mmlseq.base.errors import InputError
 from mmlseq.engine.layout import columns_of
 from mmlseq.engine.tables import TableSource
 from mmlseq.families import BivariateVonMises, VonMises
-from mmlseq.families.angles import RADIANS_PER, radians
+from mmlseq.families.angles import RADIANS_PER, radians, wrapped
 from mmlseq.families.bivariate_von_mises.integrals import log_normaliser
 from mmlseq.model.model import Model
 
@@ -61,7 +60,3 @@ class Torus:
         kappa, coupling = self.kappa[k], self.coupling[k]
         height = kappa[0] * (np.cos(first) - 1) + kappa[1] * (np.cos(second) - 1)
         return height + coupling * np.sin(first) * np.sin(second) - log_normaliser(kappa[0], kappa[1], coupling)
-
-
-def wrapped(angles: np.ndarray) -> np.ndarray:
-    return (angles + math.pi) % (2 * math.pi) - math.pi

@@ -12,7 +12,7 @@ import mmlseq
 from mmlseq import Gamma, Gaussian, LogNormal, Model, MultivariateGaussian, NegativeBinomial, Poisson, VonMises, fit
 from mmlseq.base.coding import block_cost
 from mmlseq.families.columns import Survey
-from mmlseq.families.multivariate_gaussian.covariances import log_correlation_volume
+from mmlseq.families.multivariate_gaussian.correlations import log_correlation_volume
 from mmlseq.families.negative_binomial import _size_cost
 from mmlseq.families.positive import averaged_log
 from mmlseq.families.von_mises import estimate_kappa

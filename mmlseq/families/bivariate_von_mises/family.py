@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.coding import TINY, block_cost
 from mmlseq.base.errors import InputError
-from mmlseq.families.angles import RADIANS_PER, check_unit, log_kappa_prior, radians, shrinkage
+from mmlseq.families.angles import RADIANS_PER, check_unit, log_kappa_prior, radians, shrinkage, wrapped
 from mmlseq.families.bivariate_von_mises.estimate import estimate_sine_model, shape_jacobian
 from mmlseq.families.bivariate_von_mises.integrals import draw, log_normaliser, log_over_other, mean_of_other, moments
 from mmlseq.families.bivariate_von_mises.marginal import SineMarginal
@@ -162,7 +162,7 @@ class BivariateVonMises(Family):
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
         mean, kappa, coupling = self._unpack(parameters[classes])
         angles = mean.T + draw(kappa[:, 0], kappa[:, 1], coupling, random)
-        return list(((angles + math.pi) % (2 * math.pi) - math.pi) / RADIANS_PER[self.unit])
+        return list(wrapped(angles) / RADIANS_PER[self.unit])
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         kappa, coupling, scale = parameters[:, 2:4], parameters[:, 4], RADIANS_PER[self.unit]

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import betaln
 
 
 @functools.cache
@@ -40,12 +39,6 @@ def whitening(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     root = np.linalg.cholesky(covariance / outer(sd))
     log_peak = -np.log(diagonal(root) * sd * math.sqrt(2 * math.pi)).sum(-1)
     return np.linalg.inv(root) / sd[..., None, :], log_peak
-
-
-@functools.cache
-def log_correlation_volume(size: int) -> float:
-    """Of the set of all correlation matrices (Lewandowski, Kurowicka and Joe's normalising constant at 1)."""
-    return float(sum(k * (k * math.log(2) + betaln((k + 1) / 2, (k + 1) / 2)) for k in range(1, size)))
 
 
 def patterns(values: np.ndarray) -> Iterator[tuple[np.ndarray | slice, np.ndarray]]:

@@ -18,19 +18,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmlseq.base.coding import TINY, block_cost
+from mmlseq.base.coding import TINY
 from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_GROUP_COLUMNS, refuse_above
 from mmlseq.families.columns import Survey, numbers
 from mmlseq.families.family import Family, Features, side_by_side
 from mmlseq.families.gaussian import Gaussian
 from mmlseq.families.multivariate_gaussian import covariances as matrices
+from mmlseq.families.multivariate_gaussian.correlations import (
+    correlation_cost,
+    log_correlation_determinant,
+    shrunk_correlations,
+)
 from mmlseq.families.multivariate_gaussian.covariances import diagonal, outer, packed, unpacked
+from mmlseq.families.multivariate_gaussian.moments import Moments, moments_of, pooled
 
 _NEAR_STEPS = 5e5  # within this many steps of the centre, products keep even the tightest class to four digits
 _MOST_KERNEL_COLUMNS = 16  # past this, the products take more memory than they save time
-_LEAST_EIGENVALUE = 5e-14  # of a correlation matrix, for each column, so that doubles can factorise it
-Moments = tuple[np.ndarray, np.ndarray, np.ndarray]  # counts, means and scatters
 
 
 @dataclass(frozen=True)
@@ -161,18 +165,13 @@ class MultivariateGaussian(Family):
     def _moments(self, statistics: np.ndarray) -> Moments:
         """Both parts together. The scatter includes that of values within their steps."""
         width = 1 + self.n_parameters
-        (n, offset, scatter), (far_n, _, far_scatter) = (self._part(statistics[..., i : i + width]) for i in (0, width))
+        n, offset, scatter = moments_of(statistics[..., :width], self.size)
+        far_n, _, far_scatter = moments_of(statistics[..., width : 2 * width], self.size)
         near = n, self._centre + offset, scatter + n[..., None, None] * self._rounding
-        return _pooled(near, (far_n, statistics[..., 2 * width : -1] / (far_n[..., None] + TINY), far_scatter))
-
-    def _part(self, sums: np.ndarray) -> Moments:
-        n, (gaps, products) = np.maximum(sums[..., 0], 1e-100), self._split(sums[..., 1:])
-        reach = np.sqrt(np.abs(diagonal(products)) / n[..., None])  # extrapolated sums need not be those of any rows
-        offset = np.clip(gaps / n[..., None], -reach, reach)
-        return n, offset, products * (1 + 1e-15 * np.eye(self.size)) - n[..., None, None] * outer(offset)
+        return pooled(near, (far_n, statistics[..., 2 * width : -1] / (far_n[..., None] + TINY), far_scatter))
 
     def pool(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        n, mean, scatter = _pooled(self._moments(first), self._moments(second))
+        n, mean, scatter = pooled(self._moments(first), self._moments(second))
         return self._as_far(n, 0 * mean, scatter, n[..., None] * mean, first[..., -1] + second[..., -1])
 
     def overshoots(self, ahead: np.ndarray, now: np.ndarray) -> np.ndarray:
@@ -203,26 +202,14 @@ class MultivariateGaussian(Family):
         mean, sd = columns[..., 0], columns[..., 1]
         scale = np.sqrt(np.maximum(diagonal(scatter), n[..., None] * diagonal(self._rounding)) + TINY)
         sample = np.where(np.eye(self.size), 1, np.clip(scatter / outer(scale), -1, 1))
-        spreads, axes = np.linalg.eigh(sample)
-        # The message is shortest where (n - D - 2) C + (D + 1) C² = (n - 1) times the sample's correlations.
-        n, spreads = np.maximum(n, 2)[..., None], np.maximum(spreads, 0)
-        linear, square = n - self.size - 2, self.size + 1
-        root = np.sqrt(linear**2 + 4 * square * (n - 1) * spreads) + np.abs(linear) + TINY
-        spreads = np.where(linear > 0, 2 * (n - 1) * spreads / root, root / (2 * square))
-        least = (axes**2 * (diagonal(self._rounding) / sd**2)[..., None]).sum(-2).clip(self.size * _LEAST_EIGENVALUE)
-        correlations = (axes * np.maximum(spreads, least)[..., None, :]) @ axes.mT
+        correlations = shrunk_correlations(sample, n, diagonal(self._rounding) / sd**2)
         return np.concatenate([mean, packed(correlations * outer(sd))], -1)
 
     def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
         moments, (mean, covariance) = self._moments(statistics), self._split(parameters)
         sd = np.minimum(np.sqrt(diagonal(covariance)), self._each_column.range)
         columns = self._each_column.cost(side_by_side(mean, sd), self._by_column(moments), share[..., None])
-        return columns.sum(-1) + self._correlation_cost(covariance, moments[0] * share, self.size + 2)
-
-    def _correlation_cost(self, covariance: np.ndarray, n: np.ndarray, power: int) -> np.ndarray:
-        n_pairs = self.size * (self.size - 1) // 2
-        log_fisher = n_pairs * np.log(n + TINY) - power * _log_correlation_determinant(covariance)
-        return block_cost(-matrices.log_correlation_volume(self.size), log_fisher, n_pairs)
+        return columns.sum(-1) + correlation_cost(covariance, moments[0] * share, self.size + 2)
 
     def estimate_given(
         self, statistics: np.ndarray, fixed: np.ndarray, share: np.ndarray
@@ -240,8 +227,8 @@ class MultivariateGaussian(Family):
         scatter = scatter + n[..., None, None] * outer(average - columns[..., 0])
         parameters = np.where(free, self._joined(columns, n, scatter), fixed)
         covariance = self._split(parameters)[1]
-        rest = -0.5 * _log_correlation_determinant(covariance) * free_mean
-        rest += self._correlation_cost(covariance, n * share, self.size + 1) * free_covariance
+        rest = -0.5 * log_correlation_determinant(covariance) * free_mean
+        rest += correlation_cost(covariance, n * share, self.size + 1) * free_covariance
         return parameters, np.where(free.all(-1), self.cost(parameters, statistics, share), costs.sum(-1) + rest)
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
@@ -287,14 +274,3 @@ class MultivariateGaussian(Family):
         if not np.allclose(correlations, correlations.mT) or np.linalg.eigvalsh(correlations).min() < 1e-14:
             raise InputError("each covariance must be symmetric and positive definite")
         return replace(self, size=size), np.concatenate([mean, packed(covariance)], -1)
-
-
-def _pooled(first: Moments, second: Moments) -> Moments:
-    n, gap = first[0] + second[0], second[1] - first[1]
-    weights = (first[0] / n)[..., None], (second[0] / n)[..., None]
-    mean = np.where(weights[1] < 0.5, first[1] + weights[1] * gap, second[1] - weights[0] * gap)
-    return n, mean, first[2] + second[2] + (first[0] * second[0] / n)[..., None, None] * outer(gap)
-
-
-def _log_correlation_determinant(covariance: np.ndarray) -> np.ndarray:
-    return np.linalg.slogdet(covariance / outer(np.sqrt(diagonal(covariance))))[1]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmlseq.base.errors import InputError
+from mmlseq.base.errors import InputError, require_count
 from mmlseq.base.limits import MAX_RESULT_CELLS, refuse_above
 from mmlseq.engine.blocks import BLOCK_ROWS
 from mmlseq.engine.exact import ImpossibleRow, chain_of
@@ -85,8 +85,7 @@ class Recursion:
 
 
 def check_count(count: Any, name: str, cells_each: int = 1) -> None:
-    if not isinstance(count, int | np.integer) or count < 1:
-        raise InputError(f"{name} must be a whole number from 1 up, not {count!r}")
+    require_count(count, name)
     refuse_above(MAX_RESULT_CELLS, int(count) * cells_each, "numbers in the result")
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from mmlseq.base.errors import InputError
 from mmlseq.engine.layout import Attribute
 from mmlseq.families import Categorical, Family
-from mmlseq.families.angles import RADIANS_PER
+from mmlseq.families.angles import RADIANS_PER, wrapped
 from mmlseq.families.columns import numbers
 from mmlseq.model.state import State
 
@@ -148,10 +148,6 @@ def accuracies(family: Family, n_columns: int) -> list[float]:
     """The step in which each column was recorded: 1 for counts, and 0 if there is none or it is not known."""
     accuracy = 1 if family.discrete else getattr(family, "accuracy", None)
     return np.broadcast_to(np.asarray(0 if accuracy is None else accuracy, float), n_columns).tolist()
-
-
-def wrapped(angles: np.ndarray, turn: float) -> np.ndarray:
-    return (angles + turn / 2) % turn - turn / 2
 
 
 def tails(level: float) -> tuple[float, float]:

@@ -15,9 +15,9 @@ from mmlseq.engine.exact import chain_of
 from mmlseq.engine.problem import Problem
 from mmlseq.engine.tables import TableSource, adapted
 from mmlseq.families import Categorical
-from mmlseq.families.angles import RADIANS_PER
+from mmlseq.families.angles import RADIANS_PER, wrapped
 from mmlseq.model.applying.filtering import check_count
-from mmlseq.model.applying.predictive import tails, wrapped
+from mmlseq.model.applying.predictive import tails
 from mmlseq.model.applying.reading import source_of
 from mmlseq.model.state import State
 from mmlseq.search.descent import reestimate
