@@ -177,7 +177,7 @@ class Shard:
         pass_on(run.outgoing, run.incoming, self.cuts)
         run.sweep(stage, wrong, tolerance)
         wrong = np.flatnonzero(disagreement(run.outgoing, run.incoming, self.cuts) > tolerance)
-        for model in wrong:
+        for model in wrong.tolist():
             redo = partial(
                 run.sweep_block, model, stage=FORWARD_MESSAGES if stage == FILTERED else MESSAGES, tolerance=tolerance
             )

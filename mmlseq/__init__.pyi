@@ -1,0 +1,55 @@
+# The public names. Editors and type checkers read this file, and so does __init__.py.
+
+from mmlseq.base.errors import InputError as InputError
+from mmlseq.base.errors import Notice as Notice
+from mmlseq.chains.fitting import fit_chains as fit_chains
+from mmlseq.chains.loading import load as load
+from mmlseq.chains.mixture import ChainMixture as ChainMixture
+from mmlseq.criticism.associations import associations as associations
+from mmlseq.criticism.growth import grow_state_graph as grow_state_graph
+from mmlseq.criticism.prefixes import surprising_prefixes as surprising_prefixes
+from mmlseq.criticism.ranker import Ranker as Ranker
+from mmlseq.criticism.ranker import fit_ranker as fit_ranker
+from mmlseq.criticism.states import fit_state_graph as fit_state_graph
+from mmlseq.criticism.summary import PolynomialSummary as PolynomialSummary
+from mmlseq.criticism.summary import polynomial_summary as polynomial_summary
+from mmlseq.families import BivariateVonMises as BivariateVonMises
+from mmlseq.families import Categorical as Categorical
+from mmlseq.families import Family as Family
+from mmlseq.families import Gamma as Gamma
+from mmlseq.families import Gaussian as Gaussian
+from mmlseq.families import LogNormal as LogNormal
+from mmlseq.families import MultivariateGaussian as MultivariateGaussian
+from mmlseq.families import NegativeBinomial as NegativeBinomial
+from mmlseq.families import Poisson as Poisson
+from mmlseq.families import VonMises as VonMises
+from mmlseq.model.fitting import Interrupted as Interrupted
+from mmlseq.model.fitting import fit as fit
+from mmlseq.model.judging.comparison import compare as compare
+from mmlseq.model.known import Known as Known
+from mmlseq.model.message import MessageLength as MessageLength
+from mmlseq.model.model import Model as Model
+from mmlseq.model.snob import fit_snob as fit_snob
+from mmlseq.model.snob import snob_attributes as snob_attributes
+from mmlseq.plots.attributes import plot_attribute as plot_attribute
+from mmlseq.plots.classes import plot_memberships as plot_memberships
+from mmlseq.plots.classes import plot_transitions as plot_transitions
+from mmlseq.plots.message import plot_lengths as plot_lengths
+from mmlseq.plots.message import plot_message_parts as plot_message_parts
+from mmlseq.plots.message import plot_search as plot_search
+from mmlseq.plots.state_graph import plot_state_graph as plot_state_graph
+from mmlseq.plots.state_graph import write_dot as write_dot
+from mmlseq.readers.bundled import example_proteins as example_proteins
+from mmlseq.readers.bundled import example_structures as example_structures
+from mmlseq.readers.lines import read_sequences as read_sequences
+from mmlseq.readers.logs import read_sessions as read_sessions
+from mmlseq.readers.snob import read_snob as read_snob
+from mmlseq.readers.state_graphs import StateGraph as StateGraph
+from mmlseq.readers.state_graphs import read_state_graph as read_state_graph
+from mmlseq.readers.structures import read_dihedrals as read_dihedrals
+from mmlseq.readers.tables import read_table as read_table
+from mmlseq.readers.writing import write_table as write_table
+from mmlseq.report.page import report_html as report_html
+from mmlseq.report.page import write_report as write_report
+
+__version__: str
