@@ -90,7 +90,7 @@ def associations(
         families = _numeric_families(reference)
         attributes = families if attributes is None else attributes
         angles = {name: family.unit for name, family in families.items() if getattr(family, "circular", False)} | angles
-        sequence = reference.state.sequence_column(sequence, lengths)
+        sequence = reference.sequence if sequence is None and lengths is None else sequence
     runs = Sequences.of(frame, sequence, lengths)
     names = list(
         dict.fromkeys(numeric_names(frame.loc[:, frame.columns != sequence]) if attributes is None else attributes)
