@@ -7,7 +7,16 @@ import typer
 from mmlseq.base.errors import InputError
 from mmlseq.cli import chains, cluster, proteins
 from mmlseq.cli import options as o
-from mmlseq.cli.output import check_output, is_chain_mixture, print_json, print_model
+from mmlseq.cli.output import (
+    check_json,
+    check_output,
+    class_counts,
+    is_chain_mixture,
+    print_json,
+    print_model,
+    print_written,
+    write_rows,
+)
 
 
 def classify(
@@ -23,12 +32,14 @@ def classify(
     fasta: proteins.Fasta = False,
     workers: cluster.Workers = None,
     scheduler: cluster.Scheduler = None,
+    as_json: o.Json = False,
 ) -> None:
     """Give each row its class, and that class's probability.
 
     The class is the one on the most probable path. The input's columns are kept. If the output ends in .pdb or .cif,
     it is a copy of the structure with each residue's class as its B-factor. A folder of Parquet files gives another.
     """
+    check_json(as_json, output == "-" or (fasta and output is None))
     if folder := cluster.partitioned_input(files, workers, scheduler):
         output = cluster.check_folder_output(None if fasta else output, [model_file, folder])
         from mmlseq.cli import partitioned
@@ -36,14 +47,14 @@ def classify(
 
         with cluster.connected(workers, scheduler):
             partitioned.classify(load_model(model_file), folder, output, sequence, lengths, marginal, memberships)
+        print_written(output, as_json)
         return
     check_output(output, [model_file, *files])
     from mmlseq.cli.reading import class_columns, load_either, read_for
-    from mmlseq.readers.writing import write_table
 
     model = load_either(model_file)
     if is_chain_mixture(model):
-        chains.classify_sequences(model, files, output, sequence, lengths, memberships)
+        chains.classify_sequences(model, files, output, sequence, lengths, memberships, as_json)
         return
     rows = read_for(model, files, sequence, lengths, keep=True)
     with rows.located():
@@ -52,13 +63,15 @@ def classify(
             path = shares.argmax(axis=1)
         else:
             path = model.classes.get_indexer(model.decode(rows.table, **rows.keywords))
+    counts = class_counts(model.classes, path)
     if fasta or proteins.names_fasta(output):
         proteins.write_fasta(model, rows, model.classes[path], output)
-        return
-    if proteins.names_structure(output):
+    elif proteins.names_structure(output):
         proteins.write_coloured(rows, path, str(output), missing=-1)
+    else:
+        write_rows(rows.beside(class_columns(path, shares, model.classes, memberships)), output, as_json, **counts)
         return
-    write_table(rows.beside(class_columns(path, shares, model.classes, memberships)), output)
+    print_written(output, as_json, n_rows=len(path), **counts)
 
 
 def score(
@@ -94,8 +107,7 @@ def score(
         proteins.list_windows(model_file, files, sequence, lengths, windows, top, output, as_json)
         return
     output = output or ("-" if per_sequence and not as_json else None)
-    if as_json and output == "-":
-        raise InputError("--json and -o - would share standard output; give -o a file")
+    check_json(as_json, output == "-")
     import numpy as np
     import pandas as pd
 
@@ -157,25 +169,26 @@ def simulate(
     ] = None,
     output: o.Output = None,
     seed: o.Seed = 0,
+    as_json: o.Json = False,
 ) -> None:
     """Draw rows from a model, with their true classes."""
+    check_json(as_json, output == "-")
     check_output(output, [model_file])
     import numpy as np
 
     from mmlseq.base.limits import MAX_SIMULATED_CELLS, refuse_above
     from mmlseq.cli.reading import load_either
-    from mmlseq.readers.writing import write_table
 
     model = load_either(model_file)
     if is_chain_mixture(model):
-        chains.simulate_sequences(model, n_sequences or n_rows, output, seed)
+        chains.simulate_sequences(model, n_sequences or n_rows, output, seed, as_json)
         return
     n_sequences = n_sequences or 1
     refuse_above(MAX_SIMULATED_CELLS, n_rows * n_sequences * (len(model.attributes) + 1), "simulated cells")
     table = model.sample(seed=seed, lengths=np.full(n_sequences, n_rows))
     if model.sequence is None and n_sequences > 1:
         table["sequence number" if "sequence" in table else "sequence"] = np.arange(n_sequences).repeat(n_rows)
-    write_table(table, output)
+    write_rows(table, output, as_json, n_sequences=n_sequences)
 
 
 def show(model_file: o.ModelFile, as_json: o.Json = False) -> None:
@@ -197,8 +210,10 @@ def report(
     sequence: o.SequenceColumn = None,
     lengths: o.Lengths = None,
     title: Annotated[str | None, typer.Option("--title", help="By default the model file's name.")] = None,
+    as_json: o.Json = False,
 ) -> None:
     """Describe a model on one self-contained HTML page."""
+    check_json(as_json, output in (None, "-"))
     check_output(output, [model_file, *(files or ())])
     from pathlib import Path
 
@@ -217,6 +232,7 @@ def report(
         print(page)
     else:
         write_text(str(output), page)
+    print_written(output, as_json, n_classes=model.n_classes, order=model.order)
 
 
 COMMANDS = [classify, score, simulate, show, report]

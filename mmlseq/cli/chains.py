@@ -11,7 +11,7 @@ from mmlseq.base.errors import InputError
 from mmlseq.cli import options as o
 from mmlseq.cli.fitting import conclude
 from mmlseq.cli.options import Repeated, assignments, columns_option, names
-from mmlseq.cli.output import check_output, print_json, printable
+from mmlseq.cli.output import check_output, class_counts, print_json, printable, write_rows
 
 if TYPE_CHECKING:
     from mmlseq.chains.mixture import ChainMixture
@@ -140,16 +140,21 @@ def sequences_for(model: "ChainMixture", files: list[str], sequence: str | None,
 
 
 def classify_sequences(
-    model: "ChainMixture", files: list[str], output: str | None, sequence: str | None, lengths: str | None, every: bool
+    model: "ChainMixture",
+    files: list[str],
+    output: str | None,
+    sequence: str | None,
+    lengths: str | None,
+    every: bool,
+    as_json: bool,
 ) -> None:
-    from mmlseq.readers.writing import write_table
-
     with sequences_for(model, files, sequence, lengths) as walks:
         shares = model.memberships(walks)
     results = shares[[]].assign(**{"class": shares.to_numpy().argmax(1), "probability": shares.max(axis=1).round(6)})
     if every:
         results[[f"p({k})" for k in model.classes]] = shares.to_numpy().round(6)
-    write_table(results.rename_axis(columns=None).reset_index(allow_duplicates=True), output)
+    counts = class_counts(model.classes, results["class"])
+    write_rows(results.rename_axis(columns=None).reset_index(allow_duplicates=True), output, as_json, **counts)
 
 
 def score_sequences(
@@ -184,13 +189,12 @@ def score_sequences(
         print(f"{nits:,.1f} nits for {size}: {nits / n_symbols:.4f} a symbol.")
 
 
-def simulate_sequences(model: "ChainMixture", n_sequences: int, output: str | None, seed: int) -> None:
+def simulate_sequences(model: "ChainMixture", n_sequences: int, output: str | None, seed: int, as_json: bool) -> None:
     from mmlseq.base.limits import MAX_SIMULATED_CELLS, refuse_above
-    from mmlseq.readers.writing import write_table
 
     n_rows = n_sequences * round(model.abundances @ model.state.mean_lengths + 1)
     refuse_above(MAX_SIMULATED_CELLS, 3 * n_rows, "simulated cells")
-    write_table(model.sample(n_sequences, seed), output)
+    write_rows(model.sample(n_sequences, seed), output, as_json, n_sequences=n_sequences)
 
 
 COMMANDS = [chains]

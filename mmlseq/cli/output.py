@@ -83,6 +83,32 @@ def emit(table: "pd.DataFrame", output: str | None, as_json: bool = False) -> No
         print_table(table)
 
 
+def check_json(as_json: bool, to_standard_output: bool) -> None:
+    if as_json and to_standard_output:
+        raise InputError("--json and the results would share standard output; give -o a file")
+
+
+def write_rows(table: "pd.DataFrame", output: str | None, as_json: bool, **summary: Any) -> None:
+    """A long table of results. On standard output, a summary in JSON takes its place."""
+    from mmlseq.readers.writing import write_table
+
+    if output is not None or not as_json:
+        write_table(table, output)
+    print_written(output, as_json, n_rows=len(table), **summary)
+
+
+def print_written(output: str | None, as_json: bool, **summary: Any) -> None:
+    if as_json:
+        print_json({"output": output} | summary)
+
+
+def class_counts(classes: "pd.Index", path: Any) -> dict[str, Any]:
+    """How often each class was chosen, for a summary."""
+    import numpy as np
+
+    return {"n_classes": len(classes), "classes": classes, "counts": np.bincount(path, minlength=len(classes))}
+
+
 def is_chain_mixture(model: Any) -> bool:
     from mmlseq.chains.mixture import ChainMixture
 

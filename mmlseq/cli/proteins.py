@@ -8,7 +8,7 @@ import typer
 from mmlseq.base.errors import InputError
 from mmlseq.cli import cluster
 from mmlseq.cli import options as o
-from mmlseq.cli.output import check_output, emit
+from mmlseq.cli.output import check_json, check_output, emit, print_written, write_rows
 
 if TYPE_CHECKING:
     from mmlseq.cli.reading import Rows
@@ -43,6 +43,7 @@ def dihedrals(
     cache: Annotated[str | None, typer.Option("--cache", metavar="FOLDER", help="Where downloads are kept.")] = None,
     workers: cluster.Workers = None,
     scheduler: cluster.Scheduler = None,
+    as_json: o.Json = False,
 ) -> None:
     """Read phi, psi and omega from protein structures.
 
@@ -51,8 +52,9 @@ def dihedrals(
     """
     from mmlseq.readers.structures import read_dihedrals
     from mmlseq.readers.structures.dihedrals import Batch, iter_dihedrals
-    from mmlseq.readers.writing import write_parquet_in_parts, write_table
+    from mmlseq.readers.writing import write_parquet_in_parts
 
+    check_json(as_json, output == "-")
     if names_structure(output):
         raise InputError(f"{output}: the angles are a table, not a structure; give a name such as angles.csv")
     selection: dict[str, Any] = {
@@ -77,9 +79,11 @@ def dihedrals(
         if output is not None and output.lower().endswith(".parquet"):
             written = write_parquet_in_parts((table.round(_DECIMALS) for table in iter_dihedrals(**selection)), output)
         elif written := len(table := read_dihedrals(**selection)) > 0:
-            write_table(table.round(_DECIMALS), output)
+            write_rows(table.round(_DECIMALS), output, as_json, n_sequences=table["segment"].nunique())
+            return
     if not written:
         raise InputError("the structures have no angles, so there is nothing to write")
+    print_written(output, as_json)
 
 
 def predict_angles(
