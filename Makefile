@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python python3.14 python3.13 python3.12 
 EXTRAS_dev = [test,lint]
 EXTRAS_bench = [peers]
 
-.PHONY: demo test lint figures bench clean
+.PHONY: demo test lint docs figures bench clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python -m mmlseq demo $(ARGS)
@@ -18,6 +18,9 @@ lint: .venv-dev/ready
 	.venv-dev/bin/python -m ruff format --check mmlseq experiments tests
 	.venv-dev/bin/python -m mypy
 	.venv-dev/bin/lint-imports --no-cache
+
+docs: .venv-dev/ready
+	.venv-dev/bin/python docs/make_api.py
 
 figures: .venv-dev/ready
 	.venv-dev/bin/python -m experiments $(ARGS)

@@ -14,6 +14,8 @@ from mmlseq.base.errors import InputError, notify
 from mmlseq.families import Family
 from mmlseq.model.fitting import fit
 
+__all__ = ["SequenceMixture"]
+
 _GROUPS = "<groups>"
 
 
@@ -47,7 +49,7 @@ class SequenceMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Density
         self,
         n_classes: int | None = None,
         *,
-        attributes: Mapping[Hashable, Family | None] | None = None,
+        attributes: Mapping[Any, Family | None] | None = None,
         sequence: Hashable | None = None,
         order: int | None = None,
         max_classes: int | None = None,
@@ -103,6 +105,7 @@ class SequenceMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Density
         return self.predict_proba(X, groups=groups, lengths=lengths)
 
     def fit_predict(self, X: Any, y: Any = None, *, groups: Any = None, lengths: ArrayLike | None = None) -> np.ndarray:
+        """Fit, and return each row's class on the most probable path."""
         return self.fit(X, y, groups=groups, lengths=lengths).predict(X, groups=groups, lengths=lengths)
 
     def fit_transform(self, X: Any, y: Any = None, *, groups: Any = None, lengths: ArrayLike | None = None) -> Any:

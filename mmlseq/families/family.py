@@ -72,10 +72,12 @@ class Family(ABC):
 
     @property
     def n_parameters(self) -> int:
+        """How many numbers describe a class."""
         return len(self.parameter_names)
 
     @property
     def n_free_parameters(self) -> int:
+        """How many of those count towards AIC and BIC."""
         return self.n_parameters
 
     @property
@@ -86,6 +88,7 @@ class Family(ABC):
     # From a table to values
 
     def check_columns(self, columns: tuple[Hashable, ...]) -> None:
+        """Refuse a group of columns that the family cannot describe."""
         if len(columns) != 1:
             raise InputError(f"{type(self).__name__} describes one column, not the group {columns!r}")
 
@@ -103,7 +106,8 @@ class Family(ABC):
         return numbers(columns[0])
 
     @abstractmethod
-    def features(self, values: Any) -> Features: ...
+    def features(self, values: Any) -> Features:
+        """What the kernel multiplies by `coefficients`, and sums into statistics."""
 
     def log_constant(self, values: Any, coded: bool) -> np.ndarray | float:
         """The part of each row's log density that is the same in every class; 0 where the value is missing."""
@@ -180,9 +184,11 @@ class Family(ABC):
     # Only for families with irregular rows. Parameters are (classes, parameters), and memberships (rows, classes).
 
     def irregular_log_densities(self, values: Any, parameters: np.ndarray, coded: bool) -> np.ndarray:
+        """Each class's log density of the rows that the kernel cannot compute."""
         raise NotImplementedError
 
     def irregular_statistics(self, values: Any, parameters: np.ndarray, memberships: np.ndarray) -> np.ndarray:
+        """Each class's statistics of those rows."""
         raise NotImplementedError
 
     # For users
@@ -226,6 +232,7 @@ class Family(ABC):
         return self, parameters
 
     def check_names(self, named: Mapping[str, ArrayLike]) -> None:
+        """Refuse stated parameters whose names are not the family's."""
         if set(named) != set(self.parameter_names):
             raise InputError(f"{type(self).__name__} has the parameters {', '.join(self.parameter_names)}")
 

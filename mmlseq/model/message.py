@@ -13,14 +13,17 @@ class MessageLength:
 
     @property
     def data(self) -> float:
+        """Nits for the data, given the hypothesis."""
         return self.parts["data"]
 
     @property
     def hypothesis(self) -> float:
+        """Nits for every part but the data."""
         return math.fsum(nits for name, nits in self.parts.items() if name != "data")
 
     @property
     def total(self) -> float:
+        """Nits for the hypothesis and the data together."""
         return self.hypothesis + self.data
 
     def __float__(self) -> float:

@@ -19,7 +19,7 @@ def is_partitioned(table: Any) -> bool:
 
 def require_dask() -> None:
     if not (find_spec("dask") and find_spec("distributed")):
-        raise InputError("folders of Parquet files and clusters need Dask: pip install 'mmlseq[dask]'")
+        raise InputError("folders of Parquet files and clusters need Dask: in mmlseq's checkout, pip install '.[dask]'")
 
 
 def open_source(table: Any, sequence: Hashable | None, lengths: ArrayLike | None, threads: int | None) -> Source:

@@ -10,6 +10,8 @@ from mmlseq.base.symbols import END
 from mmlseq.chains.mixture import ChainMixture
 from mmlseq.plots.graphs import Diagram, draw_diagram, write_diagram
 
+__all__ = ["plot_chain", "plot_chains", "write_chain_dot"]
+
 _NAME_WIDTH = 16
 _MOST_PANELS = 12
 _RARE = 0.01  # as a share of the visits to the commonest symbol

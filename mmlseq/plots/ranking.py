@@ -5,6 +5,8 @@ from numpy.typing import ArrayLike
 
 from mmlseq.criticism.ranker import auc, roc_curve
 
+__all__ = ["plot_roc"]
+
 
 def plot_roc(scores: ArrayLike, labels: ArrayLike, ax: Axes | None = None, *, name: str = "") -> Axes:
     """Draw the ROC curve, with its exact AUC in the legend. Call again with the same axes to compare scores.
