@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import mmlseq
-from mmlseq.base.errors import InputError
+from mmlseq.base.errors import InputError, notify
 from mmlseq.cli.options import Repeated, assignments, names, whole_numbers
 from mmlseq.cli.reading import Rows, are_structures, joined, note_lookalikes, read_rows
 from mmlseq.engine.layout import columns_of
@@ -52,6 +52,8 @@ class Declarations:
         families: Attributes = {name: _family(flag) for name, flag in flags.items() if flag != "--ignore"}
         ignored = [name for name, flag in flags.items() if flag == "--ignore"]
         accuracies = {name: _accuracy(name, text) for name, text in assignments(accuracy, "--accuracy").items()}
+        if families and not ignored:
+            families |= {name: None for name in accuracies if name not in families}
         return cls(families, ignored, groups, accuracies)
 
     @property
@@ -62,13 +64,16 @@ class Declarations:
     def attributes(self, defaults: Mapping[Hashable, Family | None], sequence: Hashable | None) -> Attributes:
         """The attributes, given the family that each of the table's columns has when no flag names it."""
         by_text = {str(name): name for name in defaults}
-        if unknown := [name for name in [*self.ignored, *self.families] if name not in by_text]:
+        if unknown := [name for name in [*self.ignored, *self.families, *self.accuracies] if name not in by_text]:
             raise InputError(f"there is no column {unknown[0]!r}")
         left_out = [sequence, *self.ignored] if self.takes_the_rest else list(defaults)
         attributes = {name: family for name, family in defaults.items() if name not in left_out}
         attributes |= {name: family or defaults[name] for name, family in self.families.items()}
         for name, accuracy in self.accuracies.items():
             key = by_text.get(name, name)
+            if key in attributes and attributes[key] is None:
+                notify(f"column {name!r} has an accuracy but no family, so it is taken as --real")
+                attributes[key] = mmlseq.Gaussian()
             if not hasattr(family := attributes.get(key), "accuracy"):
                 raise InputError(f"--accuracy needs column {name!r} in a flag for measurements, such as --real")
             attributes[key] = replace(family, accuracy=accuracy)  # type: ignore[type-var]
@@ -101,7 +106,7 @@ def read_declared(
         lengths=lengths,
         text=[*(name for name, family in families.items() if family and not family.numeric), *declared.ignored, *text],
         numeric=[name for name, family in families.items() if family and family.numeric],
-        columns=list(families),
+        columns=[*families, *declared.accuracies],
         only=not declared.takes_the_rest,
         alike=True,
     )

@@ -99,7 +99,7 @@ def surprises(
     reading = {"gap_minutes": gap, "depth": depth} if logs or all(map(_LOG_NAME.search, files)) else None
     visits, summary = _read_visits(files, judged, symbol, sequence, reading, lines), {}
     if grow:
-        limits = {"max_classes": max_classes, "time_limit": time_limit}
+        limits: dict[str, Any] = {"max_classes": max_classes, "time_limit": time_limit}
         growth = mmlseq.grow_state_graph(**visits, graph=states, target=target, seed=seed, threads=threads, **limits)
         judged, states, summary = growth.model, growth.graph, {"target_cost": growth.target_cost, "steps": growth.steps}
         if target is not None:
@@ -131,6 +131,7 @@ def _read_visits(
 ) -> dict[str, Any]:
     """The keywords that give the sequences to a call."""
     import mmlseq
+    from mmlseq.base.sequences import Sequences
     from mmlseq.cli.reading import read_rows
     from mmlseq.criticism.prefixes import symbol_attribute
 
@@ -140,7 +141,10 @@ def _read_visits(
         return {"visits": mmlseq.read_sessions(files, **logs), "symbol": "symbol", "sequence": "session"}
     usual = symbol_attribute(model)[0] if isinstance(model, mmlseq.Model) else getattr(model, "symbol", None)
     column, ids = symbol or usual or "symbol", sequence or getattr(model, "sequence", None) or "session"
-    return {"visits": read_rows(files, sequence=ids, text=[column], only=True).table, "symbol": column, "sequence": ids}
+    rows = read_rows(files, sequence=ids, text=[column], only=True)
+    with rows.located():  # finds a missing id while its file is still known
+        Sequences.of(rows.table, **rows.keywords)
+    return {"visits": rows.table, "symbol": column, "sequence": ids}
 
 
 def _draw(model: Any, path: str) -> None:

@@ -89,7 +89,7 @@ class Categorical(Family):
         texts = [text_of(symbol) for symbol in seen]
         values = np.array([known.get(text, len(known) + len(text.encode())) for text in texts] + [-1], np.int32)[codes]
         if not self.open:
-            problem = "is not one of the model's levels; fit with levels=..., or with open=True to allow new symbols"
+            problem = "is not one of the model's levels; fit with levels=..., or allow new ones with open=True (--open)"
             refuse_where(values >= len(known), columns[0], problem)
         return values
 
