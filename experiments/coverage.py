@@ -9,7 +9,7 @@ import mmlseq
 from experiments.common import option_parser, publish
 
 ATTRIBUTES = {"x": mmlseq.Gaussian(), "count": mmlseq.Poisson(), "angle": mmlseq.VonMises("degrees")}
-PARAMETERS = {
+PARAMETERS: dict[str, dict[str, list[float]]] = {
     "x": {"mean": [0, 2], "sd": [1, 0.7]},
     "count": {"rate": [2, 5]},
     "angle": {"mean": [180, 30], "kappa": [1.5, 3]},

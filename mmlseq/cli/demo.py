@@ -36,8 +36,8 @@ def demo(
     table = mmlseq.example_proteins()
     tell(f"classifying the angles phi and psi of {len(table):,} residues in {table['chain'].nunique()} protein chains")
     angle = mmlseq.VonMises(unit="degrees", accuracy=0.1)
-    shared = {"sequence": "segment", "seed": seed, "threads": threads, "time_limit": time_limit, "progress": progress}
-    search = partial(mmlseq.fit, table, {"phi": angle, "psi": angle}, **shared)
+    fit = partial(mmlseq.fit, seed=seed, threads=threads, time_limit=time_limit, progress=progress)
+    search = partial(fit, table, {"phi": angle, "psi": angle}, sequence="segment")
     models = {
         "one class": search(order=0, n_classes=1),
         "Snob (order 0)": search(order=0, max_classes=max_classes),

@@ -1,4 +1,4 @@
-"""The distributions that an attribute can have within a class, one to a file."""
+"""The distributions that an attribute can have within a class, one to a file or folder."""
 
 from mmlseq.families.bivariate_von_mises.family import BivariateVonMises
 from mmlseq.families.categorical import Categorical

@@ -35,7 +35,7 @@ class Interrupted(KeyboardInterrupt):
 
 def fit(
     table: Any,
-    attributes: Mapping[Hashable, Family | None] | None = None,
+    attributes: Mapping[Any, Family | None] | None = None,
     *,
     sequence: Hashable | None = None,
     lengths: ArrayLike | None = None,

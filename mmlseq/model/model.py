@@ -53,8 +53,8 @@ class Model:
     @classmethod
     def from_parameters(
         cls,
-        attributes: Mapping[Hashable, Family],
-        parameters: Mapping[Hashable, Mapping[str, ArrayLike]],
+        attributes: Mapping[Any, Family],
+        parameters: Mapping[Any, Mapping[str, ArrayLike]],
         transitions: ArrayLike | None = None,
         initial: ArrayLike | None = None,
         *,

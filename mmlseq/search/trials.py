@@ -70,7 +70,7 @@ class Trials:
         self.sizes = np.bincount(path, minlength=n)
         self.firsts = np.r_[0, np.cumsum(self.sizes)]
         edges = np.unique(np.r_[self.firsts, 0 : sample.n_rows : BLOCK_ROWS])
-        self.spans = np.searchsorted(edges, np.c_[self.firsts[:-1], self.firsts[1:]])
+        self.spans = np.asarray(np.searchsorted(edges, np.c_[self.firsts[:-1], self.firsts[1:]]))
         families = {("attribute", a.index): a.family for a in sample.layout.attributes}
         values, restarts = [column[rows] for column in sample.values], np.ones(sample.n_rows + 1, bool)
         self.context = None
