@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from mmlseq.base.errors import InputError
 from mmlseq.engine.layout import columns_of
 from mmlseq.engine.tables import TableSource
-from mmlseq.families import Categorical
+from mmlseq.families import Categorical, Gamma, LogNormal
 from mmlseq.families.angles import RADIANS_PER
 from mmlseq.families.columns import numbers
 from mmlseq.model.model import Model
@@ -20,13 +20,15 @@ from mmlseq.plots.classes import draw_probabilities
 from mmlseq.plots.style import axes_or_new, class_colours, label_ticks, literal
 
 _TAIL = 0.002
+_LONG_TAIL = 15  # positive values that reach this many times their median get a log axis
 _MOST_BINS, _MOST_LEVELS, _MOST_IN_LEGEND = 90, 30, 8
 
 
 def plot_attribute(model: Model, column: Hashable, table: Any = None, ax: Axes | None = None) -> Axes:
     """Draw each class's distribution of one column, weighted by its abundance, over a histogram of the data.
 
-    Symbols get a heat map of the classes by the commonest levels instead.
+    A gamma or log-normal attribute with a long tail gets a log axis. Symbols get a heat map of the classes by the
+    commonest levels instead.
 
     Parameters
     ----------
@@ -78,27 +80,37 @@ def _draw_symbols(
 
 def _draw_numbers(ax: Axes, model: Model, family: Any, marginal: Any, values: np.ndarray, step: float) -> str:
     """Returns what the axis label should add to the column's name."""
-    note, n_values, weights = "", len(values), model.abundances
+    note, n_values, weights, in_logs = "", len(values), model.abundances, False
     if family.circular:
         high = math.pi / RADIANS_PER[family.unit]
         low, values, note = -high, (values + high) % (2 * high) - high, f" ({family.unit})"
-        ax.set_xticks(np.linspace(low, high, 5))
+        ax.set_xticks(np.linspace(low, high, 5), ["−π", "−π/2", "0", "π/2", "π"] if family.unit == "radians" else None)
+        edges = _round_edges(np.linspace(low, high, _n_bins(n_values) + 1), step)
     else:
         if hasattr(marginal, "zero"):
             note = f" (zeros not drawn: {weights @ marginal.zero:.1%} in the model"
             note += f", {np.mean(values == 0):.1%} in the data)" if n_values else ")"
             values = values[values != 0]
         low, high = _range(marginal, weights, values)
-    edges = _edges(low, high, step, len(values), family.discrete)
-    if family.circular:
-        edges = np.append(edges[edges < high - step], high - step / 2)  # the last bar ends where the first begins
+        if isinstance(family, Gamma | LogNormal):
+            median = np.median(values) if len(values) else weights @ marginal.ppf(np.full(len(weights), 0.5))
+            in_logs = high > _LONG_TAIL * max(median, step)
+        if in_logs:
+            low = max(low or high / 1e4, step)  # a model's own range starts at its mass at zero
+            edges = _round_edges(np.geomspace(low, high + step, _n_bins(len(values)) + 1), step)
+            ax.set_xscale("log")
+        else:
+            edges = _edges(low, high, step, len(values), family.discrete)
     if len(values):
-        density = np.histogram(values, edges)[0] / n_values / np.diff(edges)
+        density = np.histogram(values, edges)[0] / n_values / np.diff(np.log10(edges) if in_logs else edges)
         ax.stairs(density, edges, fill=True, color="0.85", label="Data")
     if family.discrete:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         x = (edges[1:] + edges[:-1]) / 2
         curves = np.diff(marginal.cdf(edges[:, None]), axis=0) / np.diff(edges)[:, None] * weights
+    elif in_logs:
+        x = np.geomspace(edges[0], edges[-1], 401)
+        curves = marginal.pdf(x[:, None]) * weights * x[:, None] * math.log(10)
     else:
         x = np.linspace(low, high, 401)
         curves = marginal.pdf(x[:, None]) * weights
@@ -110,10 +122,11 @@ def _draw_numbers(ax: Axes, model: Model, family: Any, marginal: Any, values: np
     ax.plot(x, total, color="black", linewidth=1.1, linestyle="--", label="Model")
     # A class that is narrower than a bar would flatten everything else.
     top = min(ax.get_ylim()[1], 2 * density.max()) if len(values) and density.any() else None
-    ax.set(ylabel="Probability" if family.discrete else "Density", ylim=(0, top))
+    ax.set(ylabel="Probability" if family.discrete else "Density per decade" if in_logs else "Density", ylim=(0, top))
     ax.set_xlim((low, high) if family.circular else (edges[0], edges[-1]))
     ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(frameon=False, fontsize=8, ncols=5, loc="lower left", bbox_to_anchor=(-0.02, 1), columnspacing=1)
+    n_columns = 6 if max(len(str(name)) for name in model.classes) <= 2 else 4
+    ax.legend(frameon=False, fontsize=8, ncols=n_columns, loc="lower left", bbox_to_anchor=(-0.02, 1), columnspacing=1)
     return note
 
 
@@ -125,9 +138,18 @@ def _range(marginal: Any, weights: np.ndarray, values: np.ndarray) -> tuple[floa
     return marginal.ppf(tails).min(), marginal.ppf(1 - tails).max()
 
 
+def _n_bins(n_values: int) -> int:
+    return int(min(max(1.5 * math.sqrt(n_values), 12), _MOST_BINS))
+
+
+def _round_edges(edges: np.ndarray, step: float) -> np.ndarray:
+    """Each edge moves to halfway between two recordable values."""
+    return (np.unique(np.round(edges / step)) - 0.5) * step if step else edges
+
+
 def _edges(low: float, high: float, step: float, n_values: int, discrete: bool) -> np.ndarray:
     """Bars that hold whole recording steps, so that rounded values make no false peaks."""
-    n_bins = _MOST_BINS if discrete else min(max(1.5 * math.sqrt(n_values), 12), _MOST_BINS)
+    n_bins = _MOST_BINS if discrete else _n_bins(n_values)
     width = (high - low) / n_bins or 1.0
     if step:
         width, low = max(math.ceil(width / step), 1) * step, (math.floor(low / step) - 0.5) * step

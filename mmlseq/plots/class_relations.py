@@ -10,10 +10,11 @@ from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist, squareform
 
 from mmlseq.base.errors import InputError
+from mmlseq.families.angles import wrapped
 from mmlseq.model.model import Model
 from mmlseq.plots.style import axes_or_new, class_colours, ink_on, literal
 from mmlseq.proteins.tables import divergences
-from mmlseq.proteins.torus import Torus, wrapped
+from mmlseq.proteins.torus import Torus
 
 _INK = "#3d4859"
 _LAYOUT_ROUNDS = 200
@@ -46,13 +47,13 @@ def plot_transition_graph(model: Model, ax: Axes | None = None, *, least: float 
         arrow = FancyArrowPatch(places[source], places[target], shrinkA=clear[0], shrinkB=clear[1], color=_INK)
         arrow.set(arrowstyle="-|>", connectionstyle="arc3,rad=0.12", mutation_scale=7 + 3 * p)
         ax.add_patch(arrow).set(linewidth=0.3 + 2.5 * p, alpha=min(0.25 + 1.2 * p, 0.9), gid=f"{source}-{target}")
-    colours = class_colours(n)
-    ax.scatter(*places.T, s=diameters**2, c=colours, edgecolors=_INK, linewidths=3.5 * stay * (stay >= least), zorder=2)
-    for name, place, colour, diameter in zip(model.classes, places, colours, diameters, strict=True):
-        ax.text(*place, literal(name, 12), ha="center", va="center_baseline", size=diameter * 0.5, color=ink_on(colour))
+    colours, (xs, ys) = class_colours(n), places.T
+    ax.scatter(xs, ys, s=diameters**2, c=colours, edgecolors=_INK, linewidths=3.5 * stay * (stay >= least), zorder=2)
+    for name, x, y, colour, diameter in zip(model.classes, xs, ys, colours, diameters, strict=True):
+        ax.text(x, y, literal(name, 12), ha="center", va="center_baseline", size=diameter * 0.5, color=ink_on(colour))
     low, high = places.min(0) - 0.5, places.max(0) + 0.5
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-    ax.set_title("Arrows are as wide as they are probable; a ring is the chance of staying", size=8, color="0.35")
+    ax.set_title("Wider arrows are likelier; a ring is the chance of staying", size=8, color="0.35")
     ax.set_axis_off()
     return ax
 

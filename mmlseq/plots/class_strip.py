@@ -62,7 +62,7 @@ def plot_class_strip(
             ax.text(x[i], y[i] - _STRIP - 0.08, literal(letter, 1), ha="center", va="top", size=7)
     numbered = np.flatnonzero((x % (10 * -(-per_line // _PER_LINE)) == 0) | (starts & (per_line <= _PER_LINE)))
     numbered = numbered[np.diff(numbered, append=n + 1) > 1]  # neighbours' numbers would run together
-    for i, number in zip(numbered, residue_names(table, runs, rows[numbered]), strict=True):
+    for i, number in zip(numbered.tolist(), residue_names(table, runs, rows[numbered]), strict=True):
         ax.text(x[i], y[i] - _STRIP - 0.5, literal(number, 8), ha="center", va="top", size=6, color="0.4")
     floors = np.unique(y) + 0.06
     ax.set_yticks(np.r_[floors, floors + 1], ["0"] * len(floors) + ["1"] * len(floors), size=6)
