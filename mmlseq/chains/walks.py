@@ -126,7 +126,7 @@ def _from_wide(table: pd.DataFrame, index: pd.Index, sequence: Hashable | None) 
     if gaps.any():
         row, column = np.argwhere(gaps)[0]
         problem = "a symbol is missing inside the sequence; give gaps a symbol of their own"
-        raise CellError(problem, table.columns[column], table.index[row])
+        raise CellError(problem, table.columns.tolist()[column], table.index[row])
     columns = Columns(None, sequence, tuple(map(str, table.columns)))
     return _closed(alphabet, codes[present.ravel()], np.r_[0, present.sum(1).cumsum()], index, columns)
 

@@ -14,6 +14,7 @@ from scipy.special import betaincinv, ndtri
 from mmlseq.base.errors import InputError
 from mmlseq.base.sequences import Sequences
 from mmlseq.engine.tables import as_frame
+from mmlseq.model.applying.classifying import class_number
 from mmlseq.model.judging.checks import visits
 from mmlseq.model.model import Model
 from mmlseq.plots.style import axes_or_new, class_colours, literal
@@ -103,12 +104,11 @@ def plot_dwell_times(
     Visits are those of a path drawn from the posterior, since the most probable path smooths short ones away. The
     curve is Kaplan and Meier's, which allows for visits that the end of a sequence cuts short.
     """
-    if which is not None and which not in model.classes:
-        raise InputError(f"the model has no class {which!r}")
+    chosen = None if which is None else [class_number(model, which)]
     sequences, ax = _sequences(model, table, sequence, lengths), axes_or_new(ax)
     path = model.classes.get_indexer(model.sample_paths(table, seed=0, sequence=sequence, lengths=lengths)[0])
     classes, durations, ended = visits(sequences.group(path), sequences)
-    for k in np.unique(classes)[:_MOST_LINES] if which is None else [model.classes.get_loc(which)]:
+    for k in chosen or np.unique(classes)[:_MOST_LINES]:
         chosen, colour = classes == k, class_colours(model.n_classes)[k]
         times, places = np.unique(np.r_[1, durations[chosen]], return_inverse=True)
         ends, cut = (np.bincount(places[1:], flags[chosen], len(times)) for flags in (ended, ~ended))

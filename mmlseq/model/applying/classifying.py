@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from mmlseq.base.errors import InputError
 from mmlseq.engine.exact import best_path
 from mmlseq.model.applying.reading import reading
 from mmlseq.model.sources import is_partitioned, require_dask
@@ -62,6 +63,14 @@ def log_likelihood(
 def class_names(model: "Model", path: np.ndarray) -> Any:
     """The names of the classes that have these numbers."""
     return path if isinstance(model.classes, pd.RangeIndex) else model.classes.array.take(path)
+
+
+def class_number(model: "Model", label: Hashable) -> int:
+    """The number of the class that has this name."""
+    if not isinstance(label, Hashable) or label not in model.classes:
+        known = ", ".join(map(repr, model.classes[:10].tolist())) + ", ..." * (model.n_classes > 10)
+        raise InputError(f"the model has no class {label!r}; its classes are {known}")
+    return model.classes.get_loc(label)
 
 
 def _partitioned(

@@ -14,6 +14,7 @@ from mmlseq.base.limits import MAX_CLASSES, refuse_above
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.problem import Problem
 from mmlseq.engine.tables import adapted, data_fingerprints
+from mmlseq.model.applying.classifying import class_number
 from mmlseq.model.finding.guided import require_possible
 from mmlseq.model.labels import with_labels, without_labels
 from mmlseq.model.message import MessageLength
@@ -96,7 +97,7 @@ def split(
 
     Several ways of splitting are tried. One half keeps the class's place, and the other comes last.
     """
-    parent, rules = _number_of(self, which), self.state.rules
+    parent, rules = class_number(self, which), self.state.rules
     refuse_above(MAX_CLASSES, self.n_classes + 1, "classes")
     if rules is not None and not rules.divisible[self.state.hypothesis.roles[0, parent]]:
         raise InputError(f"class {which!r} is fixed by what is known beforehand, and cannot be split")
@@ -125,7 +126,7 @@ def merge(
 
     The merged class takes the earlier of their places.
     """
-    host, gone = sorted([_number_of(self, first), _number_of(self, second)])
+    host, gone = sorted([class_number(self, first), class_number(self, second)])
     if host == gone:
         raise InputError("give two different classes to merge")
     if self.state.hypothesis.roles[0, host] != self.state.hypothesis.roles[0, gone]:
@@ -134,10 +135,3 @@ def merge(
     merged = bench.problem.estimate(*moves.reduce(bench.problem, bench.start(), [(gone, host)]))[0]
     names = self.state.names
     return bench.settle(merged, "merge", names and names[:gone] + names[gone + 1 :], max_iter)
-
-
-def _number_of(model: "Model", label: Hashable) -> int:
-    if not isinstance(label, Hashable) or label not in model.classes:
-        known = ", ".join(map(repr, model.classes[:10].tolist())) + ", ..." * (model.n_classes > 10)
-        raise InputError(f"the model has no class {label!r}; its classes are {known}")
-    return model.classes.get_loc(label)
