@@ -24,6 +24,10 @@ def replacing(path: PathLike) -> Iterator[Path]:
         if target.exists():
             shutil.copymode(target, scratch)
         scratch.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(scratch)):
+            error.filename = os.fspath(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 

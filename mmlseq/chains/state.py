@@ -1,5 +1,6 @@
 """Everything that a mixture of chains is, as plain data, and its form as a document."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,8 +14,7 @@ from mmlseq.chains.products import by_sequence
 from mmlseq.chains.walks import Columns
 from mmlseq.families.categorical import distributions
 from mmlseq.model.state import Fitting
-from mmlseq.model.storage import Document
-from mmlseq.search.record import Move
+from mmlseq.model.storage import Document, fitting_of
 
 KIND = "chains"
 
@@ -94,9 +94,13 @@ class ChainState:
             raise InputError("a class's probabilities must be positive, and add up to 1 in each row")
         entry, shape = document["visits"], (len(abundances), cells.population.size)
         visits = coo_array((np.array(entry["means"], float), (entry["classes"], entry["sources"])), shape).tocsr()
-        fitting = Fitting(**document["fitting"] | {"moves": tuple(Move(*m) for m in document["fitting"]["moves"])})
+        if not np.all(visits.data >= 0):
+            raise InputError("a class's mean visits must be numbers, and not negative")
         symbol, sequence, steps = document["columns"]
-        return cls(cells, logs, abundances, visits, Columns(symbol, sequence, tuple(steps)), fitting)
+        if not all(isinstance(name, Hashable) for name in (symbol, sequence, *steps)):
+            raise InputError("its columns must be named by text or numbers")
+        columns = Columns(symbol, sequence, tuple(steps))
+        return cls(cells, logs, abundances, visits, columns, fitting_of(document["fitting"]))
 
 
 def _population(document: Document) -> Population:

@@ -130,14 +130,14 @@ def state_of(document: Document) -> State:
     if len(entries) < len(document["attributes"]) or significant.shape[1] != len(entries):
         raise InputError("its attributes repeat, or do not match its classes")
     abundances = distributions(document["abundances"], 1, "abundances").reshape(n)
-    fitting = None if document["fitting"] is None else _read_fitting(document["fitting"])
+    fitting = None if document["fitting"] is None else fitting_of(document["fitting"])
     state = dataclasses.replace(state, hypothesis=hypothesis, abundances=abundances, fitting=fitting)
     state = _with_known(state, document.get("known"))
     _try_out(state)
     return state if document.get("names") is None else renamed(state, _names(document["names"]))
 
 
-def _read_fitting(entry: Document) -> Fitting:
+def fitting_of(entry: Document) -> Fitting:
     prints = tuple((_name(column), Fingerprint(*sums)) for column, sums in entry.get("fingerprints", ()))
     rebuilt: Document = {"moves": tuple(Move(*move) for move in entry["moves"]), "fingerprints": prints}
     fitting = Fitting(**entry | rebuilt)
@@ -209,4 +209,7 @@ def _name(name: Any) -> Hashable:
 def _family(entry: Document) -> Family:
     if entry["family"] not in Family.registry:
         raise InputError(f"the family {entry['family']!r} is unknown; import the module that defines it first")
-    return Family.registry[entry["family"]](**entry["settings"])
+    try:
+        return Family.registry[entry["family"]](**entry["settings"])
+    except TypeError:
+        raise InputError(f"{entry['name']!r} cannot have the settings {json.dumps(entry['settings'])[:120]}") from None

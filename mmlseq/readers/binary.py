@@ -69,7 +69,9 @@ def _sheet_rows(sheet: Any) -> Iterator[Row]:
 def _parquet(data: bytes) -> tuple[list[Hashable], list[pa.Array]]:
     import pyarrow.parquet
 
-    table = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read()
+    file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
+    refuse_above(MAX_COLUMNS, file.metadata.num_columns, "columns")
+    table = file.read()
     table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
     return table.column_names, [column.combine_chunks() for column in table.columns]
 
