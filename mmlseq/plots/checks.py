@@ -104,11 +104,11 @@ def plot_dwell_times(
     Visits are those of a path drawn from the posterior, since the most probable path smooths short ones away. The
     curve is Kaplan and Meier's, which allows for visits that the end of a sequence cuts short.
     """
-    chosen = None if which is None else [class_number(model, which)]
+    wanted = None if which is None else [class_number(model, which)]
     sequences, ax = _sequences(model, table, sequence, lengths), axes_or_new(ax)
     path = model.classes.get_indexer(model.sample_paths(table, seed=0, sequence=sequence, lengths=lengths)[0])
     classes, durations, ended = visits(sequences.group(path), sequences)
-    for k in chosen or np.unique(classes)[:_MOST_LINES]:
+    for k in wanted or np.unique(classes)[:_MOST_LINES]:
         chosen, colour = classes == k, class_colours(model.n_classes)[k]
         times, places = np.unique(np.r_[1, durations[chosen]], return_inverse=True)
         ends, cut = (np.bincount(places[1:], flags[chosen], len(times)) for flags in (ended, ~ended))
