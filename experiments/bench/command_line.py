@@ -1,45 +1,66 @@
-"""Time each command as a whole process, on a small input, a usual one and ten times the usual."""
+"""Time every command as a whole process, on a small input, a usual one and ten times the usual."""
 
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-import mmlseq
+from experiments.bench._inputs import print_markdown, write_files
+from experiments.bench._timing import timed
 from experiments.common import option_parser
+
+SIZES = (500, 5_000, 50_000)
+FIT = "fit rows.csv --sequence track --real speed --degrees turn -o model.json"
+# In this order, since some read what others wrote.
+COMMANDS = [
+    FIT,
+    "classify model.json rows.csv -o classes.csv",
+    "score model.json rows.csv",
+    "simulate model.json -n {n_rows} -o simulated.csv",
+    "report model.json rows.csv -o report.html",
+    "filter model.json rows.csv -o filtered.csv",
+    "forecast model.json rows.csv --steps 5 -o forecast.csv",
+    "impute model.json rows.csv -o imputed.csv",
+    "paths model.json rows.csv -n 5 -o paths.csv",
+    "revise model.json rows.csv --split 0 -o split.json",
+    "compare model.json split.json --data rows.csv",
+    "counts model.json rows.csv --counts 4",
+    "standard-errors model.json rows.csv --replicates 39",
+    "residuals model.json rows.csv -o residuals.csv",
+    "dwell-times model.json rows.csv",
+    "associations rows.csv --model model.json",
+    "sessions access.log -o visits.csv",
+    "surprises visits.csv",
+    "chains visits.txt --lines -o chains.json",
+    "dihedrals structures -o angles.csv",
+    "predict-angles protein angles.csv -o predicted.csv",
+]
+WITHOUT_INPUT = ["--help", "show model.json", "demo -o demo --max-classes 4"]
 
 
 def seconds(arguments: str, folder: str) -> float:
-    started = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "mmlseq", *arguments.split()], cwd=folder, check=True, capture_output=True)
-    return time.perf_counter() - started
+    command = [sys.executable, "-m", "mmlseq", *arguments.split()]
+    finished, taken = timed(partial(subprocess.run, command, cwd=folder, capture_output=True, text=True))
+    if finished.returncode:
+        raise SystemExit(f"mmlseq {arguments} failed:\n{finished.stderr}")
+    return taken
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    sizes = (1_000,) if option_parser(__doc__).parse_args(argv).quick else (1_000, 100_000, 1_000_000)
-    truth = mmlseq.Model.from_parameters(
-        {"speed": mmlseq.Gaussian(), "turn": mmlseq.VonMises("degrees")},
-        {"speed": {"mean": [0, 3, 7], "sd": [1, 1, 2]}, "turn": {"mean": [0, 180, 60], "kappa": [4, 1, 2]}},
-        [[0.9, 0.05, 0.05], [0.1, 0.8, 0.1], [0.05, 0.15, 0.8]],
-    )
-    commands = [
-        "fit rows.csv --real speed --degrees turn -o model.json",
-        "classify model.json rows.csv -o classes.csv",
-        "score model.json rows.csv",
-        "simulate model.json -n {n_rows} -o simulated.csv",
-        "report model.json rows.csv -o report.html",
-        "associations rows.csv --model model.json",
-    ]
-    with tempfile.TemporaryDirectory() as folder:
-        print(f"--help: {min(seconds('--help', folder) for _ in range(5)):.2f} s")
-        for n_rows in sizes:
-            mmlseq.write_table(truth.sample(n_rows, seed=0).round(2), Path(folder) / "rows.csv")
-            if n_rows == sizes[0]:
-                seconds(commands[0], folder)  # fills the kernels' cache
-            times = [f"{each.split()[0]} {seconds(each.format(n_rows=n_rows), folder):.1f} s" for each in commands]
-            print(f"{n_rows:,} rows: {', '.join(times)}")
+    quick = option_parser(__doc__).parse_args(argv).quick
+    sizes, commands = (SIZES[:1], COMMANDS[:2]) if quick else (SIZES, COMMANDS)
+    times: dict[str, list[float]] = {}
+    for n_rows in sizes:
+        with tempfile.TemporaryDirectory() as folder:
+            write_files(Path(folder), n_rows)
+            if not times:
+                seconds(FIT, folder)  # fills the kernels' cache
+                times = {command: [seconds(command, folder)] for command in WITHOUT_INPUT[: 1 if quick else None]}
+            for command in commands:
+                times.setdefault(command.format(n_rows="N"), []).append(seconds(command.format(n_rows=n_rows), folder))
+    print_markdown("Command", sizes, times, "s")
 
 
 if __name__ == "__main__":
