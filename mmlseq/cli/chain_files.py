@@ -10,7 +10,7 @@ import pandas as pd
 
 from mmlseq.base.errors import InputError
 from mmlseq.chains.walks import Columns
-from mmlseq.cli.reading import Rows, joined
+from mmlseq.cli.reading import Rows, joined, respellings
 from mmlseq.readers.lines import read_sequences
 from mmlseq.readers.logs import read_sessions
 from mmlseq.readers.tables import read_table
@@ -62,6 +62,13 @@ def _headed(lines: pd.Series, symbol: Hashable | None) -> Any:
     if (symbol or "symbol") in header and len(set(header)) == len(header) > 1 and lines.map(len).nunique() == 1:
         return pd.DataFrame(lines.iloc[1:].tolist(), lines.index[1:], header)
     return lines
+
+
+def respelt(data: Any, symbols: Sequence[Hashable]) -> Any:
+    """A table, or a series of lists, with its symbols spelt as a model's are."""
+    if not (spellings := respellings(symbols)):
+        return data
+    return data.replace(spellings) if data.ndim == 2 else data.map(lambda walk: [spellings.get(s, s) for s in walk])
 
 
 def starts_with_symbols(file: str, known: Sequence[str]) -> bool:

@@ -130,12 +130,13 @@ def print_chains(model: "ChainMixture", as_json: bool = False) -> None:
 def sequences_for(model: "ChainMixture", files: list[str], sequence: str | None, lengths: str | None) -> Iterator[Any]:
     """Yield the files' sequences, in a form that the model's methods take."""
     from mmlseq.chains.walks import like_fitted
-    from mmlseq.cli.chain_files import FROM_LINES, sequences_in, starts_with_symbols
+    from mmlseq.cli.chain_files import FROM_LINES, respelt, sequences_in, starts_with_symbols
 
     if lengths is not None:
         raise InputError("a mixture of chains takes --sequence, not --lengths")
     as_table = False if model.state.columns == FROM_LINES and starts_with_symbols(files[0], model.symbols) else None
     with sequences_in(files, model.symbol, sequence or model.sequence, as_table=as_table) as data:
+        data = respelt(data, model.symbols)
         yield like_fitted(data, None, sequence, model.state.columns, model.symbols)
 
 

@@ -137,13 +137,13 @@ def read_for(
         all_text=True,
     )
     for name, family in model.attributes.items():
-        if (respellings := _respellings(getattr(family, "levels", None) or ())) and name in rows.table:
-            rows.table[name] = rows.table[name].replace(respellings)
+        if (spellings := respellings(getattr(family, "levels", None) or ())) and name in rows.table:
+            rows.table[name] = rows.table[name].replace(spellings)
     note_lookalikes(rows, kinds)
     return rows
 
 
-def _respellings(levels: Sequence[Hashable]) -> dict[str, str]:
+def respellings(levels: Sequence[Hashable]) -> dict[str, str]:
     """Levels that came from Python or Parquet may be spelt, invisibly, as no text file is read."""
     known = set(levels)
     plain = {plain_spelling(level): level for level in levels if isinstance(level, str)}
@@ -157,7 +157,7 @@ def note_lookalikes(rows: Rows, columns: Iterable[Hashable]) -> None:
             continue
         symbols = pd.Series(rows.table[column].dropna().unique(), dtype="string")
         keys = symbols.str.normalize("NFKC").str.casefold().str.rstrip(".")
-        if (repeats := keys.duplicated() & (keys.str.len() > 1)).any():
+        if (repeats := keys.duplicated() & ((keys.str.len() > 1) | keys.str.isdigit())).any():
             first, second = symbols[keys == keys[repeats].iloc[0]].iloc[:2]
             notify(f"column {column!r} has both {quoted(first)} and {quoted(second)}; they count as different symbols")
 
@@ -184,7 +184,10 @@ def joined(
             table[sequence] = table.index.get_level_values("file") + ":" + table[sequence].astype("string")
     if sequence is None and lengths is None:
         lengths = [len(each) for each in tables]
-    return Rows(table, shown, files, sequence, lengths)
+    rows = Rows(table, shown, files, sequence, lengths)
+    if sequence in table and not "".join(map(str, table[sequence].unique().tolist())).isascii():
+        note_lookalikes(rows, [sequence])  # an id typed in full-width digits would cut its sequence in two
+    return rows
 
 
 def _check_alike(files: Sequence[str], tables: list[pd.DataFrame]) -> None:

@@ -73,3 +73,16 @@ def test_a_full_disk_names_the_file_and_leaves_the_earlier_one():
         scratch.write_text("half")
         raise OSError(errno.ENOSPC, "No space left on device")
     assert [path.read_text() for path in Path().iterdir()] == ["earlier"]
+
+
+def test_a_mixture_of_chains_recognises_its_symbols_however_accents_are_stored():
+    walks = [[unicodedata.normalize("NFD", "café"), "home"], ["home"]]
+    model = mmlseq.fit_chains(walks, n_classes=1)
+    model.save("m.json")
+    Path("walks.txt").write_text("café home\nhome\n", encoding="utf-8")
+    assert run("score", "m.json", "walks.txt", "--json").json["nits"] == pytest.approx(-model.log_likelihood(walks))
+
+
+def test_an_id_in_full_width_digits_is_pointed_out():
+    Path("t.csv").write_text("id,x\n\uff11,2.5\n1,3.5\n1,0.5\n", encoding="utf-8")
+    assert "column 'id' has both" in run("fit", "t.csv", "--sequence", "id", "--n-classes", 1).err
