@@ -25,7 +25,8 @@ _CLOSE_ENOUGH = 1e-4  # between messages that cross a cut; the final fit is pric
 _MANY_CLASSES = 12
 _ROUNDS_WITHOUT_GAIN = 3
 _SHARE_SPLIT, _SHARE_SCREENED = 0.4, 0.25  # of many classes, in a round
-_DEAR_PASS = 4e8  # rows times classes squared; past this, rounds are smaller, and the first to gain little is the last
+_DEAR_PASS = 5e8  # rows times classes squared; past this, rounds are smaller, and the first to gain little is the last
+_USUAL_EFFORT = 2e6  # passes times classes squared; past this too, and a round must gain ever more to earn another
 _SEEDS, _TRIAL_PASSES = 5, 8
 _PIECES = 10  # the class count that shattering aims for
 _HORIZON = 15  # passes for which a rival is trusted to go on gaining at its present rate
@@ -39,6 +40,7 @@ _NOISE = 0.1  # added to the trials' gains, so that rounds differ
 class Climb:
     def __init__(self, problem: Problem, record: Record, random: np.random.Generator) -> None:
         self.problem, self.record, self.random, self.settings = problem, record, random, record.settings
+        self._effort = 0.0  # operations for each row so far, as a share of _USUAL_EFFORT
 
     @cached_property
     def sample(self) -> Shard:
@@ -49,12 +51,12 @@ class Climb:
         return self.sample.sample(_SCREENING_ROWS, self.random)
 
     def dear(self, fit: Fit) -> bool:
-        """Whether a pass takes so long that the last few nits are not worth looking for."""
-        per_row = fit.n_classes * (fit.n_classes if fit.order else 8)
-        return _many(fit) and self.problem.data.n_rows * per_row > _DEAR_PASS
+        """Whether a pass, or the search so far, takes so long that the last few nits are not worth looking for."""
+        return _many(fit) and (self.problem.data.n_rows * _pass_cost(fit.hypothesis) > _DEAR_PASS or self._effort > 1)
 
     def _worthwhile_gain(self, fit: Fit) -> float:
-        return (4 if self.dear(fit) else _WORTHWHILE_GAIN) * _class_cost(fit) if _many(fit) else 0.2
+        classes = 4 * max(self._effort, 1) ** 2 if self.dear(fit) else _WORTHWHILE_GAIN
+        return classes * _class_cost(fit) if _many(fit) else 0.2
 
     def run(self, fit: Fit, order: int, patient: bool = True) -> Fit:
         """Climb until no way of growing gains anything. If not ``patient``, only the first way is tried."""
@@ -72,8 +74,8 @@ class Climb:
     def _walk(self, best: Fit, order: int) -> Iterator[Fit]:
         """Rounds of growing and pruning. Going on from a near miss explores more than going back would."""
         fit = best
-        for failures in range(1 if self.dear(best) else _ROUNDS_WITHOUT_GAIN):
-            if (grown := self.grow(fit, order, again=failures > 0)) is None:
+        for failures in range(_ROUNDS_WITHOUT_GAIN):
+            if (failures and self.dear(best)) or (grown := self.grow(fit, order, again=failures > 0)) is None:
                 return
             yield (grown := self._prune_if_hopeful(grown, fit))
             fit = grown if self._better(grown, best, -_NEAR_MISS * _class_cost(best)) else best
@@ -123,6 +125,7 @@ class Climb:
         for done in range(1, most_passes):
             self.record.check_time()
             descent.step()
+            self._effort += len(descent.lengths) * _pass_cost(rivals) / _USUAL_EFFORT
             lengths, rates = descent.lengths, descent.rates
             hopes, leader = lengths - rates * min(most_passes - done, _HORIZON), lengths.argmin()
             chasing = np.argsort(hopes, kind="stable")[: max(1, len(rivals) * 6 // (done + 2))]
@@ -180,7 +183,7 @@ class Climb:
                 group = self._screen(fit, reductions)
                 reduced = self._reduce(fit, [group], target)
                 if reduced is fit and len(group) > 1:
-                    reduced = self._reduce(fit, [group[:1]], target)
+                    reduced = self._reduce(fit, [group[: max(1, len(group) // 4)]], target)
             else:
                 reduced = self._reduce(fit, [[r] for r in reductions], target)
             if reduced is fit:
@@ -208,6 +211,7 @@ class Climb:
         changes = (
             (before - after) * (self.problem.data.n_rows / self._screening_sample.n_rows) + costs - _first_part(fit)
         )
+        self._effort += len(rivals) * _pass_cost(rivals) / 2 / _USUAL_EFFORT
         chosen: list[Reduction] = []
         for i in np.argsort(changes, kind="stable")[: fit.n_classes - self.settings.fewest]:
             apart = not {k for reduction in chosen for k in reduction} & set(reductions[i]) - {DELETED}
@@ -222,6 +226,11 @@ class Climb:
 
 def _many(fit: Fit) -> bool:
     return fit.n_classes >= _MANY_CLASSES
+
+
+def _pass_cost(hypotheses: Hypotheses) -> int:
+    """For each row, in multiplications by a transition probability. A density takes about fifteen."""
+    return hypotheses.n_classes * (hypotheses.n_classes * hypotheses.order + 15)
 
 
 def _first_part(fit: Fit) -> float:
