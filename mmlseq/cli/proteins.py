@@ -110,7 +110,7 @@ def predict_angles(
     if bool(files) == (amino_acids is not None):
         raise InputError("give either files or --amino-acids")
     from mmlseq import proteins
-    from mmlseq.cli.reading import load_model, read_rows
+    from mmlseq.cli.reading import load_model, read_for
     from mmlseq.readers.writing import write_table
 
     model = load_model(model_file)
@@ -121,8 +121,7 @@ def predict_angles(
         return proteins.sample_angles(model, residues, samples, seed, **keywords)
 
     if files:
-        ids = model.sequence if sequence is None and lengths is None else sequence
-        rows = read_rows(files, sequence=ids, lengths=lengths, text=[], all_text=True)
+        rows = read_for(model, files, sequence, lengths, keep=True, partial=True)
         with rows.located():
             filled = fill(rows.table, **rows.keywords)
     else:

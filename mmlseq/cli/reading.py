@@ -121,9 +121,18 @@ def read_rows(
 
 
 def read_for(
-    model: "Model", files: Sequence[str], sequence: str | None = None, lengths: str | None = None, *, keep: bool = False
+    model: "Model",
+    files: Sequence[str],
+    sequence: str | None = None,
+    lengths: str | None = None,
+    *,
+    keep: bool = False,
+    partial: bool = False,
 ) -> Rows:
-    """Read a model's columns, each as its family needs. With ``keep``, the other columns come too, as text."""
+    """Read a model's columns, each as its family needs. With ``keep``, the other columns come too, as text.
+
+    With ``partial``, the files may lack some of the model's columns.
+    """
     from mmlseq.engine.layout import columns_of
 
     kinds = {column: family.numeric for name, family in model.attributes.items() for column in columns_of(name)}
@@ -135,6 +144,7 @@ def read_for(
         numeric=[column for column, numeric in kinds.items() if numeric],
         only=not keep,
         all_text=True,
+        optional=kinds if partial else (),
     )
     for name, family in model.attributes.items():
         if (spellings := respellings(getattr(family, "levels", None) or ())) and name in rows.table:

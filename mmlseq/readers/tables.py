@@ -29,6 +29,7 @@ def read_table(
     columns: Iterable[Hashable] = (),
     only: bool = False,
     all_text: bool = False,
+    optional: Iterable[Hashable] = (),
 ) -> pd.DataFrame:
     """Read a table from delimited text, Excel, Parquet or NumPy, gzipped or not.
 
@@ -48,6 +49,8 @@ def read_table(
         Return just the named columns, so that a stray cell in another does no harm.
     all_text : bool
         Treat every column that is not in ``numeric`` as ``text``.
+    optional : iterable of names
+        Those of the named columns that the file may lack.
 
     Returns
     -------
@@ -74,6 +77,8 @@ def read_table(
             _drop_empty_rows(grid, has_text=bool(text) or all_text)
             _drop_dashes(grid)
             _drop_totals(grid)
+        absent = set(map(name_key, optional)).difference(map(name_key, grid.names))
+        named = [name for name in named if name_key(name) not in absent]
         result = {}
         for name, column in _select(grid, named, only).items():
             is_text = name in text or (all_text and name not in numeric)

@@ -86,3 +86,10 @@ def test_a_mixture_of_chains_recognises_its_symbols_however_accents_are_stored()
 def test_an_id_in_full_width_digits_is_pointed_out():
     Path("t.csv").write_text("id,x\n\uff11,2.5\n1,3.5\n1,0.5\n", encoding="utf-8")
     assert "column 'id' has both" in run("fit", "t.csv", "--sequence", "id", "--n-classes", 1).err
+
+
+def test_angles_are_kept_whatever_their_header_and_decimal_mark():
+    Path("t.csv").write_text("segment;PHI;psi\n1;57,5;NA\n1;-60,5;-45\n")
+    filled = run("predict-angles", "protein", "t.csv").table
+    assert list(filled["phi"]) == [57.5, -60.5]
+    assert filled["psi"].notna().all()
