@@ -77,7 +77,15 @@ def table_jobs(n_rows: int) -> Jobs:
     table = tracks(n_rows).dropna()
     features, labels = table[["speed", "turn"]], table["class"] == 2
     s = SequenceMixture(n_classes=3)
-    methods = [s.fit, s.fit_predict, s.fit_transform, s.predict, s.predict_proba, s.transform, s.score]
+    methods: list[Callable[..., Any]] = [
+        s.fit,
+        s.fit_predict,
+        s.fit_transform,
+        s.predict,
+        s.predict_proba,
+        s.transform,
+        s.score,
+    ]
     yield from each(methods, features[["speed"]], groups=table["track"])
     yield from each([mmlseq.associations, mmlseq.polynomial_summary], features)
     yield partial(mmlseq.polynomial_summary(features).sum, lambda x, y: np.exp(x * y / 1e4), ["speed", "turn"])
