@@ -132,11 +132,13 @@ def _read_visits(
     """The keywords that give the sequences to a call."""
     import mmlseq
     from mmlseq.base.sequences import Sequences
+    from mmlseq.cli.chain_files import respelt
     from mmlseq.cli.reading import read_rows
     from mmlseq.criticism.prefixes import symbol_attribute
 
+    known = symbol_attribute(model)[1].levels if isinstance(model, mmlseq.Model) else getattr(model, "symbols", ())
     if lines:
-        return {"visits": [visit for file in files for visit in mmlseq.read_sequences(file)]}
+        return {"visits": [visit for file in files for visit in respelt(mmlseq.read_sequences(file), known or ())]}
     if logs is not None:
         return {"visits": mmlseq.read_sessions(files, **logs), "symbol": "symbol", "sequence": "session"}
     usual = symbol_attribute(model)[0] if isinstance(model, mmlseq.Model) else getattr(model, "symbol", None)
@@ -144,7 +146,7 @@ def _read_visits(
     rows = read_rows(files, sequence=ids, text=[column], only=True)
     with rows.located():  # finds a missing id while its file is still known
         Sequences.of(rows.table, **rows.keywords)
-    return {"visits": rows.table, "symbol": column, "sequence": ids}
+    return {"visits": respelt(rows.table, known or ()), "symbol": column, "sequence": ids}
 
 
 def _draw(model: Any, path: str) -> None:

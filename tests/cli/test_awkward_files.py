@@ -81,6 +81,8 @@ def test_a_mixture_of_chains_recognises_its_symbols_however_accents_are_stored()
     model.save("m.json")
     Path("walks.txt").write_text("café home\nhome\n", encoding="utf-8")
     assert run("score", "m.json", "walks.txt", "--json").json["nits"] == pytest.approx(-model.log_likelihood(walks))
+    found = run("surprises", "walks.txt", "--lines", "--model", "m.json", "-o", "-").table
+    assert list(found["expected"]) == pytest.approx(list(mmlseq.surprising_prefixes(model, walks)["expected"]))
 
 
 def test_an_id_in_full_width_digits_is_pointed_out():
