@@ -81,7 +81,9 @@ class Problem:
         parameters = own if usable.all() else np.where(usable[..., layout.owners], own, self.population)
         dynamics = estimate_dynamics(sums, shares, roles, self.rules)
         hypotheses = Hypotheses(parameters, significant, dynamics.initial, dynamics.transitions, dynamics.tied, roles)
-        return hypotheses, sum(self._itemise(hypotheses, costs, saved, dynamics, bound).values(), np.zeros(len(roles)))
+        return hypotheses, sum(
+            self._itemise(hypotheses, sums, costs, saved, dynamics, bound).values(), np.zeros(len(roles))
+        )
 
     def price(self, hypotheses: Hypotheses, sums: Sums) -> dict[str, np.ndarray]:
         """Each part of the message, given the sums from a pass with these very hypotheses."""
@@ -90,7 +92,7 @@ class Problem:
         members = hypotheses.significant if bound is None else hypotheses.significant & ~bound
         saved = share_priors(self.layout, hypotheses.parameters, costs, members, sums.statistics, sums.shares)
         dynamics = estimate_dynamics(sums, sums.shares, hypotheses.roles, self.rules, hypotheses)
-        return {**self._itemise(hypotheses, costs, saved, dynamics, bound), "data": -sums.log_likelihood}
+        return {**self._itemise(hypotheses, sums, costs, saved, dynamics, bound), "data": -sums.log_likelihood}
 
     def apply_rules(self, own: np.ndarray, costs: np.ndarray, sums: Sums, roles: np.ndarray) -> np.ndarray | None:
         """Overwrite the estimates and costs that rules bind. Returns where they do, by class and attribute."""
@@ -107,11 +109,17 @@ class Problem:
         return bound
 
     def _itemise(
-        self, hypotheses: Hypotheses, costs: np.ndarray, saved: np.ndarray, dynamics: Dynamics, bound: np.ndarray | None
+        self,
+        hypotheses: Hypotheses,
+        sums: Sums,
+        costs: np.ndarray,
+        saved: np.ndarray,
+        dynamics: Dynamics,
+        bound: np.ndarray | None,
     ) -> dict[str, np.ndarray]:
         significant, n = hypotheses.significant, hypotheses.n_classes
         parameters = ((costs * significant).sum(1) + self.population_costs * ~significant.all(1) - saved).sum(1)
-        count, orderings = self._count_classes(hypotheses)
+        count, orderings = self._count_classes(hypotheses, sums.masses > 0.5)
         # An attribute that rules bind in every class has no flags to state.
         flags = significant if bound is None else significant[..., ~bound.all((0, 1))]
         return {
@@ -124,14 +132,15 @@ class Problem:
             "parameters": parameters,
         }
 
-    def _count_classes(self, hypotheses: Hypotheses) -> tuple[np.ndarray | float, np.ndarray]:
-        """Nits for the number of classes, and the log of the number of orders that they could come in."""
-        alike = gammaln((~hypotheses.significant.any(2)).sum(1) + 1)
+    def _count_classes(self, hypotheses: Hypotheses, occupied: np.ndarray) -> tuple[np.ndarray | float, np.ndarray]:
+        """Nits for the number of classes, and the log of the number of orders that the occupied ones could come in."""
+        alike = gammaln((occupied & ~hypotheses.significant.any(2)).sum(1) + 1)
         if self.rules is None:
-            return hypotheses.n_classes * math.log(2), math.lgamma(hypotheses.n_classes + 1) - alike
-        sizes = (hypotheses.roles[..., None] == np.arange(len(self.rules.initial))).sum(1)
+            return hypotheses.n_classes * math.log(2), gammaln(occupied.sum(1) + 1) - alike
+        members = hypotheses.roles[..., None] == np.arange(len(self.rules.initial))
+        sizes, filled = members.sum(1), (members & occupied[..., None]).sum(1)
         bits = (sizes * self.rules.divisible + self.rules.optional).sum(1)
-        return bits * math.log(2), np.maximum(gammaln(sizes + 1).sum(1) - alike, 0)
+        return bits * math.log(2), np.maximum(gammaln(filled + 1).sum(1) - alike, 0)
 
 
 def lone_class(layout: Layout, parameters: np.ndarray) -> Hypotheses:

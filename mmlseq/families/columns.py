@@ -110,6 +110,9 @@ class Survey:
         has_ties = len(values) < min(self.count, _MOST_DISTINCT)
         if has_ties and (grid := _grid_step(gaps, decimal)):
             return grid
+        # A grid that was converted to another unit and rounded again is uneven, but its many ties give it away.
+        if 8 <= len(values) < min(self.count / 3, _MOST_DISTINCT) and gaps.min() > 1.5 * decimal > 0:
+            return float(f"{gaps[gaps < 1.6 * gaps.min()].mean():.3g}")
         # Logs, ratios and means show digits that were never measured. Taking those at face value would make a class of
         # every repeated value, so the gaps between values set the scale.
         close = float(np.quantile(gaps, 0.05, method="lower"))

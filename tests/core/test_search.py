@@ -101,3 +101,15 @@ def test_monash_angles(real_data, order, most):
     attributes = {"phi": angle, "psi": angle}
     assert mmlseq.fit(table, attributes, n_classes=1).message_length.total == pytest.approx(701_247, abs=20)
     assert mmlseq.fit(table, attributes, sequence="segment", order=order).message_length.total < most
+
+
+@pytest.mark.parametrize("text", ["abc" * 50, "a" * 40 + "b" * 40 + "c" * 40, "aab" * 100])
+def test_empty_classes_do_not_pay(text):
+    assert mmlseq.fit(list(text)).n_classes == 3
+
+
+def test_a_converted_and_rounded_grid_makes_no_classes():
+    fahrenheit = np.random.default_rng(0).normal(60, 3, 1000).round()
+    model = mmlseq.fit(((fahrenheit - 32) / 1.8).round(1), {0: Gaussian()})
+    assert model.n_classes == 1
+    assert model.attributes[0].accuracy == pytest.approx(1 / 1.8, rel=0.03)
