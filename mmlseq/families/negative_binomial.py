@@ -7,7 +7,7 @@ nearby cells by the weights of polynomial interpolation.
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -75,18 +75,14 @@ class NegativeBinomial(Family):
         return coefficients
 
     def irregular_log_densities(self, values: np.ndarray, parameters: np.ndarray, coded: bool) -> np.ndarray:
-        rows, distinct = pd.factorize(values)
+        distinct, rows, _ = _grouped(self, values.tobytes())
         return _log_probability(distinct[:, None], parameters[:, 0], parameters[:, 1])[rows]
 
     def irregular_statistics(self, values: np.ndarray, parameters: np.ndarray, memberships: np.ndarray) -> np.ndarray:
-        rows, distinct = pd.factorize(values)
-        places, weights = self._shares(distinct)
-        statistics = np.empty((len(parameters), self.n_slots))
-        for k, members in enumerate(memberships.T):
-            tally = np.bincount(rows, members)
-            statistics[k] = np.bincount(places.ravel() + 1, (weights * tally).ravel(), self.n_slots)
-            statistics[k, 0] = tally.sum()
-        return statistics
+        distinct, rows, into_slots = _grouped(self, values.tobytes())
+        n = len(parameters)
+        tallies = np.bincount((rows[:, None] * n + np.arange(n)).ravel(), memberships.ravel())
+        return (into_slots @ tallies.reshape(len(distinct), n)).T
 
     def _shares(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cells near each value and their Lagrange weights, both (cells, values)."""
@@ -139,6 +135,18 @@ class NegativeBinomial(Family):
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
         mean, size = parameters[classes].T
         return [draw_counts(random.gamma(size, mean / size), random)]
+
+
+@lru_cache(maxsize=64)
+def _grouped(family: NegativeBinomial, values: bytes) -> tuple[np.ndarray, np.ndarray, Any]:
+    """Distinct counts, each row's among them, and what each adds to the statistics. Every pass brings the same rows."""
+    from scipy.sparse import csr_array
+
+    rows, distinct = pd.factorize(np.frombuffer(values))
+    places, weights = family._shares(distinct)
+    slots, shares = np.vstack([0 * places[0], places + 1]), np.vstack([np.ones(len(distinct)), weights])
+    columns = np.tile(np.arange(len(distinct)), len(slots))
+    return distinct, rows, csr_array((shares.ravel(), (slots.ravel(), columns)), (family.n_slots, len(distinct)))
 
 
 def _log_choices(x: np.ndarray, size: np.ndarray) -> np.ndarray:

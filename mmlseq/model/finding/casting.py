@@ -3,7 +3,6 @@
 import itertools
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from mmlseq.engine.hypothesis import Rules, Sums
 from mmlseq.engine.problem import Problem
@@ -20,6 +19,8 @@ def cast(problem: Problem, rules: Rules, sums: Sums, random: np.random.Generator
     roles, required = spare.argmin(1), np.flatnonzero(~rules.optional)
     # Among equals, a name goes to the larger class.
     regrets = costs[:, required] - spare.min(1, keepdims=True) - 1e-9 * sums.masses[0, :, None]
+    from scipy.optimize import linear_sum_assignment  # slow to import, and few fits need it
+
     classes, chosen = linear_sum_assignment(regrets)
     roles[classes] = required[chosen]
     fixed = np.vstack([rules.transitions, rules.initial])
