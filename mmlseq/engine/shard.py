@@ -1,6 +1,7 @@
 """Rows held in memory, ready for the kernel, and passes over them."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -59,22 +60,15 @@ class Shard:
         self.groups = tuple(i * len(self.blocks) // n_groups for i in range(n_groups + 1))
         self.warm_up = 48
 
-    def log_constants(self, coded: bool) -> np.ndarray:
-        """The part of each row's log density that is the same in every class."""
-        return self._add_constants(np.zeros(self.n_rows), coded)
-
-    def _add_constants(self, log_densities: np.ndarray, coded: bool) -> np.ndarray:
+    def _log_constants(self, coded: bool) -> Iterator[np.ndarray | float]:
+        """For each attribute, the part of each row's log density that is the same in every class."""
         for attribute, values in zip(self.layout.attributes, self.values, strict=True):
-            log_densities += attribute.family.log_constant(values, coded)
-        return log_densities
-
-    def log_constant(self, coded: bool) -> float:
-        constants = self.log_constants(coded)
-        return float((constants if self.weights is None else constants * self.weights).sum())
+            yield attribute.family.log_constant(values, coded)
 
     @cached_property
     def coded_constant(self) -> float:
-        return self.log_constant(coded=True)
+        each = (np.broadcast_to(constants, self.n_rows) for constants in self._log_constants(coded=True))
+        return math.fsum(map(np.sum, each if self.weights is None else (self.weights * constants for constants in each)))
 
     def sweep(self, hypotheses: Hypotheses, tolerance: float = EXACT) -> Sums:
         """One expectation step for each model. The log-likelihood is -inf for one that cannot produce the rows."""
@@ -129,7 +123,9 @@ class Shard:
         """Of each row, given the rows before it."""
         run = Pass(self, hypothesis, coded, log_densities=np.empty(self.n_rows))
         self._complete(run, FILTERED, ends)
-        return self._add_constants(run.log_densities, coded)
+        for constants in self._log_constants(coded):
+            run.log_densities += constants
+        return run.log_densities
 
     def _complete(
         self, run: Pass, stage: int, ends: Ends | None, tolerance: float = EXACT, strict: bool = True

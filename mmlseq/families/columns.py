@@ -11,6 +11,7 @@ from mmlseq.base.errors import CellError, InputError
 from mmlseq.base.limits import MAX_DRAWN_COUNT
 
 _MOST_DISTINCT = 4096
+_WORTH_COPYING = 2_000_000
 _LARGEST_VALUE = 1e100  # its square, times a precision, still fits in a double
 
 
@@ -34,7 +35,8 @@ def numbers(column: pd.Series) -> np.ndarray:
         if isinstance(converted.dtype, np.dtype)
         else converted.to_numpy(float, na_value=np.nan)
     )
-    values = np.ascontiguousarray(values)
+    if len(values) < _WORTH_COPYING:  # later scans are quicker, but a long column's copy would hold too much memory
+        values = np.ascontiguousarray(values)
     if not np.einsum("i,i", values, values) < _LARGEST_VALUE:  # a quick test, which a missing value also fails
         refuse_where(np.abs(values) > _LARGEST_VALUE, column, "is infinite or too large; leave it empty if missing")
     return values

@@ -57,7 +57,7 @@ def empty_columns(blocks: np.ndarray, n_columns: int, dtype: type) -> np.ndarray
 def pack(rows: np.ndarray, blocks: np.ndarray, columns: np.ndarray, column: int, spare: float = 0) -> None:
     """Copy one value for each row into ``columns[:, column]``, with ``spare`` after each block's last row."""
     source = np.ascontiguousarray(rows, columns.dtype).view()
-    source.flags.writeable = False  # one compiled version serves read-only input too
+    source.setflags(write=False)  # one compiled version serves read-only input too
     _pack(source, blocks, columns, column, columns.dtype.type(spare))
 
 

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from mmlseq.kernels.compiling import bare_kernel, kernel, routine
-from mmlseq.kernels.vectors import LANES, broadcast, fill, load, store, where_above
+from mmlseq.kernels.compiling import bare_kernel, inlined, kernel, routine
+from mmlseq.kernels.vectors import LANES, Vector, broadcast, fill, load, store, where_above
 
 _SAFE_SUM = 1e-280
 
@@ -102,19 +102,19 @@ def extend_best_paths(
     """
     n = len(log_initial)
     for row in range(len(log_densities)):
-        top, best = -math.inf, 0
+        # The first vector of classes is done on the way, which spares a few classes a trip through memory.
+        top, best, highest, origin = -math.inf, 0, fill(-math.inf), fill(0.0)
         for k in range(n):
-            score = (log_initial[k] if restarts[row] else scores[0, k]) + log_densities[row, k]
-            scores[2, k] = score
+            scores[2, k] = score = (log_initial[k] if restarts[row] else scores[0, k]) + log_densities[row, k]
             top, best = (score, k) if score > top else (top, best)
+            highest, origin = _better(fill(score) + load(log_transitions, k, 0), k, highest, origin)
         if top == -math.inf:
             return row
         for j in range(0, n, LANES):
-            highest, origin = fill(-math.inf), fill(0.0)
-            for i in range(n):
-                reached = broadcast(scores, 2, i) + load(log_transitions, i, j)
-                origin = where_above(reached, highest, fill(i), origin)
-                highest = where_above(reached, highest, reached, highest)
+            if j:
+                highest = fill(-math.inf)
+                for k in range(n):
+                    highest, origin = _better(broadcast(scores, 2, k) + load(log_transitions, k, j), k, highest, origin)
             store(scores, 0, j, highest - fill(top))
             store(scores, 1, j, origin)
         for j in range(n):
@@ -122,11 +122,16 @@ def extend_best_paths(
     return -1
 
 
-@kernel
+@inlined
+def _better(reached: Vector, k: int, highest: Vector, origin: Vector) -> tuple[Vector, Vector]:
+    return where_above(reached, highest, reached, highest), where_above(reached, highest, fill(k), origin)
+
+
+@bare_kernel
 def follow_pointers(pointers: np.ndarray, path: np.ndarray) -> None:
     following = 0
     for row in range(len(path) - 1, -1, -1):
-        path[row] = following = pointers[row, following]
+        path[row] = following = pointers[np.uint64(row), np.uint64(following)]
 
 
 @kernel

@@ -41,7 +41,7 @@ def fasta(
 ) -> str:
     """FASTA text with a record for each unbroken segment, in the codes of `class_letters`.
 
-    A header such as ``>4cup_A/1856-1970 residues=115 classes=40 width=1`` names the file, the chain and the first and
+    A header such as ``>4cup_A/1856-1970 residues=115 classes=99 width=2`` names the file, the chain and the first and
     last residues. ``width`` is the number of characters for each residue.
 
     Parameters

@@ -92,7 +92,7 @@ def test_pooled_statistics_are_those_of_the_union(case):
 def test_misfit_is_the_length_of_the_rows_behind_the_statistics(case):
     whole = Tallied(case, 300, missing=0 if case.misfit_has_entropy else 0.2)
     first = replace(whole.hypothesis, initial=np.array([[1.0, 0]]), transitions=None)
-    nits = whole.shard.log_constant(coded=True) - whole.shard.log_densities(first, coded=True).sum()
+    nits = whole.shard.coded_constant - whole.shard.log_densities(first, coded=True).sum()
     assert whole.family.misfit(whole.truth, whole.tally(np.ones((300, 2))))[0] == pytest.approx(nits, rel=1e-7)
 
 

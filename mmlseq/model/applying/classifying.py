@@ -62,7 +62,8 @@ def log_likelihood(
 
 def class_names(model: "Model", path: np.ndarray) -> Any:
     """The names of the classes that have these numbers."""
-    return path if isinstance(model.classes, pd.RangeIndex) else model.classes.array.take(path)
+    numbered = model.state.classes == tuple(range(model.n_classes))
+    return path if numbered else model.classes.array.take(path)
 
 
 def class_number(model: "Model", label: Hashable) -> int:
