@@ -4,6 +4,8 @@ Each module in ``_GROUPS`` lists its typer functions in ``COMMANDS``. They impor
 package inside their bodies, so that ``mmlseq --help`` answers at once.
 """
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -62,6 +64,9 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Looking for some, then and at exit, took a fifth of a small fit's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     sys.exit(execute(sys.argv[1:]))
 
 

@@ -132,9 +132,9 @@ def best_path_between(
     run, n = Pass(shard, hypothesis, coded), hypothesis.n_classes
     initial, transitions = chain_of(hypothesis)
     log_transitions = np.full((n, n + -n % LANES), -np.inf)
-    log_transitions[:, :n] = _log(transitions)
+    logs = _log(np.vstack([transitions, initial]))
+    log_transitions[:, :n], log_initial = logs[:n], logs[n]
     path, outgoing = np.empty(shard.n_rows, np.int64), np.full((2, n), -np.inf)
-    log_initial = _log(initial)
     before, after = (log_initial, log_initial) if incoming is None else incoming
 
     def decode(span: tuple[int, int]) -> None:

@@ -68,7 +68,9 @@ class Shard:
     @cached_property
     def coded_constant(self) -> float:
         each = (np.broadcast_to(constants, self.n_rows) for constants in self._log_constants(coded=True))
-        return math.fsum(map(np.sum, each if self.weights is None else (self.weights * constants for constants in each)))
+        return math.fsum(
+            map(np.sum, each if self.weights is None else (self.weights * constants for constants in each))
+        )
 
     def sweep(self, hypotheses: Hypotheses, tolerance: float = EXACT) -> Sums:
         """One expectation step for each model. The log-likelihood is -inf for one that cannot produce the rows."""
