@@ -148,8 +148,7 @@ class Pass:
         work = fraction * self._rows_of_a_job * len(jobs) * (self.hypotheses.n_classes + 1)
         threads = min(shard.threads, len(jobs), 1 + int(work // _WORTH_A_THREAD))
         if shard.irregular:
-            # Each job is a Python task, and short ones would only fight for the interpreter's lock.
-            return threads if work / len(jobs) > _WORTH_A_THREAD / 6 else 1, [jobs[i : i + 1] for i in range(len(jobs))]
+            return threads, [jobs[i : i + 1] for i in range(len(jobs))]
         if threads == 1:
             return 1, [jobs]
         sizes = shard.edges[jobs[:, _END_BLOCK]] - shard.edges[jobs[:, _FIRST_BLOCK]]
