@@ -109,7 +109,9 @@ def _seconds(stamps: pa.Array) -> np.ndarray:
         each.cast(pa.float64()).to_numpy(zero_copy_only=False) for each in (day, month, year, *clock)
     )
     months = np.nan_to_num(12 * (year - 1970) + month).astype(np.int64).astype("datetime64[M]")
-    first, following = (each.astype("datetime64[D]").astype(np.int64) for each in (months, months + 1))
+    first, following = (
+        each.astype("datetime64[D]").astype(np.int64) for each in (months, months + np.timedelta64(1, "M"))
+    )
     exists = (month >= 0) & (day >= 1) & (day <= following - first) & (year >= 1970) & (year < 2262)
     exists &= (hour < 24) & (minute < 60) & (second <= 60)
     offset = 60 * np.trunc(zone / 100) + np.fmod(zone, 100)
