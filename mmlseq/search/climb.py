@@ -120,7 +120,7 @@ class Climb:
 
     def race(self, rivals: Hypotheses, target: float, most_passes: int) -> Fit:
         """Re-estimate side by side, dropping stragglers, until the leader settles or has no hope of the target."""
-        descent, n = Descent(self.problem, rivals, None, _CLOSE_ENOUGH), rivals.n_classes
+        descent, n = Descent(self.problem, rivals, _CLOSE_ENOUGH), rivals.n_classes
         settled = 0.002 * n * max(1, n / 6)
         for done in range(1, most_passes):
             self.record.check_time()

@@ -59,17 +59,12 @@ def extrapolate(layout: Layout, now: Sums, before: Sums, momentum: np.ndarray) -
 
 
 class Descent:
-    """Nesterov's acceleration of EM. A step that lengthens a message is undone, and that model starts again slowly.
+    """Nesterov's acceleration of EM. A step that lengthens a message is undone, and momentum builds anew."""
 
-    ``costs`` are the first parts of the starting hypotheses, where they are known.
-    """
-
-    def __init__(
-        self, problem: Problem, start: Hypotheses, costs: np.ndarray | None = None, tolerance: float = EXACT
-    ) -> None:
+    def __init__(self, problem: Problem, start: Hypotheses, tolerance: float = EXACT) -> None:
         self.problem, self.tolerance = problem, tolerance
         self.best, self.best_sums = start, problem.data.sweep(start, tolerance)
-        self.lengths = np.fmin((math.inf if costs is None else costs) - self.best_sums.log_likelihood, _UNKNOWN)
+        self.lengths = np.full(len(start), _UNKNOWN)  # the starts have not been priced
         self._latest = self._before = self.best_sums
         self._trace, self._age = self.lengths[:, None], np.zeros(len(start))
 
