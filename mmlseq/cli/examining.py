@@ -7,7 +7,7 @@ import typer
 
 from mmlseq.base.errors import InputError
 from mmlseq.cli import options as o
-from mmlseq.cli.output import check_output, emit, print_model
+from mmlseq.cli.output import check_output, emit, print_model, tell
 from mmlseq.cli.predicting import Level, opened, write
 
 
@@ -157,7 +157,10 @@ def dwell_times(
 ) -> None:
     """Say how many rows a visit to each class lasts."""
     with opened(model_file, files, output, sequence, lengths) as (model, rows):
-        emit(model.dwell_times(rows.table, **rows.keywords).reset_index(), output, as_json)
+        times = model.dwell_times(rows.table, **rows.keywords)
+    emit(times.reset_index(), output, as_json)
+    if times.isna().any(axis=None) and not as_json:
+        tell("a duration is left out where no visit to the class ends")
 
 
 COMMANDS = [compare, counts, revise, standard_errors, residuals, dwell_times]

@@ -64,3 +64,10 @@ def test_standard_errors_dwell_times_and_the_figure(model, tmp_path):
 def test_a_bad_value_is_reported_by_line(model, command):
     error = run(command, "model.json", "-", stdin="x,symbol,id\n1,a,0\n2,z,0\n", status=2).err
     assert "line 3, column 'symbol'" in error
+
+
+def test_dwell_times_explain_a_missing_duration(model):
+    TABLE[:1].to_csv("one.csv", index=False)
+    result = run("dwell-times", "model.json", "one.csv")
+    assert "no visit to the class ends" in result.err
+    assert "inf" not in result.out and "nan" not in result.out

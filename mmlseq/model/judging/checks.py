@@ -48,7 +48,8 @@ def dwell_times(
     """How many rows a visit to each class lasts: the ``mean`` and ``sd`` of the model's geometric distribution.
 
     With a table, also the number of ``visits`` on the most probable path, and their ``decoded mean``. That is rows over
-    departures, so a visit that the end of its sequence cuts short does not bias it.
+    departures, so a visit that the end of its sequence cuts short does not bias it. Where no visit ends
+    there is no duration to give, and it is NaN.
     """
     stay = self.transitions.diagonal()
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -59,7 +60,7 @@ def dwell_times(
             classes, durations, ended = visits(source.sequences.group(path), source.sequences)
             count, rows, ends = (np.bincount(classes, w, self.n_classes) for w in (None, durations - ~ended, ended))
             columns |= {"visits": count, "decoded mean": rows / ends}
-    return pd.DataFrame(columns, self.classes)
+    return pd.DataFrame(columns, self.classes).replace(np.inf, np.nan)
 
 
 def visits(path: np.ndarray, sequences: Sequences) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
