@@ -13,6 +13,8 @@ from mmlseq.base.limits import MAX_DRAWN_COUNT
 _MOST_DISTINCT = 4096
 _WORTH_COPYING = 2_000_000
 _LARGEST_VALUE = 1e100  # its square, times a precision, still fits in a double
+FINEST_STEP = 1e-100
+MOST_STEPS = 1e130  # from zero to a value; sums of their squares still fit in a double
 
 
 def refuse_where(bad: np.ndarray, column: pd.Series, problem: str) -> None:
@@ -102,8 +104,16 @@ class Survey:
         return _MOST_DISTINCT * 2.0**64 / float(pd.util.hash_array(self.distinct).max())
 
     @property
+    def largest(self) -> float:
+        """The greatest distance from zero."""
+        return max(map(abs, self.bounds))
+
+    @property
     def step(self) -> float:
-        """The step in which the values seem to have been recorded."""
+        """The step in which the values seem to have been recorded, if arithmetic on them allows one so fine."""
+        return max(self._recorded_step(), _power_of_ten_below(10 * self.largest / MOST_STEPS))
+
+    def _recorded_step(self) -> float:
         values = self.distinct
         decimal = _decimal_step(values)
         if len(values) < 3:
@@ -129,7 +139,7 @@ def _thin(values: np.ndarray) -> np.ndarray:
 
 
 def _power_of_ten_below(value: float) -> float:
-    return float(f"1e{math.floor(math.log10(max(value, 1e-100)) + 1e-6)}")
+    return float(f"1e{math.floor(math.log10(max(value, FINEST_STEP)) + 1e-6)}")
 
 
 def _decimal_step(values: np.ndarray) -> float:
@@ -146,7 +156,9 @@ def _decimal_step(values: np.ndarray) -> float:
 def _grid_step(gaps: np.ndarray, decimal: float) -> float:
     """A step coarser than the last decimal, such as 5 or 1/60, of which every gap is a multiple; or 0."""
     step = float(gaps[gaps < 1.5 * gaps.min()].mean())
+    if step < max(1.5 * decimal, FINEST_STEP):
+        return 0.0
     multiples = gaps / step
-    if step < 1.5 * decimal or np.abs(multiples - np.round(multiples)).max() > 0.01:
+    if np.abs(multiples - np.round(multiples)).max() > 0.01:
         return 0.0
     return float(f"{step:.6g}")

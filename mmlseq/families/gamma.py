@@ -49,7 +49,8 @@ class Gamma(Positive):
     def own_estimate(self, statistics: np.ndarray, fixed: np.ndarray | None = None) -> np.ndarray:
         prior, n = self.on_log_scale, np.maximum(statistics[..., 0], 1e-12)
         average, average_log = ((statistics[..., i] + statistics[..., i + 2]) / n for i in (1, 2))
-        mean, n_estimated = np.clip(average, self.low, np.maximum(self.high, self.accuracy / 2)), np.ones(1)
+        low, high = (np.maximum(bound, self.accuracy / 2) for bound in (self.low, self.high))
+        mean, n_estimated = np.clip(average, low, high), np.ones(1)
         if fixed is not None:
             n_estimated = np.isnan(fixed[..., 0])
             mean = np.where(n_estimated, mean, fixed[..., 0])

@@ -6,19 +6,22 @@ nearby cells by the weights of polynomial interpolation.
 """
 
 import math
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import betaln
 
 from mmlseq.base.coding import TINY, block_cost
 from mmlseq.families.columns import Survey, counts, draw_counts
 from mmlseq.families.family import Family, Features, side_by_side
 from mmlseq.families.grids import minimiser
-from mmlseq.families.poisson import Poisson
+from mmlseq.families.poisson import LEAST_RATE, Poisson
+from mmlseq.families.zeros import stated_from_zero
 
 _OWN_CELLS = 128
 _CELL_GROWTH = 1.1
@@ -102,7 +105,7 @@ class NegativeBinomial(Family):
         n = np.maximum(statistics[..., :1], 0)
         total = np.maximum((statistics[..., 1:] * self.cells).sum(-1, keepdims=True), 0)
         mean = np.where(np.isnan(fixed[..., :1]), (total + 0.5) / (n + 1 / self.prior_mean), fixed[..., :1])
-        lengths = n * _SIZES * np.log1p(mean / _SIZES) + total * np.log1p(_SIZES / mean)
+        lengths = n * _SIZES * np.log1p(mean / _SIZES) + total * np.log1p(_SIZES / np.maximum(mean, LEAST_RATE))
         lengths -= np.einsum("...c,cs->...s", statistics[..., 1:], self._choices)
         lengths += self._mean_cost(mean, _SIZES, n) + _size_cost(mean, _SIZES, n, roughly=True)
         size = np.where(np.isnan(fixed[..., 1]), np.exp(minimiser(_LOG_SIZES, lengths)), fixed[..., 1])
@@ -126,6 +129,9 @@ class NegativeBinomial(Family):
         """That of a Poisson rate, from as many rows as would carry the same information."""
         mean, n = np.broadcast_arrays(mean, n / (1 + mean / size))
         return Poisson(prior_mean=self.prior_mean).cost(mean[..., None], n[..., None], np.ones(1))
+
+    def stated(self, named: Mapping[str, ArrayLike], columns: tuple[Hashable, ...]) -> tuple[Self, np.ndarray]:
+        return self, stated_from_zero(self, "mean", named, columns)
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         from scipy.stats import nbinom
@@ -154,17 +160,26 @@ def _log_choices(x: np.ndarray, size: np.ndarray) -> np.ndarray:
 
 
 def _log_probability(x: np.ndarray, mean: np.ndarray, size: np.ndarray) -> np.ndarray:
-    return _log_choices(x, size) - size * np.log1p(mean / size) - x * np.log1p(size / mean)
+    logs = _log_choices(x, size) - size * np.log1p(mean / size) - x * np.log1p(size / (mean + (mean == 0)))
+    return logs if np.all(mean) else np.where((mean == 0) & (x > 0), -np.inf, logs)
 
 
 def _size_cost(mean: np.ndarray, size: np.ndarray, n: np.ndarray, roughly: bool = False) -> np.ndarray:
-    """1 / sqrt(size) has a half-Cauchy prior. Sizes too large to tell from Poisson cost what the first of them does."""
+    """Sizes too large to tell from Poisson cost what the first of them does."""
     size = 1 / (1 / size + 1 / (1 + mean * np.sqrt(n)))
+    return block_cost(log_size_prior(size), np.log(np.abs(n * size_information(mean, size, roughly)) + TINY), 1)
+
+
+def log_size_prior(size: np.ndarray) -> np.ndarray:
+    """The density of ln size, where 1 / sqrt(size) is half-Cauchy."""
+    return np.log(np.sqrt(size) / (1 + size) / math.pi)
+
+
+def size_information(mean: np.ndarray, size: np.ndarray, roughly: bool = False) -> np.ndarray:
+    """What one row says of ln size."""
     excess = mean / (mean + size)
     if roughly:  # the first term of Fisher's series, which has the right slope
-        information = 0.5 * excess**2 * size / (size + 1)
-    else:  # the whole series, as an integral
-        u = -np.expm1(np.log((_POINTS + 1) / 2) / size[..., None])
-        z = np.minimum(excess[..., None] * u, 1 - 1e-16)
-        information = size * ((-np.log1p(-z) - z) / u * _WEIGHTS).sum(-1) / 2
-    return block_cost(np.log(np.sqrt(size) / (1 + size) / math.pi), np.log(np.abs(n * information) + TINY), 1)
+        return 0.5 * excess**2 * size / (size + 1)
+    u = -np.expm1(np.log((_POINTS + 1) / 2) / size[..., None])  # the whole series, as an integral
+    z = np.minimum(excess[..., None] * u, 1 - 1e-16)
+    return size * ((-np.log1p(-z) - z) / u * _WEIGHTS).sum(-1) / 2

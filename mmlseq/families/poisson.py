@@ -1,15 +1,20 @@
 """Counts with a Poisson distribution."""
 
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
 from mmlseq.base.coding import TINY, block_cost
 from mmlseq.families.columns import Survey, counts, draw_counts
 from mmlseq.families.family import Family, Features, side_by_side
+from mmlseq.families.zeros import stated_from_zero
+
+LEAST_RATE = 1e-100  # stands for 0 in costs
 
 
 @dataclass(frozen=True)
@@ -17,12 +22,17 @@ class Poisson(Family):
     """A count, with a ``rate`` in each class. The rate's prior is exponential, with the column's mean."""
 
     prior_mean: Any = field(default=None, kw_only=True, repr=False)
+    # A rate of 0 needs a symbol for "above zero" to forbid, since the kernel cannot multiply a count of 0 by ln 0.
+    zero_rates: bool = field(default=False, kw_only=True, repr=False)
 
     parameter_names = ("rate",)
     positive_parameters = ("rate",)
     stacked_fields = ("prior_mean",)
     discrete = True
-    n_slots = 2
+
+    @property
+    def n_slots(self) -> int:
+        return 4 if self.zero_rates else 2
 
     def adapt(self, surveys: list[Survey]) -> Self:
         return replace(self, prior_mean=max(surveys[0].total, 0.5) / max(surveys[0].count, 1))
@@ -31,7 +41,8 @@ class Poisson(Family):
         return counts(columns[0])
 
     def features(self, values: np.ndarray) -> Features:
-        return Features(~np.isnan(values), linear=(values,))
+        above_zero = (values > 0).astype(np.int32) if self.zero_rates else None
+        return Features(~np.isnan(values), linear=(values,), symbols=above_zero)
 
     def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray:
         return -gammaln(np.fmax(values, 0) + 1)
@@ -40,16 +51,23 @@ class Poisson(Family):
         return np.sqrt(values)[:, None]
 
     def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
-        return side_by_side(-parameters[..., 0], np.log(parameters[..., 0]))
+        rate = parameters[..., 0]
+        if self.zero_rates:
+            return side_by_side(-rate, np.log(rate + (rate == 0)), 0, np.where(rate == 0, -np.inf, 0))
+        return side_by_side(-rate, np.log(rate))
 
     def estimate(self, statistics: np.ndarray) -> np.ndarray:
         return side_by_side((np.maximum(statistics[..., 1], 0) + 0.5) / (statistics[..., 0] + 1 / self.prior_mean))
 
     def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
-        rate = parameters[..., 0]
+        rate = np.maximum(parameters[..., 0], LEAST_RATE)
         log_prior = -np.log(self.prior_mean) - rate / self.prior_mean
         # The prior falls steeply, so the guard against few data must not hide the cost of a far-off rate.
         return block_cost(log_prior, np.log((statistics[..., 0] * share + 1 / self.prior_mean) / rate + TINY), 1)
+
+    def stated(self, named: Mapping[str, ArrayLike], columns: tuple[Hashable, ...]) -> tuple[Self, np.ndarray]:
+        parameters = stated_from_zero(self, "rate", named, columns)
+        return replace(self, zero_rates=not parameters.all()), parameters
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         from scipy.stats import poisson

@@ -84,7 +84,7 @@ class Positive(Family):
         return (constant - np.log(x)) * (values > 0)
 
     def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        return np.log(np.maximum(values, self.low / 2))[:, None]
+        return np.log(np.maximum(values, max(self.low / 2, TINY)))[:, None]
 
     def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
         constant, *others = self.own_coefficients(parameters[..., 0], parameters[..., 1], coded)
@@ -182,5 +182,5 @@ def averaged_log(x: Any, accuracy: Any) -> tuple[np.ndarray, np.ndarray]:
         up, down = (xlogy(1 + side, 1 + side) for side in (h, -h))
         mean[wide] = (up - down) / (2 * h) - 1
         square[wide] = (up * np.log1p(h) - xlogy(down, 1 - h)) / (2 * h) - 2 * mean[wide]
-    moved = np.log(middle / x)
+    moved = np.log(middle) - np.log(x)
     return mean + moved, square + moved * (2 * mean + moved)

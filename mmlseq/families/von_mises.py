@@ -1,11 +1,13 @@
 """Angles with a von Mises distribution."""
 
 import math
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import i0e
 
 from mmlseq.base.coding import TINY, block_cost
@@ -14,6 +16,7 @@ from mmlseq.families.columns import Survey
 from mmlseq.families.family import Family, Features, side_by_side
 from mmlseq.families.grids import minimiser
 from mmlseq.families.marginals import VonMisesMarginal
+from mmlseq.families.zeros import stated_from_zero
 
 _LEAST_KAPPA = 1e-9
 _LOG_KAPPAS = np.arange(-12, 22, 0.25)
@@ -78,7 +81,7 @@ class VonMises(Family):
         return spread_ahead < spread / 3
 
     def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
-        kappa = parameters[..., 1]
+        kappa = np.maximum(parameters[..., 1], _LEAST_KAPPA)  # the cost has a limit at 0, but its terms do not
         ratio, slope = mean_resultant(kappa)
         log_fisher = np.log((statistics[..., 0] * share) ** 2 * kappa * ratio * slope + TINY)
         return block_cost(log_kappa_prior(kappa) - math.log(2 * math.pi), log_fisher, 2)
@@ -100,8 +103,11 @@ class VonMises(Family):
         one_free += free[..., 1] * block_cost(log_kappa_prior(kappa), np.log(n * slope + TINY), 1)
         return parameters, np.where(free.all(-1), self.cost(parameters, statistics, share), one_free)
 
+    def stated(self, named: Mapping[str, ArrayLike], columns: tuple[Hashable, ...]) -> tuple[Self, np.ndarray]:
+        return self, stated_from_zero(self, "kappa", named, columns)
+
     def marginals(self, parameters: np.ndarray) -> list[Any]:
-        return [VonMisesMarginal(parameters[:, 0], parameters[:, 1], RADIANS_PER[self.unit])]
+        return [VonMisesMarginal(parameters[:, 0], np.maximum(parameters[:, 1], TINY), RADIANS_PER[self.unit])]
 
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
         scale = RADIANS_PER[self.unit]

@@ -13,7 +13,7 @@ from mmlseq.base.limits import MAX_CLASSES, refuse_above
 from mmlseq.base.symbols import plain, text_of
 from mmlseq.engine.hypothesis import Hypotheses, Rules
 from mmlseq.engine.layout import Attribute, Layout
-from mmlseq.families import Categorical
+from mmlseq.families import Categorical, NegativeBinomial, Poisson
 
 _SLACK = 1e-6
 
@@ -179,8 +179,9 @@ def check_rules(rules: Rules, layout: Layout) -> None:
 def rules_of_zeros(layout: Layout, hypothesis: Hypotheses, names: tuple[Hashable, ...] = ()) -> Rules:
     """A role for each class, in which whatever has probability 0 is forbidden."""
     n = hypothesis.n_classes
-    is_symbol = np.array([isinstance(attribute.family, Categorical) for attribute in layout.attributes])[layout.owners]
+    # A count whose mean is 0 gives probability 0 to every other count.
+    forbids = np.array([isinstance(a.family, Categorical | Poisson | NegativeBinomial) for a in layout.attributes])
     transitions = np.ones((n, n)) if hypothesis.transitions is None else hypothesis.transitions[0]
-    zeros = (hypothesis.parameters[0] == 0) & is_symbol, transitions == 0, hypothesis.initial[0] == 0
+    zeros = (hypothesis.parameters[0] == 0) & forbids[layout.owners], transitions == 0, hypothesis.initial[0] == 0
     parameters, transitions, initial = (np.where(zero, 0.0, np.nan) for zero in zeros)
     return Rules(parameters, transitions, initial, np.zeros(n, bool), np.zeros(n, bool), names)

@@ -109,6 +109,27 @@ def test_a_sentinel_leaves_the_other_rows_alone(attributes):
     assert family.marginals(model.state.hypothesis.parameters[0])[0].std()[0] == pytest.approx(1, rel=0.1)
 
 
+@pytest.mark.parametrize("values", [[1e99, 1e-300], [1e99, 1e-300, 1], [5e-324, 0, 1e100, 3], [1e99, 1e-90, 3e-90]])
+@pytest.mark.parametrize("attributes", [{0: None}, {0: LogNormal()}, {0: Gamma()}, {PAIR: MultivariateGaussian()}])
+def test_the_largest_and_smallest_numbers_fit_together(values, attributes):
+    x = np.tile(values, 6)
+    assert np.isfinite(fit(np.c_[x, x[::-1]], attributes, n_classes=2).message_length.total)
+
+
+@pytest.mark.parametrize(
+    ("scale", "family", "problem"),
+    [
+        (1e-300, None, "too small"),
+        (1e-300, Gamma(), "too small"),
+        (1e99, Gaussian(1e-99), "must lie between"),
+        (1, Gaussian(1e200), "must lie between"),
+    ],
+)
+def test_a_scale_past_arithmetic_is_refused(scale, family, problem):
+    with pytest.raises(mmlseq.InputError, match=f"column 'x'.*{problem}"):
+        fit(pd.DataFrame({"x": scale * np.array([1, 5, 2])}), {"x": family})
+
+
 @pytest.mark.parametrize("accuracy", [0.01, 1e-5])
 def test_collinear_columns_are_bounded_by_their_accuracy(accuracy):
     x = np.round(noise(300), 2)

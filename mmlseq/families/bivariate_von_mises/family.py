@@ -20,6 +20,7 @@ from mmlseq.families.columns import Survey
 from mmlseq.families.family import Family, Features, side_by_side
 
 _NEGLIGIBLE_MEMBERSHIP = 1e-12
+_LEAST_KAPPA = 1e-30  # stands for 0, by which the integrals would divide
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,8 @@ class BivariateVonMises(Family):
         return seen, turns, turns[:, None] * (self._shrinkages(coded) * np.exp(-1j * mean)).T[seen]
 
     def _unpack(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return parameters[..., :2] * RADIANS_PER[self.unit], parameters[..., 2:4], parameters[..., 4]
+        kappa = np.maximum(parameters[..., 2:4], _LEAST_KAPPA)
+        return parameters[..., :2] * RADIANS_PER[self.unit], kappa, parameters[..., 4]
 
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
         mean, kappa, coupling = self._unpack(parameters[classes])
@@ -165,7 +167,7 @@ class BivariateVonMises(Family):
         return list(wrapped(angles) / RADIANS_PER[self.unit])
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
-        kappa, coupling, scale = parameters[:, 2:4], parameters[:, 4], RADIANS_PER[self.unit]
+        (_, kappa, coupling), scale = self._unpack(parameters), RADIANS_PER[self.unit]
         return [SineMarginal(parameters[:, i], kappa[:, i], kappa[:, 1 - i], coupling, scale) for i in range(2)]
 
     def conditional_means(self, values: np.ndarray, parameters: np.ndarray, column: int) -> np.ndarray:
@@ -187,8 +189,8 @@ class BivariateVonMises(Family):
         if coupling.ndim != 1 or not mean.shape == kappa.shape == (len(coupling), 2):
             raise InputError("mean and kappa must have a pair of numbers for each class, and coupling one number")
         parameters = np.column_stack([mean, kappa, coupling])
-        if not np.isfinite(parameters).all() or np.any(kappa <= 0):
-            raise InputError("every parameter must be finite, and kappa must be positive")
+        if not np.isfinite(parameters).all() or np.any(kappa < 0):
+            raise InputError("every parameter must be finite, and kappa cannot be negative")
         if np.any(coupling**2 > kappa.prod(1) * (1 + 1e-12)):
             raise InputError("coupling must lie within ±√(κ1 κ2); for two modes, state two classes")
         return self, parameters

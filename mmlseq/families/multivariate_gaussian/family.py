@@ -34,6 +34,7 @@ from mmlseq.families.multivariate_gaussian.covariances import diagonal, outer, p
 from mmlseq.families.multivariate_gaussian.moments import Moments, moments_of, pooled
 
 _NEAR_STEPS = 5e5  # within this many steps of the centre, products keep even the tightest class to four digits
+_FARTHEST_MEAN = 1e120  # extrapolation can leave a sum with no count, and the mean's square must not overflow
 _MOST_KERNEL_COLUMNS = 16  # past this, the products take more memory than they save time
 
 
@@ -168,7 +169,8 @@ class MultivariateGaussian(Family):
         n, offset, scatter = moments_of(statistics[..., :width], self.size)
         far_n, _, far_scatter = moments_of(statistics[..., width : 2 * width], self.size)
         near = n, self._centre + offset, scatter + n[..., None, None] * self._rounding
-        return pooled(near, (far_n, statistics[..., 2 * width : -1] / (far_n[..., None] + TINY), far_scatter))
+        far_mean = statistics[..., 2 * width : -1] / (far_n[..., None] + TINY)
+        return pooled(near, (far_n, far_mean.clip(-_FARTHEST_MEAN, _FARTHEST_MEAN), far_scatter))
 
     def pool(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         n, mean, scatter = pooled(self._moments(first), self._moments(second))

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from mmlseq.base.errors import InputError, notify
+from mmlseq.engine.layout import columns_of
 from mmlseq.engine.tables import Source
 from mmlseq.families import Categorical, Family, Gamma, Gaussian, LogNormal, NegativeBinomial, Poisson
-from mmlseq.families.columns import Survey, numbers
+from mmlseq.families.columns import FINEST_STEP, MOST_STEPS, Survey, numbers
 
 _SMALL_COUNT = 50  # below this, whole numbers are counts rather than rounded measurements
 _LARGEST_COUNT = 1e9  # past this, log factorials lose the digits that a comparison needs
+_FINEST_DECLARED = 1e-140  # an accuracy whose square is still an ordinary double
 _ROWS_TO_TELL = 30  # fewer rows could look like ids by chance
 _DATE_OR_TIME = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d?:\d\d:\d\d)([ T.].*)?"
 
@@ -81,14 +83,32 @@ def candidates(source: Source, attributes: Mapping[Hashable, Family | None]) -> 
             continue
         if _is_numeric(look, dtypes[name]):
             found[name] = _for_numbers(look)  # loading it will name any cell that is not a number
+            _check_accuracy(name, look.numbers, None)
         else:
             settled[name] = Categorical()
         if len(attributes) > 1 and _never_returns(look):
             advice = "if it is a time, leave it out, and if it names the sequences, give it as the sequence"
             notify(f"column {name!r} is modelled, though it never returns to an earlier value; {advice}")
     for name, surveys in (source.survey(settled) if settled else {}).items():
-        found[name] = {settled[name].adapt(surveys): 0.0}
+        family = settled[name]
+        if hasattr(family, "accuracy"):
+            declared = np.broadcast_to(np.array(family.accuracy, object), len(columns := columns_of(name)))
+            for column, survey, accuracy in zip(columns, surveys, declared, strict=False):
+                _check_accuracy(column, survey, accuracy)
+        found[name] = {family.adapt(surveys): 0.0}
     return {name: found[name] for name in attributes if name in found}
+
+
+def _check_accuracy(column: Hashable, values: Survey, declared: float | None) -> None:
+    """Refuse a scale at which squares would overflow or vanish."""
+    if declared is None:
+        if values.low < values.high and values.largest < 100 * FINEST_STEP:
+            raise InputError(f"column {column!r} is too small to model, at {values.largest:.0e} or less; rescale it")
+        return
+    finest = max(values.largest / MOST_STEPS, _FINEST_DECLARED)
+    if not finest <= declared <= 1 / FINEST_STEP:
+        allowed = f"between {finest:.2g} and {1 / FINEST_STEP:g}"
+        raise InputError(f"the accuracy of column {column!r} must lie {allowed}, not {declared:g}")
 
 
 def _is_numeric(look: _Look, dtype: Any) -> bool:
