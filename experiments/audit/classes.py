@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from scipy.special import comb
 
+from experiments.audit import joint  # noqa: F401  (it registers its family)
 from experiments.audit.channel import Channel, Description
 from experiments.audit.known import Known
-from experiments.audit.parameters import Estimate, describe_gaussian, describe_parameters, describe_usual_spread
-from mmlseq import Gaussian
+from experiments.audit.parameters import Estimate, describe_parameters, describe_usual_spread
 from mmlseq.engine.hypothesis import Hypotheses, Sums
 from mmlseq.engine.layout import Attribute
 
@@ -96,13 +96,13 @@ class ClassSet:
         rows = self.sizes * coverage * precision
         describe: Callable[..., Description] = describe_parameters
         if (
-            isinstance(attribute.family, Gaussian)
+            attribute.family.can_be_alike
             and flags.sum() > 1
             and self.channel.uniform(2, None if draft is None else int(draft.spreads_are_alike(attribute)))
         ):
-            sds = None if draft is None else draft.hypothesis.parameters[0, flags, attribute.parameters][:, 1]
-            centre = self.channel.describe(describe_usual_spread(attribute.family, np.sort(rows[flags]), sds))
-            describe = partial(describe_gaussian, centre=centre)
+            own = None if draft is None else draft.hypothesis.parameters[0, flags, attribute.parameters]
+            centre = self.channel.describe(describe_usual_spread(attribute.family, np.sort(rows[flags]), own))
+            describe = partial(describe_parameters, centre=centre)
         descriptions = {
             member: describe(
                 attribute.family, rows[member], None if draft is None else draft.estimate(attribute, member)

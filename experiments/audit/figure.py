@@ -87,5 +87,5 @@ def main(argv: Sequence[str] | None = None) -> None:
                 scratch.write_bytes(result.contents)
     numbers = pd.concat({name: result.parts for name, result in audits.items()}, names=["data"]).reset_index()
     publish(options, "audit", numbers, draw(audits))
-    if failed := [name for name, result in audits.items() if abs(result.gap) > result.tolerance]:
+    if failed := [name for name, result in audits.items() if not result.as_claimed]:
         raise SystemExit(f"the file's length is not as claimed for: {', '.join(failed)}")

@@ -9,6 +9,7 @@ from scipy.special import gammaln
 from experiments.audit.channel import Description
 from mmlseq.base.coding import TINY, adaptive_length
 
+MESH = 4000  # points at which a prior is tabulated
 _LARGEST_DIGIT = 4096
 # The share of its pseudocounts that a stated probability keeps, so that no event is impossible.
 _SMOOTHING = 0.25

@@ -39,6 +39,16 @@ class Audit:
     def tolerance(self) -> float:
         return max(0.2 * self.first_part, 20 * NITS_PER_BYTE)
 
+    @property
+    def as_claimed(self) -> bool:
+        return abs(self.gap) <= self.tolerance
+
+    @property
+    def parameter_nits(self) -> tuple[float, float]:
+        """The class parameters as claimed, and in the file with what their rounding lost."""
+        claimed, found = self.parts.loc[["parameters", "rounding of parameters"], ["claimed", "file"]].sum()
+        return claimed, found
+
 
 def decode(contents: bytes, known: Known) -> pd.DataFrame:
     """The attributes' columns, with the rows of each sequence together."""

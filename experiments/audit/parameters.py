@@ -7,14 +7,27 @@ from typing import NamedTuple
 import numpy as np
 
 from experiments.audit.channel import Description
-from experiments.audit.grids import evenly, multistate_among, on_mesh
-from mmlseq import BivariateVonMises, Categorical, Family, Gaussian, Poisson, VonMises
+from experiments.audit.grids import MESH, evenly, multistate, multistate_among, on_mesh
+from mmlseq import (
+    BivariateVonMises,
+    Categorical,
+    Family,
+    Gamma,
+    Gaussian,
+    LogNormal,
+    NegativeBinomial,
+    Poisson,
+    VonMises,
+)
 from mmlseq.families.angles import RADIANS_PER, log_kappa_prior, mean_resultant
 from mmlseq.families.bivariate_von_mises.integrals import moments
 from mmlseq.families.gaussian import ALIKE_SD, log_spread_prior
+from mmlseq.families.negative_binomial import log_size_prior, size_information
+from mmlseq.families.positive import Positive
 
-_MESH = 4000
-_LOG_KAPPAS = np.linspace(math.log(1e-3), math.log(1e9), _MESH)
+_LOG_KAPPAS = np.linspace(math.log(1e-3), math.log(1e9), MESH)
+_LOG_SIZES = np.linspace(-8, 14, 400)
+_MEAN_BANDS = np.arange(-25.5, 8)  # edges, in the log of a count's mean over its prior mean
 
 
 class Estimate(NamedTuple):
@@ -30,39 +43,73 @@ def describe_parameters(family: Family, n: float, estimate: Estimate | None) -> 
 
 
 @describe_parameters.register
-def describe_gaussian(
-    family: Gaussian, n: float, estimate: Estimate | None, centre: float | None = None
-) -> Description:
+def _gaussian(family: Gaussian, n: float, estimate: Estimate | None, centre: float | None = None) -> Description:
     """``centre`` is the classes' usual ln(sd / range), where their spreads are alike."""
     mean, sd = (None, None) if estimate is None else estimate.parameters
     target = None if sd is None else math.log(sd / family.range)
     if centre is None:
-        log_spread = yield from _log_spread(family, 2 * n, target)
+        log_spread = yield from describe_log_spread(family, 2 * n, target)
     else:
-        z = np.linspace(-6, 6, _MESH)
-        log_spread = yield from on_mesh(centre + ALIKE_SD * z, -(z**2) / 2, np.full(_MESH, 2 * n), target)
+        z = np.linspace(-6, 6, MESH)
+        log_spread = yield from on_mesh(centre + ALIKE_SD * z, -(z**2) / 2, np.full(MESH, 2 * n), target)
     sd = family.range * math.exp(log_spread)
-    return np.array([(yield from evenly(family.low - family.accuracy / 2, family.range, n / sd**2, mean)), sd])
+    return np.array([(yield from describe_mean(family, n / sd**2, mean)), sd])
 
 
-def describe_usual_spread(family: Gaussian, sizes: np.ndarray, sds: np.ndarray | None) -> Description:
-    target = None if sds is None else float(np.log(sds / family.range).mean())
-    return _log_spread(family, float((1 / (ALIKE_SD**2 + 0.5 / sizes)).sum()), target)
+@describe_parameters.register
+def _positive(
+    family: LogNormal | Gamma, n: float, estimate: Estimate | None, centre: float | None = None
+) -> Description:
+    """The share of zeros, which says how many rows are left, and then the rest as a Gaussian on the log scale."""
+    zero = []
+    if family.zeros:
+        counts = None if estimate is None else np.maximum(estimate.statistics[[-1, 0]], 0)
+        zero = [(yield from multistate(np.ones(2), n, counts))[0]]
+    of_logs = None if estimate is None else Estimate(*family.as_gaussian(*estimate))
+    location, spread = yield from _gaussian(family.on_log_scale, n * (1 - sum(zero)), of_logs, centre)
+    return np.array([math.exp(location) if isinstance(family, Gamma) else location, spread**family.spread_power, *zero])
 
 
-def _log_spread(family: Gaussian, information: float, target: float | None) -> Description:
-    mesh = np.linspace(math.log(family.accuracy / math.sqrt(12) / family.range), 0, _MESH)
-    return on_mesh(mesh, log_spread_prior(mesh), np.full(_MESH, information), target)
+def describe_mean(family: Gaussian, information: float, target: float | None) -> Description:
+    return evenly(family.low - family.accuracy / 2, family.range, information, target)
+
+
+def describe_usual_spread(family: Family, sizes: np.ndarray, parameters: np.ndarray | None) -> Description:
+    """The ``centre`` for classes with these (classes, parameters), of a family that ``can_be_alike``."""
+    gaussian, power = (family.on_log_scale, family.spread_power) if isinstance(family, Positive) else (family, 1)
+    assert isinstance(gaussian, Gaussian)
+    target = None if parameters is None else float(np.log(parameters[:, 1] ** (1 / power) / gaussian.range).mean())
+    return describe_log_spread(gaussian, float((1 / (ALIKE_SD**2 + 0.5 / sizes)).sum()), target)
+
+
+def describe_log_spread(family: Gaussian, information: float, target: float | None) -> Description:
+    mesh = np.linspace(math.log(family.accuracy / math.sqrt(12) / family.range), 0, MESH)
+    return on_mesh(mesh, log_spread_prior(mesh), np.full(MESH, information), target)
 
 
 @describe_parameters.register
 def _poisson(family: Poisson, n: float, estimate: Estimate | None) -> Description:
-    roots = np.linspace(1e-3, 20, 4 * _MESH)  # of the rate over its prior mean
+    roots = np.linspace(1e-3, 20, 4 * MESH)  # of the rate over its prior mean
     target = None if estimate is None else math.sqrt(estimate.parameters[0] / family.prior_mean)
     information = np.full(len(roots), 4 * (n * family.prior_mean + 1))
     return np.array(
         [family.prior_mean * (yield from on_mesh(roots, np.log(roots) - roots**2, information, target)) ** 2]
     )
+
+
+@describe_parameters.register
+def _negative_binomial(family: NegativeBinomial, n: float, estimate: Estimate | None) -> Description:
+    """Each parameter's precision depends on the other. So the mean's band comes first, and its place there last."""
+    target, log_size = [None] * 2 if estimate is None else np.log(estimate.parameters / [family.prior_mean, 1])
+    masses = -np.diff(np.exp(-np.exp(_MEAN_BANDS)))
+    band = yield masses, None if target is None else int(np.searchsorted(_MEAN_BANDS[1:-1], target))
+    mesh, sizes = np.linspace(_MEAN_BANDS[band], _MEAN_BANDS[band + 1], MESH), np.exp(_LOG_SIZES)
+    means = family.prior_mean * np.exp(mesh)
+    information = n * np.abs(size_information(np.median(means), sizes))
+    size = math.exp((yield from on_mesh(_LOG_SIZES, log_size_prior(sizes), information, log_size)))
+    log_prior = mesh - np.exp(mesh)
+    log_mean = yield from on_mesh(mesh, log_prior - log_prior.max(), n / (1 / means + 1 / size), target)
+    return np.array([family.prior_mean * math.exp(log_mean), size])
 
 
 @describe_parameters.register

@@ -11,12 +11,24 @@ import pandas as pd
 from scipy.special import ndtr, pdtr
 
 from experiments.audit.channel import Channel
-from mmlseq import BivariateVonMises, Categorical, Family, Gaussian, Poisson, VonMises
+from experiments.audit.joint import gaussians_of
+from mmlseq import (
+    BivariateVonMises,
+    Categorical,
+    Family,
+    Gaussian,
+    MultivariateGaussian,
+    NegativeBinomial,
+    Poisson,
+    VonMises,
+)
 from mmlseq.families.angles import RADIANS_PER
 from mmlseq.families.bivariate_von_mises.integrals import log_marginal, log_over_other
+from mmlseq.families.positive import Positive
 
 # The claim takes angles modulo a turn, so the file must say in which of these spans of turns they were written.
 _WINDOWS = ((-0.5, 0.5), (0.0, 1.0), (-2.0, 2.0))
+_MOST_TICKS = 2**42  # for long tails
 
 
 class Scale(ABC):
@@ -46,6 +58,27 @@ class Cumulative(Scale):
     def masses(self, edges: np.ndarray, earlier: list[int | None]) -> np.ndarray:
         below = self.below(edges)
         return np.maximum(below[1:] - below[:-1], 0)
+
+
+class Normal(Scale):
+    """One column of a joint normal distribution, given those before it that are present. Arrays are in ticks."""
+
+    def __init__(self, column: Gaussian, mean: np.ndarray, covariance: np.ndarray) -> None:
+        self.mean, self.covariance, self.origin, self.step = mean, covariance, column.low, column.accuracy
+        # The claim does not cut a class off at the ends of the range, and so neither does the file.
+        self.stop = 8 * round(column.range / column.accuracy)
+        self.first = -self.stop
+
+    def masses(self, edges: np.ndarray, earlier: list[int | None]) -> np.ndarray:
+        here, seen = len(earlier), [i for i, tick in enumerate(earlier) if tick is not None]
+        mean, variance = self.mean[:, here], self.covariance[:, here, here]
+        if seen:
+            cross = self.covariance[:, seen, here]
+            of_ticks = self.covariance[:, seen][:, :, seen] + np.eye(len(seen)) / 12  # a tick is a rounded value
+            weights = np.linalg.solve(of_ticks, cross[..., None])[..., 0]
+            mean = mean + np.vecdot(weights, np.array([earlier[i] for i in seen]) - self.mean[:, seen])
+            variance = variance - np.vecdot(weights, cross)
+        return np.maximum(np.diff(ndtr((edges[:, None] - 0.5 - mean) / np.sqrt(variance)), axis=0), 0)
 
 
 class Symbols(Cumulative):
@@ -143,11 +176,33 @@ def scales_of(family: Family, parameters: np.ndarray, channel: Channel, columns:
 @scales_of.register
 def _gaussian(family: Gaussian, parameters: np.ndarray, channel: Channel, columns: list[Any]) -> list[Scale]:
     mean, sd = (parameters[:, 0] - family.low) / family.accuracy, parameters[:, 1] / family.accuracy
-    # The claim does not cut a class off at the ends of the range, and so neither does the file.
-    reach = 8 * round(family.range / family.accuracy)
-    return [
-        Cumulative(lambda edges: ndtr((edges[:, None] - 0.5 - mean) / sd), -reach, reach, family.low, family.accuracy)
-    ]
+    return [Normal(family, mean[:, None], sd[:, None, None] ** 2)]
+
+
+@scales_of.register
+def _joint(family: MultivariateGaussian, parameters: np.ndarray, channel: Channel, columns: list[Any]) -> list[Scale]:
+    named, steps = family.named(parameters), np.array(family.accuracy)
+    mean, covariance = (named["mean"] - family.low) / steps, named["covariance"] / np.outer(steps, steps)
+    return [Normal(column, mean, covariance) for column in gaussians_of(family)]
+
+
+@scales_of.register
+def _positive(family: Positive, parameters: np.ndarray, channel: Channel, columns: list[Any]) -> list[Scale]:
+    (marginal,) = family.marginals(parameters)
+
+    def below(edges: np.ndarray) -> np.ndarray:
+        """Tick 0 has just the mass at zero, so tick 1 takes all the positive values up to its own."""
+        return marginal.cdf(np.where(edges == 1, 0, edges - 0.5)[:, None] * family.accuracy)
+
+    return [Cumulative(below, 0, _MOST_TICKS, 0, family.accuracy)]
+
+
+@scales_of.register
+def _negative_binomial(
+    family: NegativeBinomial, parameters: np.ndarray, channel: Channel, columns: list[Any]
+) -> list[Scale]:
+    (marginal,) = family.marginals(parameters)
+    return [Cumulative(lambda edges: marginal.cdf(edges[:, None] - 1), 0, _MOST_TICKS)]
 
 
 @scales_of.register

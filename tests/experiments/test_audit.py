@@ -11,6 +11,7 @@ from scipy.stats import multinomial
 
 import mmlseq
 from experiments.audit.channel import Channel, Reader, Writer
+from experiments.audit.families import CASES, fitted_case
 from experiments.audit.figure import MIXED, mixed_table
 from experiments.audit.grids import multistate
 from experiments.audit.known import Known
@@ -61,6 +62,26 @@ def test_correlated_angles_with_either_one_missing():
     attributes = {("phi", "psi"): mmlseq.BivariateVonMises("degrees", 0.1)}
     result = assert_as_claimed(mmlseq.fit(table, attributes, sequence="segment", n_classes=3, order=1), table)
     assert result.parts["file"]["data"] == pytest.approx(result.parts["claimed"]["data"], abs=4)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["LogNormal", "LogNormal with zeros", "Gamma with zeros", "NegativeBinomial", "MultivariateGaussian, 2 columns"],
+)
+def test_each_family_costs_what_it_claims(name):
+    model, table = fitted_case(CASES[name], 60, seed=0)
+    result = assert_as_claimed(model, table)
+    claimed, found = result.parameter_nits
+    assert model.n_classes > 1
+    assert found == pytest.approx(claimed, abs=5)
+    assert result.parts["file"]["data"] == pytest.approx(result.parts["claimed"]["data"], abs=1)
+
+
+def test_many_closely_correlated_columns_cost_what_they_claim():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 7)).cumsum(1)[:, 1:]).round(2)
+    model = mmlseq.fit(table, {tuple(table): mmlseq.MultivariateGaussian(0.01)}, n_classes=1)
+    claimed, found = assert_as_claimed(model, table).parameter_nits
+    assert found == pytest.approx(claimed, rel=0.1)
 
 
 def test_values_finer_than_their_accuracy_are_refused():
