@@ -73,7 +73,7 @@ class Categorical(Family):
         if self.levels is not None:
             return [Survey()]
         column = columns[0]
-        distinct = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column.dropna().unique()
+        distinct = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else _factorised(column)[1]
         refuse_above(MAX_ALPHABET, len(distinct), f"levels in column {column.name!r}")
         return [Survey(distinct={str(level): level for level in map(plain, distinct)})]
 
@@ -84,7 +84,7 @@ class Categorical(Family):
 
     def read(self, columns: list[pd.Series]) -> np.ndarray:
         """Each level's number; -1 if missing; for a new symbol, the number of levels plus its length in bytes."""
-        codes, seen = pd.factorize(columns[0])
+        codes, seen = _factorised(columns[0])
         known = {str(level): number for number, level in enumerate(self.levels)}  # by text, as files give it
         texts = [text_of(symbol) for symbol in seen]
         values = np.array([known.get(text, len(known) + len(text.encode())) for text in texts] + [-1], np.int32)[codes]
@@ -148,6 +148,8 @@ class Categorical(Family):
         return probabilities, naming + multistate_cost(counts, prior, probabilities, share)
 
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[Any]:
+        if not self.levels and not self.open:  # its column was empty
+            return [np.full(len(classes), None)]
         # Class k's levels divide the interval from k to k + 1, so one search serves every class.
         edges = np.cumsum(parameters, axis=1)
         edges = (edges / edges[:, -1:] + np.arange(len(parameters))[:, None]).ravel()
@@ -172,6 +174,15 @@ class Categorical(Family):
         if probabilities.shape[1] != family.n_parameters:
             raise InputError(f"probabilities must have {family.n_parameters} columns, one for each level")
         return family, probabilities
+
+
+def _factorised(column: pd.Series) -> tuple[np.ndarray, Any]:
+    try:
+        return pd.factorize(column)
+    except TypeError:
+        several = np.array([not isinstance(cell, Hashable) for cell in column])
+        refuse_where(several, column, "is not a single value; give each value a row or a column of its own")
+        raise
 
 
 def _near_neighbours(symbols: np.ndarray, places: np.ndarray) -> np.ndarray:

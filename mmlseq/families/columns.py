@@ -32,6 +32,9 @@ def numbers(column: pd.Series) -> np.ndarray:
     if column.dtype.kind not in "fiub":
         converted = pd.to_numeric(column.astype(object), errors="coerce")
         refuse_where((converted.isna() & column.notna()).to_numpy(), column, "is not a number")
+        if converted.dtype.kind == "c":
+            refuse_where(np.imag(converted) != 0, column, "is complex; give its parts as two columns")
+            converted = pd.Series(np.real(converted))
     values = (
         converted.to_numpy(float)
         if isinstance(converted.dtype, np.dtype)

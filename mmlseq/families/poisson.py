@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
 from mmlseq.base.coding import TINY, block_cost
-from mmlseq.families.columns import Survey, counts, draw_counts
+from mmlseq.families.columns import Survey, counts, draw_counts, refuse_where
 from mmlseq.families.family import Family, Features, side_by_side
 from mmlseq.families.zeros import stated_from_zero
 
 LEAST_RATE = 1e-100  # stands for 0 in costs
+_LARGEST_COUNT = 1e12  # x ln(rate) cancels with ln x!, leaving an error here of about 0.003 nits
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,10 @@ class Poisson(Family):
         return replace(self, prior_mean=max(surveys[0].total, 0.5) / max(surveys[0].count, 1))
 
     def read(self, columns: list[pd.Series]) -> np.ndarray:
-        return counts(columns[0])
+        values = counts(columns[0])
+        advice = "fit this column as NegativeBinomial() or Gaussian()"
+        refuse_where(values > _LARGEST_COUNT, columns[0], f"is past Poisson's limit of {_LARGEST_COUNT:.0e}; {advice}")
+        return values
 
     def features(self, values: np.ndarray) -> Features:
         above_zero = (values > 0).astype(np.int32) if self.zero_rates else None

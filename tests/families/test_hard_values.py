@@ -9,7 +9,18 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 import mmlseq
-from mmlseq import Gamma, Gaussian, LogNormal, Model, MultivariateGaussian, NegativeBinomial, Poisson, VonMises, fit
+from mmlseq import (
+    Categorical,
+    Gamma,
+    Gaussian,
+    LogNormal,
+    Model,
+    MultivariateGaussian,
+    NegativeBinomial,
+    Poisson,
+    VonMises,
+    fit,
+)
 from mmlseq.base.coding import block_cost
 from mmlseq.families.columns import Survey
 from mmlseq.families.multivariate_gaussian.correlations import log_correlation_volume
@@ -213,11 +224,27 @@ def test_angles_wrap_and_their_unit_and_origin_do_not_matter():
         (Gamma(zeros=False), 0, "zeros=True"),
         (NegativeBinomial(), 1.5, "not a count"),
         (Poisson(), -2, "not a count"),
+        (Poisson(), 10**15, "NegativeBinomial"),
+        (Gaussian(), 1j, "complex"),
+        (None, 1j, "complex"),
+        (Categorical(), [1, 2], "not a single value"),
+        (Categorical([1, 2, 3]), [1, 2], "not a single value"),
     ],
 )
 def test_a_value_outside_the_family_is_named(family, value, advice):
     with pytest.raises(mmlseq.InputError, match=f"row 2, column 'x'.*{advice}"):
         fit(pd.DataFrame({"x": [1, 2, value, 3]}), {"x": family})
+
+
+def test_a_huge_rate_has_a_forecast_interval():
+    model = Model.from_parameters({"x": Poisson()}, {"x": {"rate": [4e11]}})
+    forecast = model.forecast_attributes(pd.DataFrame({"x": [4e11]}), 1).to_numpy().ravel()
+    assert_allclose((forecast - 4e11) / 4e11**0.5, [0, -1.96, 1.96], atol=0.01)
+
+
+def test_an_empty_column_of_symbols_is_sampled_as_missing():
+    model = fit(pd.DataFrame({"x": [None] * 5}), {"x": Categorical()})
+    assert model.log_likelihood(model.sample(3, seed=0)) == 0
 
 
 def test_zeros_get_a_mass_only_if_there_are_any():

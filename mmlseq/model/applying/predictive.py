@@ -50,9 +50,13 @@ class Numbers(Predictive):
         return (weights * self.marginal.cdf(x[:, None])).sum(1)
 
     def quantile(self, weights: np.ndarray, share: float) -> np.ndarray:
-        ends = self.marginal.ppf(np.full((1, 1), share))  # a mixture's quantile lies among those of its classes
+        ends = self._bounds(share)
         low, high = np.full(len(weights), ends.min()), np.full(len(weights), ends.max())
         return np.where(self.cdf(weights, low) >= share, low, self._bisect(weights, share, low, high))
+
+    def _bounds(self, share: float) -> np.ndarray:
+        """A mixture's quantile lies among those of its classes."""
+        return self.marginal.ppf(np.full((1, 1), share))
 
     def _bisect(self, weights: np.ndarray, share: Any, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         for _ in range(_MOST_BISECTIONS):
@@ -73,6 +77,11 @@ class Numbers(Predictive):
 
 
 class Counts(Numbers):
+    def _bounds(self, share: float) -> np.ndarray:
+        """SciPy gives no quantile for a huge Poisson rate, so there Markov's inequality bounds it."""
+        ends = super()._bounds(share)
+        return np.r_[0, self.marginal.mean() / (1 - share)] if np.isnan(ends).any() else ends
+
     def quantile(self, weights: np.ndarray, share: float) -> np.ndarray:
         return np.round(super().quantile(weights, share))
 

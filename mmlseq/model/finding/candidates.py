@@ -42,7 +42,7 @@ class _Undeclared(Gaussian):
 
     def survey(self, columns: list[pd.Series]) -> list[Survey]:
         column = columns[0].dropna()
-        if column.dtype.kind in "fiu":
+        if column.dtype.kind in "fiuc":
             values = numbers(column)
             rest = [Survey.of_numbers(values[:0], True), Survey(), Survey(), _count(values[1:] < values[:-1])]
         else:
