@@ -17,13 +17,22 @@ from mmlseq.readers.text import file_name, quoted, read_text
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _REQUEST = (
-    r"^(?:[\w.-]+:\d+\s+)?(?P<client>\S+)\s+\S+\s+[^\[]+"  # virtual host, client, identity, user
-    r"\[(?P<stamp>\d\d?/\w{3}/\d{4}:\d\d:\d\d:\d\d [-+]\d{4})\]\s+"
-    r'"[A-Za-z-]+ +(?:[A-Za-z]+://[^/\s"]*)?(?P<folder>/(?:[^\s"?#]*/)?)?.*?"\s+'
-    rf'\d{{3}}\s+(?:\d+|-)(?:\s+(?:{_QUOTED}|[^\s"]+))*$'  # status, size, then referrer, agent and any others
+    r"^(?P<sender>\S+\s+\S+\s+\S.*?)"  # any prefix, then the client, identity and user
+    r"\[(?P<stamp>\d\d?/\w{3}/\d{4}:\d\d:\d\d:\d\d(?:\.\d+)? [-+]\d{4})\]\s+"
+    r'"[A-Za-z-]+ +(?:[A-Za-z]+://[^/\s"?#]*)?(?P<folder>/(?:(?:[^\s"?#]|\\")*/)?)?.*?"\s+'
+    rf'\d{{3}}\s+(?:\d+|-)(?:\s(?:{_QUOTED}|[^"])*)?$'  # status, size, then referrer, agent and any others
 )
+_ADDRESS = r"\d+\.\d+\.\d+\.\d+|[[:xdigit:]:]*::[[:xdigit:]:.]*|(?:[[:xdigit:]]+:){7}[[:xdigit:]]+"
+# A virtual host may come before the client, and a user's name may hold spaces, so counting fields will not do.
+_CLIENTS = (
+    rf"(?:^|\s)(?P<client>{_ADDRESS})(?:,\S*)?\s+\S+\s+\S",
+    r"(?P<client>\S+)\s+-\s+\S",  # the identity is a dash unless the server asks identd
+    r"^(?:[\w.-]+:\d+\s+)?(?P<client>\S+)",
+)
+# Apache writes \xhh, \" and \\ for the bytes that it escapes, and nginx \xHH for all of them.
+_ESCAPE = re.compile(r'\\(?:x([0-9A-Fa-f]{2})|(["\\]))')
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_STAMP = r"(?P<day>\d+)/(?P<month>\w+)/(?P<year>\d+):(?P<hour>..):(?P<minute>..):(?P<second>..) (?P<zone>.*)"
+_STAMP = r"(?P<day>\d+)/(?P<month>\w+)/(?P<year>\d+):(?P<hour>..):(?P<minute>..):(?P<second>..)\S* (?P<zone>.*)"
 _SHOWN = 3
 
 
@@ -85,7 +94,7 @@ def _read_requests(path: PathLike) -> tuple[pa.Table, int]:
     text = pa.array([read_text(path)], pa.large_string())
     lines = pc.ascii_trim_whitespace(pc.split_pattern(text, "\n").flatten())
     fields = pc.extract_regex(lines, _REQUEST)
-    client, stamp, folder = fields.flatten()
+    sender, stamp, folder = fields.flatten()
     seconds = _seconds(stamp)
     good = ~np.isnan(seconds)
     ignored = np.asarray(pc.or_(pc.equal(lines, ""), pc.starts_with(lines, "#")))
@@ -96,8 +105,14 @@ def _read_requests(path: PathLike) -> tuple[pa.Table, int]:
         if not good.any():
             raise InputError(f"{file_name(path)}: no line is in Common or Combined Log Format; {shown}")
         notify(f"{file_name(path)}: skipped {len(malformed):,} malformed line(s) of {(~ignored).sum():,}; {shown}")
-    requests = {"client": client.filter(good), "folder": folder.filter(good), "seconds": seconds[good].astype(np.int64)}
-    return pa.table(requests), len(malformed)
+    client, folder = _clients(sender.filter(good)), folder.filter(good)
+    return pa.table({"client": client, "folder": folder, "seconds": seconds[good].astype(np.int64)}), len(malformed)
+
+
+def _clients(senders: pa.Array) -> pa.Array:
+    encoded = senders.dictionary_encode()
+    candidates = [pc.extract_regex(encoded.dictionary, pattern).flatten()[0] for pattern in _CLIENTS]
+    return pc.coalesce(*candidates).take(encoded.indices)
 
 
 def _seconds(stamps: pa.Array) -> np.ndarray:
@@ -137,11 +152,11 @@ def _visits(client: np.ndarray, seconds: np.ndarray, gap: float) -> tuple[np.nda
 def _symbol(folder: str, depth: int) -> str:
     names: list[str] = []
     for name in folder.split("/"):
-        if name == "..":
+        if unquote(name) == "..":
             del names[-1:]
-        elif name not in ("", "."):
+        elif unquote(name) not in ("", "."):
             names.append(name)
     # %7Eann and ~ann are one folder, but escapes stay where they hide a control character or are not UTF-8.
     path = "/" + "/".join(names[:depth])
-    plain = unquote(path)
+    plain = unquote(_ESCAPE.sub(lambda escape: escape[2] or f"%{escape[1]}", path))
     return path if re.search(r"[\x00-\x1f\x7f-\x9f\ufffd]", plain) else plain.strip()

@@ -47,10 +47,47 @@ def test_visits_equal_a_plain_loop(tmp_path_factory, events):
         ("/%7Eann/", 1, "/~ann"),
         ("/a/../b/c", 1, "/b"),
         ("/%00/c", 1, "/%00"),
+        ("/a/%2E%2e/b/c", 1, "/b"),
+        ("http://site.example?to=/a/b", 1, "/"),
+        ("/caf%C3%A9/", 1, "/café"),
+        (r"/caf\xc3\xa9/", 1, "/café"),
+        (r"/a\"b/c", 1, '/a"b'),
+        (r"/a\x22b/c", 1, '/a"b'),
+        (r"/a\\x41/c", 1, r"/a\x41"),
+        (r"/\x1b/c", 1, r"/\x1b"),
     ],
 )
 def test_symbols(tmp_path, target, depth, symbol):
     assert list(read(tmp_path, [request(target=target)], depth=depth)["symbol"]) == [symbol, END]
+
+
+@pytest.mark.parametrize("client", ["192.0.2.7", "2001:db8::7", "::ffff:192.0.2.7", "pc.example", "localhost"])
+def test_the_client_is_found_whatever_surrounds_it(tmp_path, client):
+    prefixes = ["", "site.example ", "site.example:443 ", "192.0.2.1:80 ", "Feb 29 23:30:00 web nginx[12]: "]
+    senders = [f"{prefix}{client} - {user}" for prefix in prefixes for user in ["-", '""', "Ann Lee", "ann[2]"]]
+    senders += [f"{client} ident -", f"{client} ident Ann Lee", f"site.example:80 {client} ident ann"]
+    visits = read(tmp_path, [request().replace("a - -", sender) for sender in senders], clients=True)
+    assert list(visits["client"]) == [client] * (len(senders) + 1)
+
+
+def test_proxies_are_not_clients(tmp_path):
+    lines = [request("192.0.2.7" + proxies) for proxies in ["", ", 10.0.0.1", ",10.0.0.2, 10.0.0.1"]]
+    assert list(read(tmp_path, lines, clients=True)["client"]) == ["192.0.2.7"] * 4
+
+
+@pytest.mark.parametrize(
+    ("usual", "other"),
+    [
+        (" HTTP/1.1", ""),
+        (" 12", " -"),
+        (" 12", r' 12 "-" "ends in \\" "10.0.0.1, 10.0.0.2" 517'),
+        (" 12", ' 12 "-" "-" rt=0.002 uct="0.001" urt="0.001, 0.002"'),
+        (":00 +", ":00.250 +"),
+    ],
+)
+def test_variants_of_a_line(tmp_path, usual, other):
+    assert usual in request()
+    assert read(tmp_path, [request().replace(usual, other)]).equals(read(tmp_path, [request()]))
 
 
 def test_a_visit_spans_files_and_formats(tmp_path):
