@@ -6,8 +6,15 @@ from numpy.typing import NDArray
 
 # The names that Amber, CHARMM and GROMACS give to protonation states. Some mean other molecules in the PDB.
 _FORCE_FIELD_NAMES = {
-    **dict.fromkeys(["HID", "HIE", "HIP", "HSD", "HSE", "HSP", "HISA", "HISB", "HISD", "HISE", "HISH"], "H"),
+    **dict.fromkeys(["HID", "HIE", "HIP", "HSD", "HSE", "HSP"], "H"),
     **{"CYX": "C", "CYM": "C", "ASH": "D", "GLH": "E", "LYN": "K", "ARN": "R"},
+}
+_STANDARD = "ALA ARG ASN ASP CYS GLN GLU GLY HIS ILE LEU LYS MET PHE PRO SER THR TRP TYR VAL"
+_STATES = "HISA HISB HISD HISE HISH HIS1 LYSH LYSN ASPH ASPP GLUH GLUP CYSH CYS2 ARGN"
+# Their names of four letters, for such states and for the ends of a chain, with the name of three that each stands for.
+SHORT_NAMES = {
+    **{name: name[:3] for name in _STATES.split()},
+    **{end + name: name for end in "NC" for name in [*_STANDARD.split(), *_FORCE_FIELD_NAMES]},
 }
 
 # The atoms after CB that define chi1, chi2, ... (IUPAC-IUB 1970). Other names for an atom follow a slash.
@@ -39,10 +46,8 @@ def one_letter_codes(names: NDArray[np.bytes_], structure: gemmi.Structure) -> N
     """The letter of each residue or, if it is modified, of its parent; X if that is not known."""
     parents = {modified.res_id.name: modified.parent_comp_id for modified in structure.mod_residues}
     distinct, inverse = np.unique(names, return_inverse=True)
-    letters = [
-        _letter(name) or _letter(parents.get(name, "")) or _FORCE_FIELD_NAMES.get(name, "X")
-        for name in np.strings.decode(distinct, "latin-1").tolist()
-    ]
+    short = [SHORT_NAMES.get(name, name) for name in np.strings.decode(distinct, "latin-1").tolist()]
+    letters = [_letter(name) or _letter(parents.get(name, "")) or _FORCE_FIELD_NAMES.get(name, "X") for name in short]
     return np.array(letters, dtype="U1")[inverse]
 
 

@@ -9,9 +9,12 @@ import pandas as pd
 
 from mmlseq.base.errors import CellError, InputError, notify
 from mmlseq.base.files import PathLike, replacing
+from mmlseq.base.symbols import text_of
 from mmlseq.readers.structures.parsing import parse_structure, structure_name
 
 _PDB_LOWEST, _PDB_HIGHEST = -99.99, 999.99
+_PDB_COORDINATES = -999.999, 9999.999
+_PDB_NUMBERS = range(-999, 10_000 + 26 * 36**3)  # hybrid-36, from A000 to ZZZZ, follows 9999
 _NO_ANISOTROPY = gemmi.SMat33f(0, 0, 0, 0, 0, 0)
 ResidueKey = tuple[int | None, str, int, str]
 
@@ -91,7 +94,7 @@ def _values_by_residue(table: pd.DataFrame, column: str) -> dict[ResidueKey, flo
 
     def labels(name: str) -> list[str]:
         cells = table[name] if name in table else [""] * len(table)
-        return ["" if pd.isna(cell) else str(cell).strip() for cell in cells]
+        return ["" if pd.isna(cell) else text_of(cell).strip() for cell in cells]
 
     models = map(int, numbers("model")) if "model" in table else [None] * len(table)
     keys = zip(models, labels("chain"), map(int, numbers("resnum")), labels("icode"), strict=True)
@@ -106,24 +109,40 @@ def _assign(structure: gemmi.Structure, values: dict[ResidueKey, float], missing
     """Set every B-factor, and return the number of values that found no residue."""
     unmatched = set(values)
     for model in structure:
-        for chain in model:
-            for residue in chain:
-                place = (chain.name, residue.seqid.num or 0, residue.seqid.icode.strip())
-                key = (model.num, *place) if (model.num, *place) in values else (None, *place)
-                value = missing
-                if key in values and not residue.is_water():
-                    value = values[key]
-                    unmatched.discard(key)
-                for atom in residue:
-                    atom.b_iso, atom.aniso = value, _NO_ANISOTROPY
+        residues = [
+            ((chain.name, residue.seqid.num or 0, residue.seqid.icode.strip()), residue, _is_amino_acid(residue))
+            for chain in model
+            for residue in chain
+        ]
+        # Docking programs number a ligand from 1, whatever else has that number.
+        taken = {place for place, _, is_amino_acid in residues if is_amino_acid}
+        for place, residue, is_amino_acid in residues:
+            key = (model.num, *place) if (model.num, *place) in values else (None, *place)
+            value = missing
+            if key in values and not residue.is_water() and (is_amino_acid or place not in taken):
+                value = values[key]
+                unmatched.discard(key)
+            for atom in residue:
+                atom.b_iso, atom.aniso = value, _NO_ANISOTROPY
     if len(unmatched) == len(values):
         raise InputError("no row of the table gives a value for any of its residues")
     return len(unmatched)
 
 
+def _is_amino_acid(residue: gemmi.Residue) -> bool:
+    known = gemmi.find_tabulated_residue(residue.name)
+    return bool(known and known.is_amino_acid()) or all(residue.find_atom(name, "*") for name in ("N", "CA", "C"))
+
+
 def _pdb_text(structure: gemmi.Structure, values: list[float], target: Path) -> str:
     if min(values) < _PDB_LOWEST or max(values) > _PDB_HIGHEST:
         raise InputError(f"{target}: PDB format holds values from {_PDB_LOWEST} to {_PDB_HIGHEST}; write a .cif file")
-    if any(len(chain.name) > 2 or any(len(residue.name) > 3 for residue in chain) for chain in structure[0]):
+    # gemmi would cut these short, or let them run into the next field.
+    residues = [(chain.name, residue) for model in structure for chain in model for residue in chain]
+    if any(len(chain) > 2 or len(residue.name) > 3 for chain, residue in residues):
         raise InputError(f"{target}: a chain or residue name is too long for PDB format; write a .cif file")
+    box, (least, most) = structure.calculate_box(), _PDB_COORDINATES
+    placed = least <= min(box.minimum.tolist()) and max(box.maximum.tolist()) <= most
+    if not placed or any((residue.seqid.num or 0) not in _PDB_NUMBERS for _, residue in residues):
+        raise InputError(f"{target}: a coordinate or residue number is too long for PDB format; write a .cif file")
     return structure.make_pdb_string()

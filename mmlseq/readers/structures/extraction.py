@@ -1,5 +1,6 @@
 """From one parsed structure to the columns of its table."""
 
+import re
 from dataclasses import dataclass
 
 import gemmi
@@ -42,7 +43,7 @@ def extract_columns(structure: gemmi.Structure, selection: Selection, file: str)
     rows = _amino_acids(residues, backbone, letters, _in_chains(residues, selection.chains, file))
     stand_in = backbone[rows].max(axis=1, keepdims=True)
     rows = rows[_passes_filters(atoms.b_factor[np.where(backbone[rows] < 0, stand_in, backbone[rows])], selection)]
-    if selection.min_plddt is not None and structure.resolution > 0:
+    if selection.min_plddt is not None and _is_experimental(structure):
         notify(f"{file} is an experimental structure, whose B-factors are not pLDDT; filter it by B-factor instead")
     rows = rows[chain_order(atoms, backbone[rows])]
     bonded = bonded_to_previous(atoms, backbone[rows])
@@ -64,6 +65,11 @@ def extract_columns(structure: gemmi.Structure, selection: Selection, file: str)
         **backbone_angles(atoms.positions(backbone[rows]), bonded),
         **(chi_angles(residues, rows, letters) if selection.chi else {}),
     }
+
+
+def _is_experimental(structure: gemmi.Structure) -> bool:
+    method = dict(structure.info).get("_exptl.method", "")  # an NMR entry has no resolution
+    return structure.resolution > 0 or bool(re.search("NMR|DIFFRACTION|MICROSCOPY", method))
 
 
 def _text(names: NDArray[np.bytes_]) -> NDArray[np.str_]:
