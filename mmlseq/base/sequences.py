@@ -55,6 +55,9 @@ class Sequences:
         if column.empty:
             return cls(np.zeros(1, np.int64))
         ids = column.array
+        if value_type := getattr(getattr(column.dtype, "pyarrow_dtype", None), "value_type", None):
+            # factorize would give an Arrow dictionary's own codes, with the ids that no row has.
+            ids = ids.astype(pd.ArrowDtype(value_type))
         offsets = np.concatenate([[0], np.flatnonzero(np.asarray(ids[1:] != ids[:-1], bool)) + 1, [len(ids)]])
         codes, names = pd.factorize(pd.Index(ids[offsets[:-1]], name=column.name))
         names = names.rename(column.name)

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import dask
 import numpy as np
 import pandas as pd
 from dask.delayed import Delayed
 
+from mmlseq.base.errors import notify
 from mmlseq.distributed.data import Exchange
 from mmlseq.distributed.partitions import task
 from mmlseq.distributed.source import PartitionedSource
@@ -69,6 +71,7 @@ class Application:
         names = [*layout.families, *kept]
         self.hypothesis, self.frames, self.arrangement = hypothesis, source.frames(names), source.arrangement(names)
         self.data = source.plan(layout, self.arrangement, self.frames, hypothesis.n_classes)
+        self._divisions = partial(source.divisions, names)
 
     def by_shard(self, function: Callable[[Rows], Any], *messages: str) -> list[Delayed]:
         """A task for each shard. Those that share a sequence are read at once, to settle the messages named."""
@@ -95,7 +98,14 @@ class Application:
         import dask.dataframe as dd
 
         parts = self.by_partition(results, partial(_on_index, make=make))
-        return dd.from_delayed(parts, make(example, index), verify_meta=False)
+        # Without divisions, Dask shuffles both sides to put this beside the table, and mixes rows with equal labels.
+        if divisions := self._divisions():
+            filled = [i for i, place in enumerate(self.arrangement.places) if len(place.starts)]
+            divisions = (divisions[0], *[divisions[i] for i in filled[1:]], divisions[-1])
+        elif self.arrangement.index_restarts:
+            notify("the index restarts in each partition: number the rows before joining this result to the table")
+        with dask.config.set({"dataframe.convert-string": False}):  # or a class named 0 may become "0"
+            return dd.from_delayed(parts, make(example, index), divisions, verify_meta=False)
 
 
 def _apply(stored: StoredShard, work: Callable[[Rows], Any], hypothesis: Hypotheses, incoming: dict[str, Any]) -> Any:

@@ -15,6 +15,8 @@ from mmlseq.base.limits import MAX_EXCHANGES
 from mmlseq.base.sequences import Sequences
 from mmlseq.distributed.partitions import naming_file, task
 
+_SPOT_CHECKS = 64
+
 
 class Census(NamedTuple):
     """A partition's sequences, in order of first appearance. Without a column of ids it has one, with no name."""
@@ -22,6 +24,7 @@ class Census(NamedTuple):
     ids: pd.Index | None
     lengths: np.ndarray
     checksum: int
+    first_label: Hashable
 
 
 class Placed(NamedTuple):
@@ -32,7 +35,7 @@ class Placed(NamedTuple):
 
 
 def take_census(frame: pd.DataFrame, sequence: Hashable | None) -> Census:
-    return _census(_sequences(frame, sequence))
+    return _census(frame, _sequences(frame, sequence))
 
 
 def _sequences(frame: pd.DataFrame, sequence: Hashable | None) -> Sequences:
@@ -40,12 +43,14 @@ def _sequences(frame: pd.DataFrame, sequence: Hashable | None) -> Sequences:
         return Sequences.of(frame, sequence)
 
 
-def _census(sequences: Sequences) -> Census:
-    ids, checksum = sequences.ids, zlib.crc32(sequences.offsets.tobytes())
+def _census(frame: pd.DataFrame, sequences: Sequences) -> Census:
+    # A shuffle may reorder the rows within each sequence, which only the rows themselves show.
+    spots = frame.iloc[:: len(frame) // _SPOT_CHECKS + 1].to_csv(float_format="%.5g", escapechar="\\")
+    ids, checksum = sequences.ids, zlib.crc32(sequences.offsets.tobytes(), zlib.crc32(spots.encode(errors="replace")))
     if ids is not None:
         ids = pd.Index(np.asarray(ids)) if isinstance(ids, pd.CategoricalIndex) else ids
         checksum = zlib.crc32(pd.util.hash_pandas_object(ids).to_numpy().tobytes(), checksum)
-    return Census(ids, sequences.lengths, checksum)
+    return Census(ids, sequences.lengths, checksum, frame.index[0] if len(frame) else None)
 
 
 def runs_to_rows(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -68,7 +73,7 @@ class Place:
 
     def positions(self, frame: pd.DataFrame) -> np.ndarray:
         sequences = _sequences(frame, self.sequence)
-        if _census(sequences).checksum != self.checksum:
+        if _census(frame, sequences).checksum != self.checksum:
             raise InputError("the table's rows changed between two readings; write it to Parquet, or persist it, first")
         return sequences.ungroup(runs_to_rows(self.starts, self.lengths))
 
@@ -87,7 +92,11 @@ class Arrangement:
         counts = np.concatenate([census.lengths for census in censuses])
         if not len(counts):
             raise InputError("the table has no rows")
+        first_labels = [census.first_label for census in censuses if len(census.lengths)]
+        self.index_restarts = len(set(first_labels)) < len(first_labels)
         if named := [census.ids for census in censuses if census.ids is not None]:
+            if any(ids.inferred_type == "string" for ids in named) and any(ids.dtype.kind in "iuf" for ids in named):
+                raise InputError(f"column {sequence!r} holds numbers in some partitions and text in others; use one")
             codes, ids = pd.factorize(named[0].append(named[1:]))
             self.sequences = Sequences(Sequences.from_lengths(np.bincount(codes, counts)).offsets, None, ids)
         else:

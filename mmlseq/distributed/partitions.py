@@ -22,6 +22,7 @@ from mmlseq.readers.folders import parquet_files
 
 _PARTITION_ROWS = 1_000_000
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+_MISSING_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
 def task(function: Callable[..., Any], *inputs: Any, **constants: Any) -> Delayed:
@@ -36,10 +37,14 @@ def release_memory() -> None:
 
 @dataclass(frozen=True, eq=False)
 class Partitions:
-    """``header`` is a table with the columns and no rows. ``read`` gives a task for each partition of some columns."""
+    """``header`` is a table with the columns and no rows. ``read`` gives a task for each partition of some columns.
+
+    ``divisions`` gives the index labels that bound those partitions, if they are known.
+    """
 
     header: pd.DataFrame
     read: Callable[[list[Hashable]], list[Delayed]]
+    divisions: Callable[[list[Hashable]], tuple[Any, ...] | None] = lambda _: None
 
     @classmethod
     def of(cls, table: Any) -> "Partitions":
@@ -60,7 +65,7 @@ class Partitions:
             collection = collection.to_frame()
         elif not isinstance(collection, dd.DataFrame):
             collection = dd.from_dask_array(collection if collection.ndim > 1 else collection[:, None])
-        return cls(collection._meta, lambda columns: collection[columns].to_delayed())
+        return cls(collection._meta, lambda columns: collection[columns].to_delayed(), partial(_divisions, collection))
 
     def to_delayed(self) -> list[Delayed]:
         """Every column, as a Dask DataFrame gives it."""
@@ -70,6 +75,12 @@ class Partitions:
         for name in columns:
             column_of(self.header, name)
         return self.read(list(columns))
+
+
+def _divisions(collection: Any, columns: list[Hashable]) -> tuple[Any, ...] | None:
+    # Dask joins partitions when few of a Parquet file's columns are wanted.
+    unchanged = collection.known_divisions and collection[columns].optimize().divisions == collection.divisions
+    return collection.divisions if unchanged else None
 
 
 @contextmanager
@@ -94,7 +105,11 @@ class _Stretch:
 
     def header(self) -> pd.DataFrame:
         frame = parquet.read_schema(self.file).empty_table().to_pandas(ignore_metadata=True)
-        return frame[[name for name in frame if not _UNNAMED_INDEX.fullmatch(name)]].assign(**self.keys)
+        return self._with_keys(frame[[name for name in frame if not _UNNAMED_INDEX.fullmatch(name)]])
+
+    def _with_keys(self, frame: pd.DataFrame) -> pd.DataFrame:
+        missing = {key: pd.Series(None, frame.index, "string") for key in self.keys if self.keys[key] == _MISSING_KEY}
+        return frame.assign(**self.keys | missing)
 
     def read(self, columns: list[Hashable]) -> pd.DataFrame:
         release_memory()
@@ -107,7 +122,7 @@ class _Stretch:
         gapped = {column.type for column in table.columns if column.null_count and pa.types.is_integer(column.type)}
         types = {kind: pd.ArrowDtype(kind) for kind in gapped}
         frame = table.to_pandas(ignore_metadata=True, use_threads=False, types_mapper=types.get)
-        frame = frame.assign(**self.keys)[columns]
+        frame = self._with_keys(frame)[columns]
         frame.index += self.first_row + 1
         frame.attrs["file"] = str(self.file)
         return frame

@@ -59,6 +59,9 @@ class PartitionedSource:
             self._frames[columns] = self.partitions.select(columns)
         return self._frames[columns]
 
+    def divisions(self, names: Iterable[Hashable]) -> tuple[Any, ...] | None:
+        return self.partitions.divisions(list(self._columns(names)))
+
     def _scan(self, names: Iterable[Hashable], *others: Delayed) -> list[Any]:
         """Compute some tasks, and find the sequences in the same reading."""
         columns = self._columns(names)
