@@ -47,7 +47,7 @@ def _joint(family: MultivariateGaussian, n: float, estimate: Estimate | None) ->
     size, columns = family.size, gaussians_of(family)
     ranges = np.array([column.range for column in columns])
     wanted = None if estimate is None else family.named(estimate.parameters[None])
-    shape = _Targets() if wanted is None else _shape_targets(wanted["covariance"][0] / outer(ranges))
+    shape = _Targets() if wanted is None else _shape_targets(wanted["covariance"][0] / outer(ranges), n)
     correlations = np.ones((1, 1))
     while len(correlations) < size:
         correlations = yield from _describe_correlations(correlations, n, shape)
@@ -81,7 +81,8 @@ def _describe_correlations(later: np.ndarray, n: float, targets: _Targets) -> De
         cross = later[i, :i, None] + np.outer(slopes * scaling[i, :i], possible)
         explained = cross * np.linalg.solve(later[:i, :i] + outer(slopes) * scaling[:i, :i], cross)
         variance = 1 + possible**2 * scaling[i, i] - explained.sum(0)
-        targets.state((yield from on_mesh(_ARCTANHS, log_prior, n * (1 + possible**2) / variance, targets.next)))
+        information = (n + len(later) + 1) * (1 + possible**2) / variance  # the prior's curvature counts as rows
+        targets.state((yield from on_mesh(_ARCTANHS, log_prior, information, targets.next)))
         slopes = np.append(slopes, math.sinh(targets.stated[-1]))
     return _widened(later, np.arcsinh(slopes))
 
@@ -98,8 +99,8 @@ def _covariance(shape: np.ndarray, size: int) -> np.ndarray:
     return reduce(_widened, levels, np.ones((1, 1))) * outer(np.exp(shape[-size:]))
 
 
-def _shape_targets(covariance: np.ndarray) -> _Targets:
-    """The inverse of ``_covariance``, with the inverse of a row's Fisher information."""
+def _shape_targets(covariance: np.ndarray, n: float) -> _Targets:
+    """The inverse of ``_covariance``, with the inverse of the message's curvature in ``n`` rows."""
     root, size = np.linalg.cholesky(covariance), len(covariance)
     pairs = [(i, j) for i in reversed(range(size)) for j in range(i + 1, size)]
     arctanhs = [math.asinh(root[j, i] / np.linalg.norm(root[j, i + 1 :])) for i, j in pairs]
@@ -109,4 +110,5 @@ def _shape_targets(covariance: np.ndarray) -> _Targets:
     ]
     white = np.linalg.inv(root)
     slopes = (white @ np.array(changes) @ white.T).reshape(len(shape), -1) / (2 * _NUDGE)
-    return _Targets(shape, np.linalg.inv(slopes @ slopes.T / 2))
+    of_prior = np.r_[[size - i for i, _ in pairs] / np.cosh(arctanhs) ** 2, np.zeros(size)]
+    return _Targets(shape, np.linalg.inv(n * slopes @ slopes.T / 2 + np.diag(of_prior)))

@@ -84,6 +84,13 @@ def test_many_closely_correlated_columns_cost_what_they_claim():
     assert found == pytest.approx(claimed, rel=0.1)
 
 
+def test_a_group_with_few_more_rows_than_columns_is_not_undercharged():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(18, 14))).round(2)
+    model = mmlseq.fit(table, {tuple(table): mmlseq.MultivariateGaussian(0.01)}, n_classes=1)
+    claimed, found = assert_as_claimed(model, table).parameter_nits
+    assert found < 1.2 * claimed
+
+
 def test_values_finer_than_their_accuracy_are_refused():
     table = pd.DataFrame({"x": [0.0, 0.5, 1.25, 2.0]})
     with pytest.raises(ValueError, match="cannot express"):

@@ -29,7 +29,8 @@ def correlation_cost(covariance: np.ndarray, n: np.ndarray, power: int) -> np.nd
     """Nits to state the correlations, whose Fisher information falls as this power of their determinant."""
     size = covariance.shape[-1]
     n_pairs = size * (size - 1) // 2
-    log_fisher = n_pairs * np.log(n + TINY) - power * log_correlation_determinant(covariance)
+    # Most correlation matrices of many columns lie near the identity, which sharpens the optimum as `size` rows would.
+    log_fisher = n_pairs * np.log(n + size) - power * log_correlation_determinant(covariance)
     return block_cost(-log_correlation_volume(size), log_fisher, n_pairs)
 
 
