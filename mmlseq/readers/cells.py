@@ -1,6 +1,8 @@
 """Turning a column of cells into numbers or symbols, without ever guessing silently."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,12 +26,35 @@ NUMBER = {
 
 _AMBIGUOUS = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$"
 _DECORATED = r"^(?:[-+(<>~$€£¥ ]*\d+(?:,\d{3})*(?:[.,]\d+)? ?[-)%°$€£¥]?|[-+]?\d*[.,]\d+ ?[a-zA-Zµ/]{1,4})$"
-_IDENTIFIER = r"^(?:0\d|\d{17})"  # a number would lose the leading zero, or the last digits
+_IDENTIFIER = r"^(?:0\d|\d{17})"
 _PROBE = 200
 
 
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(False))
+
+
+def by_column(work: Callable[[Any], Any], columns: Sequence[Any]) -> list[Any]:
+    """Arrow's functions use one core each, but let other threads run."""
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list(pool.map(work, columns))
+
+
+def _offsets(cells: pa.Array) -> np.ndarray:
+    return np.frombuffer(cells.buffers()[1] or bytes(8), np.int64)[cells.offset : cells.offset + len(cells) + 1]
+
+
+def characters(cells: pa.Array) -> np.ndarray:
+    """The bytes of a column of large strings. A look at these saves many a slow pass over its cells."""
+    return np.frombuffer(cells.buffers()[2] or b"", np.uint8)[slice(*_offsets(cells)[[0, -1]])]
+
+
+def holds(cells: pa.Array, marks: str) -> bool:
+    return any((characters(cells) == ord(mark)).any() for mark in marks)
+
+
+def has_empty(cells: pa.Array) -> bool:
+    return bool((_offsets(cells)[1:] == _offsets(cells)[:-1]).any())
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -42,12 +67,12 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def as_text(cells: pa.Array) -> pa.Array:
     """The cells as they are written. Only an empty one is missing."""
-    return pc.if_else(pc.equal(cells, ""), None, cells)
+    return pc.if_else(pc.equal(cells, ""), None, cells) if has_empty(cells) else cells
 
 
 def unguard(cells: pa.Array) -> pa.Array:
     """Take off the apostrophe that keeps a spreadsheet from running text as a formula."""
-    if not pc.any(pc.starts_with(cells, "'")).as_py():
+    if not holds(cells, "'"):
         return cells
     return pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1")
 
@@ -62,21 +87,26 @@ def as_numbers(cells: pa.Array, name: Hashable, lines: np.ndarray, mark: str | N
     ``mark`` is the file's decimal mark where that is known. It settles cells such as 1,234.
     """
     text = as_text(cells)
-    numbers = None if mark == "," else _plain_numbers(text)
+    numbers = _plain_numbers(text, mark)
     if numbers is None:
-        present = pc.if_else(is_missing(cells), None, cells)
-        if not declared and not _mostly_numbers(present):
+        if not declared and not _mostly_numbers(text):
             return text
-        numbers = None if mark == "," else _plain_numbers(present)
+        present = pc.if_else(is_missing(cells), None, cells)
+        numbers = _plain_numbers(present, mark)
         if numbers is None:
             numbers = _spelt_numbers(present, name, lines, mark, declared)
-    if not declared and _whole(numbers) and matches(text, _IDENTIFIER).any() and not matches(text, "[.,]").any():
-        return text
-    return numbers
+    return text if not declared and _are_identifiers(text, numbers) else numbers
 
 
-def _whole(numbers: pa.Array) -> bool:
-    return pa.types.is_integer(numbers.type) or bool(pc.all(pc.equal(pc.floor(numbers), numbers)).as_py())
+def _are_identifiers(text: pa.Array, numbers: pa.Array) -> bool:
+    """Whether the cells are whole numbers of which some would lose a leading zero, or their last digits."""
+    if pa.types.is_floating(numbers.type) and any(
+        pc.any(pc.less(pc.floor(some), some)).as_py() for some in (numbers[:_PROBE], numbers)
+    ):
+        return False
+    long = pc.greater(pc.max(pc.binary_length(text)), 16).as_py()
+    suspects = text if long else text.filter(pc.starts_with(text, "0")).unique()
+    return bool(matches(suspects, _IDENTIFIER).any() and not matches(text, "[.,]").any())
 
 
 def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
@@ -87,15 +117,19 @@ def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
         return None
 
 
-def _plain_numbers(cells: pa.Array) -> pa.Array | None:
-    reals = _cast(cells, pa.float64())
-    integers = _cast(cells, pa.int64()) if reals is not None and _whole(reals) else None
-    return reals if integers is None else integers
+def _plain_numbers(cells: pa.Array, mark: str | None = None) -> pa.Array | None:
+    if mark == ",":
+        if holds(cells, "."):
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    may_be_whole = cells.null_count < len(cells) and not holds(cells, ".xX")  # Arrow would read hexadecimal
+    integers = _cast(cells, pa.int64()) if may_be_whole else None
+    return _cast(cells, pa.float64()) if integers is None else integers
 
 
 def _mostly_numbers(cells: pa.Array) -> bool:
-    counted = pc.value_counts(cells.drop_null())
-    counts = np.asarray(counted.field("counts"))
+    counted = pc.value_counts(cells)
+    counts = np.asarray(counted.field("counts")) * ~np.asarray(is_missing(counted.field("values")))
     numeric = matches(counted.field("values"), "|".join([*NUMBER.values(), _DECORATED]))
     return bool(2 * counts[numeric].sum() >= counts.sum())
 

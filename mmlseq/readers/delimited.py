@@ -14,7 +14,7 @@ import pyarrow.csv
 from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_LINE_BYTES
 from mmlseq.readers import layout
-from mmlseq.readers.cells import decimal_mark, unguard
+from mmlseq.readers.cells import by_column, characters, decimal_mark, has_empty, holds, unguard
 from mmlseq.readers.layout import Grid, Row
 from mmlseq.readers.text import NO_BREAK_SPACE
 
@@ -22,6 +22,7 @@ _SEPARATORS = ("\t", ";", ",", "|", " ")  # in order of preference
 _NONE = "\0"  # never in text, so it leaves each line whole
 _COMMENT = re.compile(r"\s*(?:#+(?:\s|$)|```)|sep=.$")
 _SAMPLE_CHARACTERS = 2**18
+_PIECE_BYTES = 2**20
 
 
 def split_text(text: str, wanted: Collection[str]) -> Grid:
@@ -34,33 +35,40 @@ def split_text(text: str, wanted: Collection[str]) -> Grid:
         raise InputError("the file holds no table")
     first, has_header = layout.find_header(sample, wanted)
     top, body = sample[first], sample[first + has_header :]
-    *above, rest = text.split("\n", top.line - 1)
-    top_line, _, below = rest.partition("\n")
-    if not has_header and top_line.startswith('"') and not below.startswith('"'):
+    top_start = _after_lines(text, 0, top.line - 1)
+    top_quoted = text.startswith('"', top_start)
+    if not has_header and top_quoted and not text.startswith('"', _after_lines(text, top_start, 1)):
         has_header, body = True, body[1:]  # numbers in quotes above bare ones are names
 
     names: list[Hashable] = list(range(len(top.cells)))
     notices = layout.skipped_titles(sample[:first])
     if has_header:
-        names = unguard(pa.array(top.cells, pa.string())).to_pylist()
-        if body and top_line.startswith('"') and all(len(row.cells) == len(names) + 1 for row in body):
+        names = unguard(pa.array(top.cells, pa.large_string())).to_pylist()
+        if body and top_quoted and all(len(row.cells) == len(names) + 1 for row in body):
             names.insert(0, "")  # R writes no name above its row names
         while body and names[-1] == "" and len(names) > max(len(row.cells) for row in body):
             names.pop()
-    elif commented := _commented_header(above, separator, len(names)):
+    elif commented := _commented_header(text[:top_start].split("\n")[:-1], separator, len(names)):
         names = [*commented]
     else:
         notices.append(f"line {top.line} is taken as data, so the columns are named by number from 0")
 
     skipped = 1 + sum(cell.count("\n") for cell in top.cells) if has_header else 0
-    rest = "".join(rest.split("\n", skipped)[skipped:])
-    columns, lines = _split_body(rest, separator, len(names), top.line + skipped)
-    if NO_BREAK_SPACE in rest:  # only now, since it never separates cells
+    body_start = _after_lines(text, top_start, skipped)
+    columns, lines = _split_body(text, body_start, separator, len(names), top.line + skipped)
+    if NO_BREAK_SPACE in text:  # only now, since it never separates cells
         columns = [pc.replace_substring(column, NO_BREAK_SPACE, " ") for column in columns]
     mark = decimal_mark([cell for row in body for cell in row.cells])
     if mark is None and separator == ";" and any("," in cell for row in body for cell in row.cells):
         mark = ","
     return Grid(names, [unguard(column) for column in columns], lines, "." if separator == "," else mark, notices)
+
+
+def _after_lines(text: str, start: int, count: int) -> int:
+    """Where the text goes on after some lines. Positions spare copies of a large file."""
+    for _ in range(count):
+        start = text.find("\n", start) + 1 or len(text)
+    return start
 
 
 def _commented_header(above: list[str], separator: str, width: int) -> list[str]:
@@ -144,37 +152,59 @@ def _is_one_column(rows: list[Row], separator: str, width: int) -> bool:
     return width == 1 or (separator == " " and all(any(map(layout.is_number, row.cells)) for row in rows[1:]))
 
 
-def _split_body(text: str, separator: str, width: int, first_line: int) -> tuple[list[pa.Array], np.ndarray]:
-    text = text.rstrip("\n")
-    columns = _split_regular(text, separator, width)
-    if columns is None and separator == " " and '"' not in text:
-        columns = _split_regular("\n".join([" ".join(line.split()) for line in text.split("\n")]), " ", width)
-    if columns is not None:
-        return columns, np.arange(first_line, first_line + len(columns[0]))
-    rows = _rows(text, separator, first_line)
+def _split_body(
+    text: str, start: int, separator: str, width: int, first_line: int
+) -> tuple[list[pa.Array], np.ndarray]:
+    body = np.frombuffer(text.encode(), np.uint8)[len(text[:start].encode()) :]
+    has_quotes = text.find('"', start) >= 0
+    if not has_quotes or (text.count('"', start) % 2 == 0 and (separator == " " or text.find(' "', start) < 0)):
+        if found := _split_regular(body, separator, width, first_line):
+            return found
+        if separator == " " and not has_quotes:
+            squeezed = "\n".join([" ".join(line.split()) for line in text[start:].split("\n")])
+            if found := _split_regular(np.frombuffer(squeezed.encode(), np.uint8), " ", width, first_line):
+                return found
+    rows = _rows(text[start:].rstrip("\n"), separator, first_line)
     data = [row for row in rows if len(row.cells) == width or not "".join(row.cells[:1]).startswith("#")]
     return layout.to_columns(data, width)
 
 
-def _split_regular(text: str, separator: str, width: int) -> list[pa.Array] | None:
-    """The columns by Arrow's parser, if each line is one whole row."""
-    if '"' in text and (text.count('"') % 2 or (separator != " " and ' "' in text)):
+def _split_regular(
+    body: np.ndarray, separator: str, width: int, first_line: int
+) -> tuple[list[pa.Array], np.ndarray] | None:
+    """The columns by Arrow's parser, and their line numbers, if each line is one whole row, a comment or empty."""
+    pieces = range(0, len(body), _PIECE_BYTES)
+    starts = np.concatenate([[0], *[np.flatnonzero(body[at : at + _PIECE_BYTES] == 10) + (at + 1) for at in pieces]])
+    starts = starts[: np.searchsorted(starts, len(body))]
+    openers = body[starts]
+    is_row, ends = openers != ord("\n"), np.append(starts[1:], len(body))
+    if width == 1 and (is_row[1:] > is_row[:-1]).any():
         return None
+    hashed = np.flatnonzero(openers == ord("#")).tolist()
+    if comments := [i for i in hashed if _is_comment(body[starts[i] : ends[i]].tobytes().decode(), separator)]:
+        is_row[comments] = False
+        body = np.concatenate(np.split(body, np.c_[starts[comments], ends[comments]].ravel())[::2])
     names = [str(at) for at in range(width)]
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(text.encode()),
+            pa.BufferReader(pa.py_buffer(body)),
             pyarrow.csv.ReadOptions(column_names=names),
             pyarrow.csv.ParseOptions(delimiter="\x1f" if separator == _NONE else separator),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
-    if table.num_rows != text.count("\n") + 1:
+    if table.num_rows != np.count_nonzero(is_row):
         return None
-    columns = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
-    if any(mark in text for mark in "#`") and pc.any(pc.match_substring_regex(columns[0], "^(#|```)")).as_py():
+    columns = by_column(_trimmed, table.columns)
+    if holds(columns[0], "#`") and pc.any(pc.match_substring_regex(columns[0], "^(#|```)")).as_py():
         return None
-    if (width == 1 or separator == " ") and any(pc.any(pc.equal(column, "")).as_py() for column in columns):
+    if (width == 1 or separator == " ") and any(map(has_empty, columns)):
         return None
-    return columns
+    return columns, first_line + np.flatnonzero(is_row)
+
+
+def _trimmed(column: pa.ChunkedArray) -> pa.Array:
+    cells = column.combine_chunks()
+    # As signed bytes, all kinds of space come no later than the plain one.
+    return pc.utf8_trim_whitespace(cells) if characters(cells).view(np.int8).min(initial=127) <= ord(" ") else cells

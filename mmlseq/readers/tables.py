@@ -79,14 +79,21 @@ def read_table(
             _drop_totals(grid)
         absent = set(map(name_key, optional)).difference(map(name_key, grid.names))
         named = [name for name in named if name_key(name) not in absent]
-        result = {}
-        for name, column in _select(grid, named, only).items():
-            is_text = name in text or (all_text and name not in numeric)
-            result[name] = _convert(column, name, grid, is_text, name in numeric).to_pandas()
+        selected = _select(grid, named, only)
+        text = [name for name in selected if name in text or (all_text and name not in numeric)]
+        converted = cells.by_column(
+            lambda name: _convert(selected[name], name, grid, name in text, name in numeric), list(selected)
+        )
+    result = {}
+    for name, values in zip(selected, converted, strict=True):
+        result[name] = values.to_pandas()
+        if name not in text and pa.types.is_large_string(values.type) and pc.any(pc.equal(values, "NA")).as_py():
+            grid.notices.append(f"'NA' in column {name!r} is kept as a symbol; leave a cell empty if it is missing")
     for notice in grid.notices:
         notify(f"{file_name(path)}: {notice}")
     table = pd.DataFrame(result, index=pd.RangeIndex(len(grid.lines)), copy=False)
-    return table.set_axis(pd.Index(grid.lines, name="line"))
+    table.index = pd.Index(grid.lines, name="line", copy=False)
+    return table
 
 
 def _keep_rows(grid: Grid, keep: np.ndarray) -> None:
@@ -95,7 +102,7 @@ def _keep_rows(grid: Grid, keep: np.ndarray) -> None:
 
 def _drop_empty_rows(grid: Grid, has_text: bool) -> None:
     """Rows of bare separators are padding, except among rows of pure numbers, where they are missing values."""
-    if len(grid.columns) == 1:
+    if len(grid.columns) == 1 or not all(map(cells.has_empty, grid.columns)):
         return
     empty = np.ones(len(grid.lines), dtype=bool)
     for column in grid.columns:
@@ -188,7 +195,4 @@ def _convert(column: pa.Array, name: Hashable, grid: Grid, is_text: bool, is_num
         raise InputError(f"column {name!r} holds {column.type}, which is neither numbers nor text") from None
     if is_text:
         return cells.as_text(column)
-    values = cells.as_numbers(column, name, grid.lines, grid.mark, declared=is_numeric)
-    if pa.types.is_large_string(values.type) and pc.any(pc.equal(values, "NA")).as_py():
-        grid.notices.append(f"'NA' in column {name!r} is kept as a symbol; leave a cell empty if it is missing")
-    return values
+    return cells.as_numbers(column, name, grid.lines, grid.mark, declared=is_numeric)

@@ -205,3 +205,16 @@ def test_any_bytes_give_a_table_or_one_line(tmp_path_factory, data, options):
         assert read_table(path, **options).index.is_unique
     except InputError as error:
         assert len(str(error).splitlines()) == 1
+
+
+@pytest.mark.parametrize("gap", ["", "# a note, with a comma", "#"])
+def test_rows_below_gaps_keep_their_line_numbers(tmp_path, gap):
+    (path := tmp_path / "gaps.csv").write_text(f"x,s\n1.5,a\n{gap}\n{gap}\n2.5,#b\n\n#4,c\n{gap}")
+    table = read_table(path, text=["x"])
+    assert table.to_dict("index") == {2: {"x": "1.5", "s": "a"}, 5: {"x": "2.5", "s": "#b"}, 7: {"x": "#4", "s": "c"}}
+
+
+@pytest.mark.parametrize("cells", [["0x10", "0x1F"], ["7", "010"], ["nan", "03"], ["12345678901234567", "1"]])
+def test_codes_that_only_look_like_numbers_stay_text(tmp_path, cells):
+    (path := tmp_path / "codes.csv").write_text("code,x\n" + "".join(f"{cell},1.5\n" for cell in cells))
+    assert read_table(path)["code"].tolist() == cells
