@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from mmlseq.base.sparse import SparseRows
 from mmlseq.chains.population import Population, spellings
 from mmlseq.chains.walks import Walks
 
@@ -17,16 +18,14 @@ NO_CELL = -1
 class Counts:
     """Sequences by cells. ``shared`` is the part of each sequence's log probability that no class can change."""
 
-    matrix: csr_array
+    sparse: SparseRows
     shared: np.ndarray
 
     def __len__(self) -> int:
         return len(self.shared)
 
     def __getitem__(self, rows: Any) -> "Counts":
-        if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
-            return self
-        return Counts(self.matrix[rows], self.shared[rows])
+        return Counts(self.sparse.rows(rows), self.shared[rows])
 
 
 class Cells:
@@ -76,4 +75,4 @@ class Cells:
         ends = offsets - np.searchsorted(np.flatnonzero(~kept), offsets)
         matrix = csr_array((np.ones(ends[-1], np.float32), cells[kept], ends.astype(np.int32)), (len(walks), len(self)))
         matrix.sum_duplicates()
-        return Counts(matrix, shared)
+        return Counts(SparseRows.of(matrix), shared)

@@ -85,7 +85,7 @@ def _state(outcome: Outcome, walks: Walks, cells: Cells, counts: Counts, costs: 
     logs, abundances = hypothesis.parameters[0, classes, :LEVEL], hypothesis.initial[0, classes]
     parts = costs | parts | {"structure": max(parts["structure"] - outcome.problem.family_cost, 0.0)}
     del parts["transitions"]  # between classes, of which a mixture has none
-    memberships = softmax(by_sequence(counts.matrix, logs.T) + np.log(abundances), axis=1)
+    memberships = softmax(by_sequence(counts.sparse, logs.T) + np.log(abundances), axis=1)
     memberships[memberships < _NEGLIGIBLE] = 0
     memberships /= np.maximum(memberships.sum(0), _NEGLIGIBLE)
     sources, _, offsets = cells.steps(walks)

@@ -63,7 +63,7 @@ class ChainState:
 
     def log_joint(self, counts: Counts) -> np.ndarray:
         """(sequences, classes): the log probability of the class and the sequence."""
-        return by_sequence(counts.matrix, self.logs.T) + np.log(self.abundances) + counts.shared[:, None]
+        return by_sequence(counts.sparse, self.logs.T) + np.log(self.abundances) + counts.shared[:, None]
 
     def document(self) -> Document:
         population, visits = self.population, self.visits.tocoo()

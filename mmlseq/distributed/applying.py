@@ -15,7 +15,7 @@ from mmlseq.distributed.data import Exchange
 from mmlseq.distributed.partitions import task
 from mmlseq.distributed.source import PartitionedSource
 from mmlseq.distributed.stored import Step, StoredShard, as_ends, as_messages, naming_impossible_rows
-from mmlseq.engine.exact import best_path_between
+from mmlseq.engine.decoding import best_path_between
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.shard import Shard

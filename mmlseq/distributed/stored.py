@@ -1,9 +1,10 @@
 """A shard as it lives on a worker: compact, and laid out for the kernel only while there is memory to spare."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from mmlseq.engine.exact import ImpossibleRow
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.shard import Ends, Shard
-from mmlseq.families.family import Family, Features
+from mmlseq.kernels.packing import look_up
 
 # Shares of a worker's memory. Dask begins to spill at 0.7.
 _KEEP_BELOW, _DROP_ABOVE = 0.45, 0.62
@@ -38,7 +39,8 @@ def as_messages(ends: Ends) -> np.ndarray:
     return np.stack([ends.forward, ends.backward], axis=1)
 
 
-class Compact(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Compact:
     """An array in fewer bytes, without loss. Measurements seldom have many distinct values, or many digits."""
 
     codes: np.ndarray
@@ -56,20 +58,21 @@ class Compact(NamedTuple):
             single = values.astype(np.float32)
         return cls(single if np.array_equal(single, values, equal_nan=True) else values, None, values.dtype)
 
-    def rows(self, rows: slice | np.ndarray) -> np.ndarray:
+    def __getitem__(self, rows: Any) -> np.ndarray:
         codes = self.codes[rows]
         return codes.astype(self.dtype, copy=False) if self.table is None else self.table.take(codes)
 
-    def for_lanes(self, rows: slice, family: Family) -> np.ndarray | Features:
-        """Features that are looked up, where they can be, since that is far quicker than a cosine; or else values."""
-        if self.table is None or self.codes.ndim > 1:
-            return self.rows(rows)
-        present, centred, linear, symbols, irregular = family.features(self.table)
-        if not linear or (irregular is not None and irregular.any()):
-            return self.rows(rows)
-        codes = self.codes[rows].astype(np.intp)
-        centred, symbols = (None if each is None else each[codes] for each in (centred, symbols))
-        return Features(present[codes], centred, tuple(feature[codes] for feature in linear), symbols)
+    def unpack(self, rows: slice, doubles: Callable[[int], np.ndarray]) -> np.ndarray:
+        """The same, into given memory. Dask has its workers return freed pages at once, so new arrays are dear."""
+        codes = self.codes[rows]
+        if self.table is None and codes.dtype == self.dtype:
+            return codes
+        values = doubles(codes.size).view(self.dtype)[: codes.size]
+        if self.table is None:
+            values[:] = codes.ravel()
+        else:
+            look_up(self.table, codes.ravel(), values)
+        return values.reshape(codes.shape)
 
 
 class Extent(NamedTuple):
@@ -97,7 +100,6 @@ class StoredShard:
     columns: list[Compact]
     starts: np.ndarray  # of sequences, counted from the first row of the halo
     resident: bool  # whether it will meet pass after pass
-    constant: float | None = None
     ready: Shard | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -105,35 +107,28 @@ class StoredShard:
 
     def values(self, starts: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
         rows = runs_to_rows(starts - self.extent.halo_first, lengths)
-        return [column.rows(rows) for column in self.columns]
+        return [column[rows] for column in self.columns]
 
-    def shard(self, first: int, end: int, only_lanes: bool = False) -> Shard:
+    def shard(self, first: int, end: int) -> Shard:
         first, end = first - self.extent.halo_first, end - self.extent.halo_first
         restarts = np.zeros(end - first + 1, bool)
         restarts[self.starts[(self.starts >= first) & (self.starts <= end)] - first] = True
-        rows, columns = slice(first, end), zip(self.columns, self.layout.attributes, strict=True)
-        values = [column.for_lanes(rows, a.family) if only_lanes else column.rows(rows) for column, a in columns]
-        return Shard(self.layout, values, restarts)
+        return Shard(self.layout, [replace(column, codes=column.codes[first:end]) for column in self.columns], restarts)
 
     def whole(self) -> Shard:
         return self.shard(self.extent.first, self.extent.end)
 
-    def _coded_constant(self) -> float:
-        rows = slice(self.extent.first - self.extent.halo_first, self.extent.end - self.extent.halo_first)
-        pairs = zip(self.layout.attributes, self.columns, strict=True)
-        constants = (attribute.family.log_constant(column.rows(rows), True) for attribute, column in pairs)
-        return float(sum(np.broadcast_to(each, rows.stop - rows.start).sum() for each in constants))
-
     def _for_passes(self) -> Shard:
-        """The shard without its values, which a pass does not need."""
-        shard, used = self.ready, memory_in_use()
-        if shard is None:
-            if self.constant is None:
-                self.constant = self._coded_constant()
-            shard = self.shard(self.extent.first, self.extent.end, only_lanes=True)
-            shard.coded_constant, shard.values = self.constant, []
-        self.ready = shard if used < (_KEEP_BELOW if self.ready is None else _DROP_ABOVE) else None
-        return copy.copy(shard)
+        """The shard, with room for its lanes if the worker has memory to spare."""
+        if self.ready is None:
+            shard = self.whole()
+            shard.coded_constant  # noqa: B018 (worked out here, so that every copy has it)
+            self.ready = shard
+        used = memory_in_use()
+        self.ready.slabs.room = math.inf if used < _KEEP_BELOW else 0
+        if used > _DROP_ABOVE:
+            self.ready.slabs.kept.clear()
+        return copy.copy(self.ready)
 
     def visit(self, step: Step, hypotheses: Hypotheses, incoming: np.ndarray | None, warm_up: int | None) -> Visit:
         """Take a step, with messages that are guessed if none are given."""

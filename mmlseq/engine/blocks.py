@@ -5,21 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mmlseq.engine.irregular import IrregularRows
-from mmlseq.engine.layout import Layout
-from mmlseq.families.family import Features
-from mmlseq.kernels.lanes import (
-    BEGIN,
-    END,
-    FIRST_ROW,
-    FIRST_STEP,
-    LANE_LENGTH,
-    N_ROWS,
-    NOWHERE,
-    Lanes,
-    empty_columns,
-    pack,
-)
+from mmlseq.kernels.lanes import BEGIN, END, LANE_LENGTH
 from mmlseq.kernels.vectors import LANES
 
 BLOCK_ROWS = 8192  # a block's working arrays stay in cache
@@ -81,52 +67,3 @@ def settle(
             if not np.allclose(outgoing[sender, direction], incoming[receiver, direction], rtol=0, atol=tolerance):
                 incoming[receiver, direction] = outgoing[sender, direction]
                 redo(receiver)
-
-
-def into_lanes(
-    layout: Layout, values: list[Any], restarts: np.ndarray, weights: np.ndarray | None, blocks: np.ndarray
-) -> tuple[Lanes, list[IrregularRows]]:
-    """Each attribute's features in lane order, and its irregular rows if it has any. Features may stand for values."""
-    linear: list[np.ndarray] = [np.ones(len(restarts) - 1)]
-    centred, symbols, linear_slots, centred_slots, irregular = [], [], [], [], []
-    for attribute, column in zip(layout.attributes, values, strict=True):
-        features = column if isinstance(column, Features) else attribute.family.features(column)
-        slot = attribute.slots.start
-        complete = features.present.all()
-        if not complete:
-            linear.append(features.present)
-        marker = 0 if complete else len(linear) - 1
-        linear_slots.append((marker, slot))
-        slot += 1
-        if features.centred is not None:
-            centred.append(features.centred if complete else np.where(features.present, features.centred, 0))
-            centred_slots.append((marker, slot))
-            slot += 2
-        for feature in features.linear:
-            linear_slots.append((len(linear), slot))
-            linear.append(feature if complete else np.where(np.isnan(feature), 0, feature))
-            slot += 1
-        if features.symbols is not None:
-            symbols.append(np.where(features.present, features.symbols + slot, NOWHERE))
-        if features.irregular is not None and features.irregular.any():
-            irregular.append(IrregularRows(attribute, np.flatnonzero(features.irregular), column))
-
-    def packed(columns: list[np.ndarray], dtype: type = float, spare: int = 0) -> np.ndarray:
-        target = empty_columns(blocks, len(columns), dtype)
-        for i in range(len(columns)):
-            pack(columns.pop(0), blocks, target, i, spare)
-        return target
-
-    lane_restarts = packed([restarts[:-1]], np.uint8, 1).reshape(-1, LANES)
-    lane, step = np.divmod(blocks[:, N_ROWS], blocks[:, LANE_LENGTH])
-    lane_restarts[blocks[:, FIRST_STEP] + step, lane] = restarts[blocks[:, FIRST_ROW] + blocks[:, N_ROWS]]
-    lanes = Lanes(
-        packed(linear),
-        packed(centred),
-        packed(symbols, np.uint32, NOWHERE),
-        lane_restarts,
-        np.empty((0, 1, LANES)) if weights is None else packed([weights]),
-        np.array(linear_slots, np.int64).reshape(-1, 2),
-        np.array(centred_slots, np.int64).reshape(-1, 2),
-    )
-    return lanes, irregular

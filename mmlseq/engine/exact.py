@@ -1,8 +1,6 @@
-"""Passes that work in logs, row by row: the best path, and whatever the fast kernel's scaling cannot vouch for."""
+"""Passes that work in logs, row by row: random paths, and whatever the fast kernel's scaling cannot vouch for."""
 
-from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,10 +8,8 @@ import numpy as np
 from mmlseq.engine.blocks import BACKWARD, FORWARD
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.passes import Pass
-from mmlseq.kernels.paths import add_log_counts, draw_backward, extend_best_paths, follow_pointers, log_propagate
+from mmlseq.kernels.paths import add_log_counts, draw_backward, log_propagate
 from mmlseq.kernels.sweep import FILTERED, GIVEN, STATISTICS
-from mmlseq.kernels.threads import in_parallel
-from mmlseq.kernels.vectors import LANES
 
 if TYPE_CHECKING:
     from mmlseq.engine.shard import Shard
@@ -35,7 +31,7 @@ def chain_of(hypotheses: Hypotheses, model: int = 0) -> tuple[np.ndarray, np.nda
     return initial, np.array(hypotheses.transitions[model], order="C")
 
 
-def _log(probabilities: np.ndarray) -> np.ndarray:
+def log_of(probabilities: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore"):
         return np.log(probabilities)
 
@@ -56,7 +52,7 @@ def _forward_block(
     initial, transitions = chain_of(run.hypotheses, model)
     densities = run.class_log_densities(model, block)
     restarts = run.shard.restarts[first : end + 1]
-    predicted, masses, stuck = _propagate(densities, restarts, transitions, _log(initial), incoming)
+    predicted, masses, stuck = _propagate(densities, restarts, transitions, log_of(initial), incoming)
     if stuck >= 0:
         raise ImpossibleRow(int(first + stuck))
     return densities, predicted, masses
@@ -66,7 +62,7 @@ def forward_blocks(
     run: Pass, model: int, incoming: np.ndarray | None = None
 ) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
     """For each block: its rows, their filtered log memberships, their log masses, and the message for the next row."""
-    message = _log(run.hypotheses.initial[model]) if incoming is None else incoming
+    message = log_of(run.hypotheses.initial[model]) if incoming is None else incoming
     for block in range(len(run.shard.blocks)):
         densities, predicted, masses = _forward_block(run, model, block, message)
         message = predicted[-1].copy()
@@ -80,7 +76,7 @@ def exact_pass(run: Pass, model: int, stage: int) -> None:
     linked = len(run.incoming) > 0
     before = run.incoming[model, 0, FORWARD] if linked else np.full(n, np.nan)
     after = run.incoming[model, -1, BACKWARD] if linked else np.full(n, np.nan)
-    messages, log_likelihood = [_log(initial) if np.isnan(before).any() else before], 0.0
+    messages, log_likelihood = [log_of(initial) if np.isnan(before).any() else before], 0.0
     for rows, filtered, masses, message in forward_blocks(run, model, messages[0]):
         messages.append(message)
         log_likelihood += (masses if shard.weights is None else masses * shard.weights[rows]).sum()
@@ -113,51 +109,11 @@ def exact_pass(run: Pass, model: int, stage: int) -> None:
             run.sweep_block(model, block, GIVEN, kept=memberships)
         if stage == STATISTICS and run.hypotheses.order:
             counts = run.counts[run.place_of(model)]
-            add_log_counts(joint - scale, np.ascontiguousarray(arriving[1:]), _log(transitions), ~restarts[1:], counts)
+            add_log_counts(
+                joint - scale, np.ascontiguousarray(arriving[1:]), log_of(transitions), ~restarts[1:], counts
+            )
     if linked:
         run.outgoing[model, -1, FORWARD], run.outgoing[model, 0, BACKWARD] = messages[-1], following
-
-
-def best_path(shard: "Shard", hypothesis: Hypotheses, coded: bool) -> np.ndarray:
-    return best_path_between(shard, hypothesis, coded, None)[0]
-
-
-def best_path_between(
-    shard: "Shard", hypothesis: Hypotheses, coded: bool, incoming: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The path, and (2, classes) messages for neighbouring shards, like those that came from them.
-
-    Forward goes each class's best score. Backward goes the log of a row's class, which by then is certain.
-    """
-    run, n = Pass(shard, hypothesis, coded), hypothesis.n_classes
-    initial, transitions = chain_of(hypothesis)
-    log_transitions = np.full((n, n + -n % LANES), -np.inf)
-    logs = _log(np.vstack([transitions, initial]))
-    log_transitions[:, :n], log_initial = logs[:n], logs[n]
-    path, outgoing = np.empty(shard.n_rows, np.int64), np.full((2, n), -np.inf)
-    before, after = (log_initial, log_initial) if incoming is None else incoming
-
-    def decode(span: tuple[int, int]) -> None:
-        edges = shard.edges[span[0] : span[1] + 1]
-        scores, pointers = np.zeros((3, log_transitions.shape[1])), np.empty((edges[-1] - edges[0], n), np.uint16)
-        scores[0, :n] = before
-        for block, first, end in zip(range(*span), edges[:-1], edges[1:], strict=True):
-            densities, restarts = run.class_log_densities(0, block), shard.restarts[first : end + 1]
-            window = pointers[first - edges[0] : end - edges[0]]
-            stuck = extend_best_paths(densities, restarts, log_transitions, log_initial, scores, window)
-            if stuck >= 0:
-                raise ImpossibleRow(int(first + stuck))
-        if edges[-1] == shard.n_rows:
-            pointers[-1], outgoing[FORWARD] = pointers[-1, after.argmax()], scores[0, :n]
-        follow_pointers(pointers, path[edges[0] : edges[-1]])
-
-    # Stretches of blocks that begin with a sequence are independent of each other.
-    free = sorted(set(range(len(shard.edges))) - set(shard.cuts.tolist()))
-    starts = sorted({free[bisect_left(free, block)] for block in shard.groups})
-    for _ in in_parallel(decode, list(pairwise(starts)), shard.threads):
-        pass
-    outgoing[BACKWARD, path[0]] = 0
-    return path, outgoing
 
 
 def draw_paths(

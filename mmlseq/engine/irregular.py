@@ -14,10 +14,11 @@ class Piece(NamedTuple):
 
 
 class IrregularRows:
-    """One attribute's irregular rows."""
+    """One attribute's irregular rows, which are ``marked`` among the values that begin at ``first_row``."""
 
-    def __init__(self, attribute: Attribute, numbers: np.ndarray, values: Any) -> None:
-        self._attribute, self._numbers, self._values = attribute, numbers, values
+    def __init__(self, attribute: Attribute, marked: np.ndarray, values: Any, first_row: int) -> None:
+        self._attribute, self._values, self._first_row = attribute, values, first_row
+        self._numbers = first_row + np.flatnonzero(marked)
         self._pieces: dict[tuple[int, int], Piece] = {}
 
     def within(self, span: np.ndarray) -> Piece | None:
@@ -25,7 +26,7 @@ class IrregularRows:
         key = int(span[0]), int(span[1])
         if key not in self._pieces:
             numbers = self._numbers[slice(*np.searchsorted(self._numbers, span))]
-            rows = slice(*key) if len(numbers) == key[1] - key[0] else numbers
+            rows = slice(*span - self._first_row) if len(numbers) == key[1] - key[0] else numbers - self._first_row
             self._pieces[key] = Piece(self._attribute, numbers, self._values[rows])
         return self._pieces[key] if len(self._pieces[key].numbers) else None
 

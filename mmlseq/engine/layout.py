@@ -39,10 +39,10 @@ class Bank:
     slot_range: slice
 
     def parameters(self, array: np.ndarray) -> np.ndarray:
-        return array[..., self.parameter_range].reshape(*array.shape[:-1], self.size, -1)
+        return array[..., self.parameter_range].reshape(array.shape[:-1] + (self.size, -1))
 
     def slots(self, array: np.ndarray) -> np.ndarray:
-        return array[..., self.slot_range].reshape(*array.shape[:-1], self.size, -1)
+        return array[..., self.slot_range].reshape(array.shape[:-1] + (self.size, -1))
 
 
 class Layout:
@@ -82,8 +82,10 @@ class Layout:
 
     @cached_property
     def positive_slots(self) -> np.ndarray:
-        """The counts and scatters, which extrapolation must not take to zero."""
-        return np.r_[[a.slots.start for a in self.attributes], self.centre_slots + 1]
+        """Marks the counts and scatters, which extrapolation must not take to zero."""
+        marked = np.zeros(self.n_slots, bool)
+        marked[[a.slots.start for a in self.attributes]] = marked[self.centre_slots + 1] = True
+        return marked
 
     @cached_property
     def may_overshoot(self) -> list[Attribute]:
@@ -95,7 +97,10 @@ class Layout:
 
     def _each(self, compute: Callable[[Bank], np.ndarray], *before: np.ndarray) -> np.ndarray:
         """Join the banks' (models, classes, attributes, ...) results along one last axis."""
-        parts = [*before, *[part.reshape(*part.shape[:2], -1) for part in map(compute, self.banks)]]
+        parts = list(before)
+        for bank in self.banks:
+            part = compute(bank)
+            parts.append(part if part.ndim == 3 else part.reshape(part.shape[:2] + (-1,)))
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
     def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:

@@ -3,13 +3,14 @@
 import functools
 import itertools
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mmlseq.engine.hypothesis import Hypotheses
-from mmlseq.engine.irregular import irregular_log_densities
-from mmlseq.kernels.lanes import BEGIN, END, N_ROWS
+from mmlseq.engine.irregular import Piece, irregular_log_densities
+from mmlseq.kernels.lanes import BEGIN, END, N_ROWS, Lanes
 from mmlseq.kernels.sweep import (
     BACKWARD_MESSAGES,
     DENSITIES,
@@ -21,6 +22,7 @@ from mmlseq.kernels.sweep import (
     Totals,
     scratch_size,
     sweep,
+    workspace,
 )
 from mmlseq.kernels.threads import in_parallel, scratch
 
@@ -76,7 +78,6 @@ class Pass:
         self._transitions = (
             _NO_TRANSITIONS if hypotheses.transitions is None else np.array(hypotheses.transitions, order="C")
         )
-        self._scratch_size = scratch_size(shard.lanes, shard.lane_length, n)
         self._rows_of_a_job = shard.n_rows / (self.jobs.shape[1] if spans is None else len(shard.blocks))
 
     def open_messages(self) -> None:
@@ -114,8 +115,7 @@ class Pass:
             self.restart(models)
         jobs = (self.jobs if models is None else self.jobs[models]).reshape(-1, 4)
         threads, tasks = self._divide(jobs)
-        for _ in in_parallel(lambda task: self._run(task, stage, tolerance, self.kept), tasks, threads):
-            pass
+        in_parallel(lambda task: self._run(task, stage, tolerance, self.kept), tasks, threads)
 
     def probe(self, tails: np.ndarray, heads: np.ndarray | None) -> None:
         """Guess each block's outgoing messages from its last and first few steps."""
@@ -126,8 +126,7 @@ class Pass:
                 self._run(task, BACKWARD_MESSAGES, math.inf, blocks=heads)
 
         threads, tasks = self._divide(self.jobs.reshape(-1, 4), 1 - tails[0, BEGIN] / tails[0, END])
-        for _ in in_parallel(work, tasks, threads):
-            pass
+        in_parallel(work, tasks, threads)
 
     def sweep_block(
         self, model: int, block: int, stage: int, tolerance: float = 0.0, kept: np.ndarray = _NO_VALUES
@@ -142,15 +141,23 @@ class Pass:
         self.sweep_block(model, block, DENSITIES, kept=kept)
         return kept
 
+    def lane_log_densities(self, model: int, block: int) -> tuple[np.ndarray, np.ndarray]:
+        """The same, left in lanes at the start of this thread's workspace; and the block's restarts in lanes."""
+        self.sweep_block(model, block, DENSITIES)
+        shard = self.shard
+        lanes, (first, length) = shard.slabs[block // shard.slabs.length].lanes, shard.blocks[block, :2].tolist()
+        flags = lanes.restarts[first - lanes.first_step :][:length]
+        return workspace(scratch("sweep", 0), shard.lane_length, self.hypotheses.n_classes), flags
+
     def _divide(self, jobs: np.ndarray, fraction: float = 1.0) -> tuple[int, list[np.ndarray]]:
         """The number of threads to use, and their tasks, for jobs that cover this fraction of their rows."""
         shard = self.shard
         work = fraction * self._rows_of_a_job * len(jobs) * (self.hypotheses.n_classes + 1)
         threads = min(shard.threads, len(jobs), 1 + int(work // _WORTH_A_THREAD))
-        if shard.irregular:
-            return threads, [jobs[i : i + 1] for i in range(len(jobs))]
         if threads == 1:
             return 1, [jobs]
+        if len(shard.slabs.rows) > 1:  # so that a slab is laid out by one thread only
+            jobs = jobs[jobs[:, _FIRST_BLOCK].argsort(kind="stable")]
         sizes = shard.edges[jobs[:, _END_BLOCK]] - shard.edges[jobs[:, _FIRST_BLOCK]]
         done = sizes.cumsum()
         ends = (done - sizes / 2).searchsorted([done[-1] * i / threads for i in range(threads + 1)]).tolist()
@@ -165,25 +172,47 @@ class Pass:
         first_kept: int = 0,
         blocks: np.ndarray | None = None,
     ) -> None:
-        shard = self.shard
-        added_rows, added, pieces = _NO_ROWS, _NO_VALUES, []
-        if shard.irregular:
-            parameters = self.hypotheses.parameters[jobs[0, _MODEL]]
-            span = shard.edges[jobs[0, _FIRST_BLOCK : _END_BLOCK + 1]]
-            pieces = [piece for attribute in shard.irregular if (piece := attribute.within(span))]
-        if pieces and stage != GIVEN:
-            added_rows, added = irregular_log_densities(pieces, parameters, self.coded)
-        if pieces and stage == STATISTICS:
-            kept, first_kept = np.empty((span[1] - span[0], len(parameters))), int(span[0])
+        slabs, blocks = self.shard.slabs, self.shard.blocks if blocks is None else blocks
+        plain = Rows(_NO_ROWS, _NO_VALUES, first_kept, kept, self.log_densities)
+        for number, own in enumerate([jobs]) if len(slabs.rows) == 1 else _by_slab(jobs, slabs.length):
+            lanes, irregular = slabs[number]
+            if not irregular:
+                self._call_kernel(lanes, blocks, own, plain, stage, tolerance)
+            for job in own if irregular else ():
+                span, parameters = self.shard.edges[job[_FIRST_BLOCK:_PLACE]], self.hypotheses.parameters[job[_MODEL]]
+                pieces, rows = [piece for attribute in irregular if (piece := attribute.within(span))], plain
+                if pieces and stage != GIVEN:
+                    numbers, added = irregular_log_densities(pieces, parameters, self.coded)
+                    rows = rows._replace(added_rows=numbers, added=added)
+                if pieces and stage == STATISTICS:
+                    rows = rows._replace(first_kept=int(span[0]), kept=np.empty((span[1] - span[0], len(parameters))))
+                self._call_kernel(lanes, blocks, job[None], rows, stage, tolerance)
+                for piece in pieces if stage >= STATISTICS else ():
+                    self._tally_irregular(piece, job, rows)
+
+    def _call_kernel(
+        self, lanes: Lanes, blocks: np.ndarray, jobs: np.ndarray, rows: Rows, stage: int, tolerance: float
+    ) -> None:
         models = Models(self.coefficients, self._initial, self._transitions, self.incoming)
-        rows = Rows(added_rows, added, first_kept, kept, self.log_densities)
         totals = Totals(self.statistics, self.counts, self._log_likelihoods, self.outgoing)
-        blocks = shard.blocks if blocks is None else blocks
-        sweep(shard.lanes, blocks, jobs, models, rows, totals, stage, tolerance, scratch(self._scratch_size))
-        for attribute, numbers, values in pieces if stage >= STATISTICS else ():
-            memberships = kept if len(numbers) == len(kept) else kept[numbers - first_kept]
-            if shard.weights is not None:
-                memberships = memberships * shard.weights[numbers, None]
-            self.statistics[jobs[0, _PLACE], :, attribute.slots] += attribute.family.irregular_statistics(
-                values, parameters[:, attribute.parameters], memberships
-            )
+        size = scratch_size(lanes.linear.shape[1], self.shard.lane_length, self._initial.shape[1])
+        sweep(lanes, blocks, jobs, models, rows, totals, stage, tolerance, scratch("sweep", size))
+
+    def _tally_irregular(self, piece: Piece, job: np.ndarray, rows: Rows) -> None:
+        attribute, numbers, values = piece
+        memberships = rows.kept if len(numbers) == len(rows.kept) else rows.kept[numbers - rows.first_kept]
+        if self.shard.weights is not None:
+            memberships = memberships * self.shard.weights[numbers, None]
+        self.statistics[job[_PLACE], :, attribute.slots] += attribute.family.irregular_statistics(
+            values, self.hypotheses.parameters[job[_MODEL], :, attribute.parameters], memberships
+        )
+
+
+def _by_slab(jobs: np.ndarray, length: int) -> Iterator[tuple[int, np.ndarray]]:
+    """The number of each slab that the jobs reach, and their parts within it. A slab is ``length`` blocks."""
+    firsts, ends = jobs[:, _FIRST_BLOCK], jobs[:, _END_BLOCK]
+    for number in range(firsts.min() // length, -(-ends.max() // length)) if len(jobs) else ():
+        parts = jobs[(firsts < (number + 1) * length) & (ends > number * length)]
+        spans = parts[:, _FIRST_BLOCK:_PLACE]
+        spans[:] = np.minimum(np.maximum(spans, number * length), (number + 1) * length)
+        yield number, parts

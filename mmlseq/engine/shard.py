@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from mmlseq.engine.blocks import BACKWARD, FORWARD, block_edges, disagreement, into_lanes, pass_on, probes, settle
+from mmlseq.engine.blocks import BACKWARD, FORWARD, block_edges, disagreement, pass_on, probes, settle
 from mmlseq.engine.exact import ImpossibleRow, exact_pass
 from mmlseq.engine.hypothesis import Hypotheses, Sums
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.passes import Pass
+from mmlseq.engine.slabs import Slabs
 from mmlseq.kernels.emissions import recentre
 from mmlseq.kernels.lanes import LANE_LENGTH, block_table
 from mmlseq.kernels.sweep import FILTERED, FORWARD_MESSAGES, GIVEN, MEMBERSHIPS, MESSAGES, STATISTICS
@@ -51,26 +52,25 @@ class Shard:
         self.n_rows, self.n_sequences = len(restarts) - 1, int(np.count_nonzero(restarts[:-1]))
         self.edges = block_edges(restarts) if edges is None else edges
         self.blocks = block_table(self.edges)
-        self.lane_length = int(self.blocks[:, LANE_LENGTH].max())
-        self.lanes, self.irregular = into_lanes(layout, values, restarts, weights, self.blocks)
-        self.cuts = np.flatnonzero(~restarts[self.edges[1:-1]]) + 1
+        self.lane_length = max(self.blocks[:, LANE_LENGTH].tolist())
+        self.slabs = Slabs(layout, values, restarts, weights, self.blocks)
+        self.cuts = (~restarts[self.edges[1:-1]]).nonzero()[0] + 1
         self.continues = bool(len(self.cuts)) or not (restarts[0] and restarts[-1])
         # A group of blocks is summed by one thread. Wide statistics get few groups, since each has its own copy.
         n_groups = min(len(self.blocks), _MOST_GROUPS, max(2, self.n_rows // (8 * layout.n_slots)))
         self.groups = tuple(i * len(self.blocks) // n_groups for i in range(n_groups + 1))
         self.warm_up = 48
 
-    def _log_constants(self, coded: bool) -> Iterator[np.ndarray | float]:
-        """For each attribute, the part of each row's log density that is the same in every class."""
-        for attribute, values in zip(self.layout.attributes, self.values, strict=True):
-            yield attribute.family.log_constant(values, coded)
+    def _log_constants(self, coded: bool) -> Iterator[tuple[slice, np.ndarray | float]]:
+        """For each slab's rows and each attribute, the part of the log density that is the same in every class."""
+        for rows in self.slabs.rows:
+            for attribute, values in zip(self.layout.attributes, self.values, strict=True):
+                yield rows, attribute.family.log_constant(values[rows], coded)
 
     @cached_property
     def coded_constant(self) -> float:
-        each = (np.broadcast_to(constants, self.n_rows) for constants in self._log_constants(coded=True))
-        return math.fsum(
-            map(np.sum, each if self.weights is None else (self.weights * constants for constants in each))
-        )
+        weights = np.broadcast_to(1.0, self.n_rows) if self.weights is None else self.weights
+        return math.fsum((weights[rows] * constants).sum() for rows, constants in self._log_constants(coded=True))
 
     def sweep(self, hypotheses: Hypotheses, tolerance: float = EXACT) -> Sums:
         """One expectation step for each model. The log-likelihood is -inf for one that cannot produce the rows."""
@@ -125,8 +125,8 @@ class Shard:
         """Of each row, given the rows before it."""
         run = Pass(self, hypothesis, coded, log_densities=np.empty(self.n_rows))
         self._complete(run, FILTERED, ends)
-        for constants in self._log_constants(coded):
-            run.log_densities += constants
+        for rows, constants in self._log_constants(coded):
+            run.log_densities[rows] += constants
         return run.log_densities
 
     def _complete(
@@ -143,7 +143,7 @@ class Shard:
         doubtful = np.isnan(run.log_likelihoods())
         if hypotheses.transitions is not None and (stage == FILTERED or (linked and ends is not None)):
             # Only a backward pass over the whole sequence can show that the kernel's floor mattered.
-            least = np.minimum(hypotheses.transitions.min((1, 2)), hypotheses.initial.min(1))
+            least = np.minimum(hypotheses.transitions, hypotheses.initial[:, None]).min((1, 2))
             doubtful |= least < _LEAST_SAFE_PROBABILITY
         for model in doubtful.nonzero()[0]:
             try:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.coding import TINY
 from mmlseq.base.errors import InputError
+from mmlseq.base.sparse import SparseRows
 from mmlseq.families.columns import Survey, numbers
 
 
@@ -24,11 +25,14 @@ class Features(NamedTuple):
     ===========  ====================================  ==========================================
     ``present``  the constant term                     the count
     ``centred``  a centre c, and q in q (x - c)²       the mean, and the squared deviations' sum
+    ``angles``   two weights for each                  the sums of each one's cosine and sine
     ``linear``   a weight for each                     the sum of each
     ``symbols``  a log probability for each level      the count of each level
+    ``sparse``   a weight for each of its columns      the sum of each column
     ===========  ====================================  ==========================================
 
-    The kernel ignores ``centred`` and ``symbols`` where ``present`` is false, and a NaN in ``linear``.
+    The kernel ignores ``centred``, ``angles`` (which are in radians) and ``symbols`` where ``present`` is false, and a
+    NaN in ``linear``. ``sparse`` takes the place of ``symbols``, in one attribute of a fit at most.
     ``irregular`` marks rows that do not fit this mould, for which the family computes densities and statistics itself.
     """
 
@@ -37,6 +41,8 @@ class Features(NamedTuple):
     linear: tuple[np.ndarray, ...] = ()
     symbols: np.ndarray | None = None
     irregular: np.ndarray | None = None
+    angles: tuple[np.ndarray, ...] = ()
+    sparse: SparseRows | None = None
 
 
 @dataclass(frozen=True)
@@ -239,7 +245,7 @@ class Family(ABC):
 
 def side_by_side(*columns: ArrayLike) -> np.ndarray:
     """Stack along a new last axis, with the first column's shape. On small arrays it is much quicker than NumPy's."""
-    stacked = np.empty((*np.shape(columns[0]), len(columns)))
+    stacked = np.empty(np.asarray(columns[0]).shape + (len(columns),))
     for i, column in enumerate(columns):
         stacked[..., i] = column
     return stacked

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -38,9 +39,14 @@ class Gaussian(Family):
     stacked_fields = ("accuracy", "low", "high")
     n_slots = 3
 
-    @property
+    @cached_property
     def range(self) -> Any:
         return self.high - self.low + self.accuracy
+
+    @cached_property
+    def _rounding(self) -> Any:
+        """The variance that recording a value adds."""
+        return self.accuracy**2 / 12
 
     def adapt(self, surveys: list[Survey]) -> Self:
         low, high = surveys[0].bounds
@@ -56,13 +62,13 @@ class Gaussian(Family):
         curvature = -0.5 / parameters[..., 1] ** 2
         constant = 0.5 * np.log(curvature / -math.pi)
         if coded:
-            constant += curvature * (self.accuracy**2 / 12)
+            constant += curvature * self._rounding
         return side_by_side(constant, parameters[..., 0], curvature)
 
     def misfit(self, parameters: np.ndarray, statistics: np.ndarray) -> np.ndarray:
         """The general form in half the calls, which is what counts on small data."""
         variance, gap = parameters[..., 1] ** 2, statistics[..., 1] - parameters[..., 0]
-        each = np.log(2 * math.pi * variance) + (gap * gap + self.accuracy**2 / 12) / variance
+        each = np.log(2 * math.pi * variance) + (gap * gap + self._rounding) / variance
         return 0.5 * (statistics[..., 0] * each + statistics[..., 2] / variance)
 
     def estimate(self, statistics: np.ndarray) -> np.ndarray:
@@ -70,9 +76,8 @@ class Gaussian(Family):
         return side_by_side(mean, self._sd(statistics[..., 0], statistics[..., 2], 1))
 
     def _sd(self, n: np.ndarray, scatter: np.ndarray, n_estimated: Any) -> np.ndarray:
-        rounding = self.accuracy**2 / 12
-        variance = (scatter + n * rounding) / np.maximum(n - n_estimated, 1)
-        return np.minimum(np.sqrt(np.maximum(variance, rounding)), self.range)
+        variance = (scatter + n * self._rounding) / np.maximum(n - n_estimated, 1)
+        return np.minimum(np.sqrt(np.maximum(variance, self._rounding)), self.range)
 
     def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
         log_spread, log_n = np.log(parameters[..., 1] / self.range), np.log(statistics[..., 0] * share + TINY)

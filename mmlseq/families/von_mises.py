@@ -58,7 +58,7 @@ class VonMises(Family):
         return radians(columns[0], self.unit)
 
     def features(self, values: np.ndarray) -> Features:
-        return Features(~np.isnan(values), linear=(np.cos(values), np.sin(values)))
+        return Features(~np.isnan(values), angles=(values,))
 
     def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray | float:
         return np.where(np.isnan(values), 0, math.log(self.step)) if coded else 0.0

@@ -28,7 +28,21 @@ _LN2_REST = 2.3190468138462996e-17
 _ROUNDER = 1.5 * 2.0**52 + 1023  # adding it leaves a rounded, biased exponent in the low bits
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(21, 0, -2))
+_STIRLING = (1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
+_HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
+_PI_REST = 1.2246467991473532e-16
+_COSINE_SERIES = tuple((-1) ** (power // 2) / math.factorial(power) for power in range(22, -1, -2))
+_SINE_SERIES = tuple((-1) ** (power // 2) / math.factorial(power) for power in range(23, 0, -2))
 _ONE_BITS, _ROOT_HALF_BITS, _TWO_52_BITS = np.array([1, math.sqrt(0.5), 2.0**52]).view(np.int64).tolist()
+
+
+@inlined
+def polynomial(coefficients: tuple[float, ...], x: Vector) -> Vector:
+    """The highest power comes first."""
+    value = fill(coefficients[0])
+    for coefficient in coefficients[1:]:
+        value = multiply_add(value, x, fill(coefficient))
+    return value
 
 
 @inlined
@@ -37,10 +51,7 @@ def exp(x: Vector) -> Vector:
     rounded = multiply_add(x, fill(1 / _LN2), fill(_ROUNDER))
     twos = rounded - fill(_ROUNDER)
     rest = multiply_add(twos, fill(-_LN2_REST), multiply_add(twos, fill(-_LN2), x))
-    series = fill(_EXP_SERIES[0])
-    for coefficient in _EXP_SERIES[1:]:
-        series = multiply_add(series, rest, fill(coefficient))
-    return series * shift_left(rounded, 52)
+    return polynomial(_EXP_SERIES, rest) * shift_left(rounded, 52)
 
 
 @inlined
@@ -50,10 +61,30 @@ def log(x: Vector) -> Vector:
     twos = add_bits(shift_right(shifted, 52), _TWO_52_BITS) - fill(2.0**52 + 1023)
     near_one = add_bits(and_bits(shifted, 2**52 - 1), _ROOT_HALF_BITS)
     ratio = (near_one - fill(1.0)) / (near_one + fill(1.0))
-    series = fill(_ATANH_SERIES[0])
-    for coefficient in _ATANH_SERIES[1:]:
-        series = multiply_add(series, ratio * ratio, fill(coefficient))
-    return multiply_add(twos, fill(_LN2), series * ratio)
+    return multiply_add(twos, fill(_LN2), polynomial(_ATANH_SERIES, ratio * ratio) * ratio)
+
+
+@routine
+def log_gamma(x: Vector) -> Vector:
+    """Stirling's series at x + 8, stepped back down. Good to about 1e-12 for x from 1e-200 to 1e30."""
+    product = x
+    for _ in range(7):
+        x += fill(1.0)
+        product *= x
+    x += fill(1.0)
+    inverse = fill(1.0) / x
+    series = polynomial(_STIRLING, inverse * inverse) * inverse
+    return (x - fill(0.5)) * log(x) - x + fill(_HALF_LOG_TWO_PI) + series - log(product)
+
+
+@inlined
+def cosine_and_sine(x: Vector) -> tuple[Vector, Vector]:
+    """Good to about 1e-15 for angles of a few turns."""
+    half_turns = multiply_add(x, fill(1 / math.pi), fill(_ROUNDER))
+    sign = fill(1.0) - shift_left(and_bits(add_bits(half_turns, 1), 1), 62)  # that bit alone is 2.0
+    half_turns -= fill(_ROUNDER)
+    rest = multiply_add(half_turns, fill(-_PI_REST), multiply_add(half_turns, fill(-math.pi), x))
+    return polynomial(_COSINE_SERIES, rest * rest) * sign, polynomial(_SINE_SERIES, rest * rest) * rest * sign
 
 
 @inlined

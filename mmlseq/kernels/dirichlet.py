@@ -6,26 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlseq.base.coding import ROUNDING_COST
-from mmlseq.kernels.arithmetic import exp, larger, log
+from mmlseq.kernels.arithmetic import exp, larger, log, log_gamma
 from mmlseq.kernels.compiling import kernel, routine
-from mmlseq.kernels.vectors import LANES, Vector, fill, load, multiply_add, store, total
-
-_STIRLING = (1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
-_HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
-
-
-@routine
-def log_gamma(x: Vector) -> Vector:
-    """Stirling's series at x + 8, stepped back down. Good to about 1e-12 for x from 1e-200 to 1e30."""
-    product = x
-    for _ in range(7):
-        x += fill(1.0)
-        product *= x
-    x += fill(1.0)
-    inverse, series = fill(1.0) / x, fill(0.0)
-    for coefficient in _STIRLING:
-        series = multiply_add(series, inverse * inverse, fill(coefficient))
-    return (x - fill(0.5)) * log(x) - x + fill(_HALF_LOG_TWO_PI) + series * inverse - log(product)
+from mmlseq.kernels.vectors import LANES, fill, load, store, total
 
 
 class Mixture(NamedTuple):

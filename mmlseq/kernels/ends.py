@@ -6,13 +6,7 @@ import numpy as np
 
 from mmlseq.kernels.compiling import routine
 from mmlseq.kernels.emissions import FLOOR
-from mmlseq.kernels.lanes import (
-    BEGIN,
-    END,
-    FIRST_STEP,
-    N_ROWS,
-    Lanes,
-)
+from mmlseq.kernels.lanes import BEGIN, END, N_ROWS, Lanes
 from mmlseq.kernels.rows import position
 from mmlseq.kernels.vectors import LANES, fill, load_flags, store
 
@@ -20,7 +14,8 @@ from mmlseq.kernels.vectors import LANES, fill, load_flags, store
 @routine
 def open_block(
     lanes: Lanes,
-    block: np.ndarray,
+    first: int,
+    n_steps: int,
     initial: np.ndarray,
     densities: np.ndarray,
     restarts: np.ndarray,
@@ -28,9 +23,8 @@ def open_block(
     backward: np.ndarray,
 ) -> None:
     """Guess the messages at both ends of each lane, and give each lane a copy of the row that follows it."""
-    n_steps = block[END] - block[BEGIN]
     for step in range(n_steps):
-        store(restarts, step, 0, load_flags(lanes.restarts, block[FIRST_STEP] + block[BEGIN] + step))
+        store(restarts, step, 0, load_flags(lanes.restarts, first + step))
     store(restarts, n_steps, 0, fill(1.0))
     for k in range(len(initial)):
         store(predicted, 0, k, fill(initial[k]))

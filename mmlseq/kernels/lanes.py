@@ -5,11 +5,12 @@ of the sequences: row ``r`` of a block with lanes of length ``T`` is at step ``r
 spare row follows the last, and stands for whatever comes after the block.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from mmlseq.kernels.compiling import bare_kernel
+from mmlseq.base.sparse import SparseRows
 from mmlseq.kernels.vectors import LANES
 
 # The columns of a table of blocks. A sweep covers steps BEGIN to END of each lane: all of them, except in a probe.
@@ -21,7 +22,7 @@ N_COMMON_SLOTS = 4
 
 
 class Lanes(NamedTuple):
-    """Rows in lane order, and the slots that their columns feed."""
+    """The rows of some consecutive blocks in lane order, and the slots that their columns feed."""
 
     linear: np.ndarray  # (steps, columns, LANES); column 0 is 1 on real rows; missing values are 0
     centred: np.ndarray  # (steps, columns, LANES); squared about each class's own centre, which avoids cancellation
@@ -30,13 +31,20 @@ class Lanes(NamedTuple):
     weights: np.ndarray  # (steps, 1, LANES), or empty if every row counts once
     linear_slots: np.ndarray  # pairs of (linear column, slot)
     centred_slots: np.ndarray  # for each centred column: (linear column that marks it present, first of two slots)
+    sparse: SparseRows  # in row order
+    sparse_slots: tuple[int, int]  # the first, and how many
+    first_step: int  # among those of all the blocks
+    first_row: int
 
 
 def block_table(edges: np.ndarray) -> np.ndarray:
     """The blocks that lie between consecutive row numbers."""
-    sizes = edges[1:] - edges[:-1]
-    steps = sizes // LANES + 1
-    return np.array([steps.cumsum() - steps, steps, edges[:-1], sizes, 0 * steps, steps]).T.copy()
+    blocks, first_step = [], 0
+    for first, end in pairwise(edges.tolist()):
+        length = (end - first) // LANES + 1
+        blocks.append((first_step, length, first, end - first, 0, length))
+        first_step += length
+    return np.array(blocks)
 
 
 def aligned_empty(size: int) -> np.ndarray:
@@ -44,30 +52,3 @@ def aligned_empty(size: int) -> np.ndarray:
     spacious = np.empty(size + LANES)
     skip = -spacious.__array_interface__["data"][0] % 64 // 8
     return spacious[skip : skip + size]
-
-
-def empty_columns(blocks: np.ndarray, n_columns: int, dtype: type) -> np.ndarray:
-    n_steps = int(blocks[-1, FIRST_STEP] + blocks[-1, LANE_LENGTH])
-    size = n_steps * n_columns * LANES
-    return (aligned_empty(size) if dtype is float and size else np.empty(size, dtype)).reshape(
-        n_steps, n_columns, LANES
-    )
-
-
-def pack(rows: np.ndarray, blocks: np.ndarray, columns: np.ndarray, column: int, spare: float = 0) -> None:
-    """Copy one value for each row into ``columns[:, column]``, with ``spare`` after each block's last row."""
-    source = np.ascontiguousarray(rows, columns.dtype).view()
-    source.setflags(write=False)  # one compiled version serves read-only input too
-    _pack(source, blocks, columns, column, columns.dtype.type(spare))
-
-
-@bare_kernel
-def _pack(rows: np.ndarray, blocks: np.ndarray, columns: np.ndarray, column: int, spare: float) -> None:
-    for b in range(len(blocks)):
-        length, size = blocks[b, LANE_LENGTH], blocks[b, N_ROWS]
-        first_step, first_row = blocks[b, FIRST_STEP], blocks[b, FIRST_ROW]
-        for step in range(length):
-            target = columns[first_step + step, column]
-            for lane in range(LANES):
-                row = lane * length + step
-                target[lane] = rows[np.uint64(first_row + row)] if row < size else spare

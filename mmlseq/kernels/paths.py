@@ -1,4 +1,4 @@
-"""Row-by-row recursions on log densities: exact forward and backward passes, the best path, and random paths.
+"""Row-by-row recursions on log densities: exact forward and backward passes, and random paths.
 
 Logs cannot lose a path however unlikely it becomes. Arrays are (rows, classes); ``restarts`` marks each row that begins
 a sequence, and has one more entry for whatever follows the last row.
@@ -8,8 +8,7 @@ import math
 
 import numpy as np
 
-from mmlseq.kernels.compiling import bare_kernel, inlined, kernel, routine
-from mmlseq.kernels.vectors import LANES, Vector, broadcast, fill, load, store, where_above
+from mmlseq.kernels.compiling import kernel, routine
 
 _SAFE_SUM = 1e-280
 
@@ -83,55 +82,6 @@ def add_log_counts(
                 log_count = leaving[row, i] + log_transitions[i, j] + arriving[row, j]
                 if log_count > -100:
                     counts[i, j] += math.exp(log_count)
-
-
-@bare_kernel
-def extend_best_paths(
-    log_densities: np.ndarray,
-    restarts: np.ndarray,
-    log_transitions: np.ndarray,
-    log_initial: np.ndarray,
-    scores: np.ndarray,
-    pointers: np.ndarray,
-) -> int:
-    """Viterbi's recursion. ``pointers[row, j]`` is the best class for this row if the next is in class j.
-
-    ``scores[0]`` carries the best score of each class from block to block, and the other two rows are spare. Its
-    columns, and those of ``log_transitions``, are padded to whole vectors. Returns the first row that no path can
-    reach, or -1.
-    """
-    n = len(log_initial)
-    for row in range(len(log_densities)):
-        # The first vector of classes is done on the way, which spares a few classes a trip through memory.
-        top, best, highest, origin = -math.inf, 0, fill(-math.inf), fill(0.0)
-        for k in range(n):
-            scores[2, k] = score = (log_initial[k] if restarts[row] else scores[0, k]) + log_densities[row, k]
-            top, best = (score, k) if score > top else (top, best)
-            highest, origin = _better(fill(score) + load(log_transitions, k, 0), k, highest, origin)
-        if top == -math.inf:
-            return row
-        for j in range(0, n, LANES):
-            if j:
-                highest = fill(-math.inf)
-                for k in range(n):
-                    highest, origin = _better(broadcast(scores, 2, k) + load(log_transitions, k, j), k, highest, origin)
-            store(scores, 0, j, highest - fill(top))
-            store(scores, 1, j, origin)
-        for j in range(n):
-            pointers[row, j] = best if restarts[row + 1] else np.int32(scores[1, j])
-    return -1
-
-
-@inlined
-def _better(reached: Vector, k: int, highest: Vector, origin: Vector) -> tuple[Vector, Vector]:
-    return where_above(reached, highest, reached, highest), where_above(reached, highest, fill(k), origin)
-
-
-@bare_kernel
-def follow_pointers(pointers: np.ndarray, path: np.ndarray) -> None:
-    following = 0
-    for row in range(len(path) - 1, -1, -1):
-        path[row] = following = pointers[np.uint64(row), np.uint64(following)]
 
 
 @kernel

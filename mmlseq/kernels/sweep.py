@@ -1,5 +1,6 @@
 """The fast kernel: emissions, forward-backward and statistics, for any number of models and blocks in one call."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,8 @@ from mmlseq.kernels.lanes import (
 from mmlseq.kernels.posterior import combine, weigh
 from mmlseq.kernels.recursion import propagate
 from mmlseq.kernels.rows import add_rows, clear, exchange
-from mmlseq.kernels.vectors import LANES, load, store
+from mmlseq.kernels.sparse import emit_sparse, tally_sparse
+from mmlseq.kernels.vectors import HALF, LANES, load, store
 
 # How far a sweep goes, and so what it leaves in ``Rows.kept``. GIVEN reads memberships from there instead.
 DENSITIES, FORWARD_MESSAGES, BACKWARD_MESSAGES, MESSAGES, FILTERED, MEMBERSHIPS, STATISTICS, GIVEN = range(8)
@@ -52,11 +54,17 @@ class Totals(NamedTuple):
     outgoing: np.ndarray  # like Models.incoming: log messages to the next block and to the previous one
 
 
-def scratch_size(lanes: Lanes, lane_length: int, n_classes: int) -> int:
-    n_steps, n_columns = lane_length + 1, lanes.linear.shape[1]
+def scratch_size(n_columns: int, lane_length: int, n_classes: int) -> int:
+    n_steps = lane_length + 1
     return (
         (3 * n_steps + 2) * (n_classes | 1) * LANES + 2 * n_steps * LANES + (3 * n_classes + n_columns) * _CHUNK_WIDTH
     )
+
+
+def workspace(scratch: np.ndarray, lane_length: int, n_classes: int) -> np.ndarray:
+    """Where a sweep leaves a block's densities, forward messages and backward messages."""
+    shape = 3, lane_length + 1, n_classes | 1, LANES
+    return scratch[: math.prod(shape)].reshape(shape)
 
 
 @kernel
@@ -89,33 +97,42 @@ def sweep(
     memberships, leaving, arriving, columns = chunk[:n], chunk[n : 2 * n], chunk[2 * n : 3 * n], chunk[3 * n :]
     weights_by_column, sums_by_column = np.empty((n, n_columns)), np.empty((n, n_columns))
     into, out_of, initial, ones = np.empty((n, n)), np.empty((n, n)), np.empty(n), np.empty(n)
+    counts, (first_sparse, n_sparse) = np.empty((n, n)), lanes.sparse_slots
+    sparse_weights, sparse_sums = np.empty((n_sparse, n + -n % HALF)), np.empty((n_sparse, n + -n % HALF))
 
     for job in range(len(jobs)):
         model, place = jobs[job, 0], jobs[job, 3]
-        coefficients, statistics, counts = models.coefficients[model], totals.statistics[place], totals.counts[place]
+        coefficients, statistics = models.coefficients[model], totals.statistics[place]
         for k in range(n):
             initial[k], ones[k] = max(models.initial[model, k], FLOOR), 1.0
             for j in range(n if markov else 0):
                 out_of[k, j] = into[j, k] = max(models.transitions[model, k, j], FLOOR)
+                counts[k, j] = 0.0
             for column in range(n_columns):
                 weights_by_column[k, column] = sums_by_column[k, column] = 0.0
             for term in range(len(lanes.linear_slots)):
                 weights_by_column[k, lanes.linear_slots[term, 0]] += coefficients[k, lanes.linear_slots[term, 1]]
+        for column in range(n_sparse):
+            for k in range(sparse_weights.shape[1]):
+                sparse_weights[column, k] = coefficients[min(k, n - 1), first_sparse + column]
+                sparse_sums[column, k] = 0.0
 
         for b in range(jobs[job, 1], jobs[job, 2]):
             block = blocks[b]
-            first, n_steps = block[FIRST_STEP] + block[BEGIN], block[END] - block[BEGIN]
+            first, n_steps = block[FIRST_STEP] - lanes.first_step + block[BEGIN], block[END] - block[BEGIN]
             if stage == GIVEN:
                 clear(densities, n_steps, n)
                 exchange(block, rows.kept, rows.first_kept, densities, np.bool_(False))
             else:
                 emit(lanes, first, n_steps, coefficients, weights_by_column, densities)
                 add_rows(block, rows.added_rows, rows.added, densities)
+                if n_sparse:
+                    emit_sparse(lanes, block, n, sparse_weights, columns, densities)
             if stage != DENSITIES and stage != GIVEN:
                 exponentiate(densities, n_steps, n, shifts)
             if markov and stage != DENSITIES and stage != GIVEN:
                 cut = len(models.incoming) > 0
-                open_block(lanes, block, initial, densities, restarts, predicted, backward)
+                open_block(lanes, first, n_steps, initial, densities, restarts, predicted, backward)
                 if cut:
                     receive(block, models.incoming[model, b], densities, predicted)
                 for forward in (True, False):
@@ -141,6 +158,8 @@ def sweep(
                 if stage >= STATISTICS:
                     weigh(lanes, first + start, size, memberships, statistics)
                     tally(lanes, first + start, size, coefficients, memberships, columns, sums_by_column, statistics)
+                    if n_sparse:
+                        tally_sparse(lanes, block, start, size, memberships, sparse_sums)
                 if stage == STATISTICS and markov:
                     add_products(leaving, arriving, size * LANES, counts)
             if stage == DENSITIES or FILTERED <= stage < GIVEN:
@@ -153,4 +172,7 @@ def sweep(
             for term in range(len(lanes.linear_slots)):
                 statistics[k, lanes.linear_slots[term, 1]] += sums_by_column[k, lanes.linear_slots[term, 0]]
             for j in range(n if markov and stage == STATISTICS else 0):
-                counts[k, j] *= models.transitions[model, k, j]
+                totals.counts[place, k, j] += counts[k, j] * models.transitions[model, k, j]
+        for column in range(n_sparse if stage >= STATISTICS else 0):
+            for k in range(n):
+                statistics[k, first_sparse + column] += sparse_sums[column, k]

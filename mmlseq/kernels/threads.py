@@ -3,7 +3,7 @@
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -12,7 +12,6 @@ import numpy as np
 from mmlseq.kernels.lanes import aligned_empty
 
 Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 _local = threading.local()
 
@@ -26,17 +25,18 @@ def _pool(process: int, size: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(size, thread_name_prefix=f"mmlseq-{process}")
 
 
-def in_parallel(work: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> Iterator[Result]:
-    """Yield each task's result, in order. The caller's thread takes its share, which saves waking one more."""
+def in_parallel(work: Callable[[Task], None], tasks: Sequence[Task], threads: int) -> None:
+    """The first task to fail raises its error. The caller's thread takes its share, rather than wake one more."""
     for start in range(0, len(tasks), threads):
         first, *others = tasks[start : start + threads]
         futures = [_pool(os.getpid(), threads - 1).submit(work, task) for task in others]
-        yield work(first)
-        yield from (future.result() for future in futures)
+        work(first)
+        for future in futures:
+            future.result()
 
 
-def scratch(size: int) -> np.ndarray:
+def scratch(purpose: str, size: int) -> np.ndarray:
     """This thread's working memory. It is kept, since touching fresh pages costs more than a small sweep."""
-    if len(getattr(_local, "memory", ())) < size:
-        _local.memory = aligned_empty(size + size // 4)
-    return _local.memory
+    if len(getattr(_local, purpose, ())) < size:
+        setattr(_local, purpose, aligned_empty(size + size // 4))
+    return getattr(_local, purpose)

@@ -125,6 +125,23 @@ def gather(_: Any, table: Any, row: Any, columns: Any, i: Any, j: Any) -> Any:
 
 
 @intrinsic
+def down_column(_: Any, array: Any, i: Any, j: Any) -> Any:
+    """The half vector ``array[i : i + HALF, j]``. Past the end of the array, its last row is repeated."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        n_rows = builder.extract_value(context.make_array(array)(context, builder, args[0]).shape, 0)
+        result, last = ir.VectorType(_DOUBLE, HALF)(ir.Undefined), builder.sub(n_rows, _INT64(1))
+        for lane in range(HALF):
+            row = builder.add(args[1], _INT64(lane))
+            row = builder.select(builder.icmp_signed("<", row, n_rows), row, last)
+            value = builder.load(_address(context, builder, array, args[0], [row, args[2]]))
+            result = builder.insert_element(result, value, _INT32(lane))
+        return result
+
+    return _HALF(array, types.intp, types.intp), build
+
+
+@intrinsic
 def store(_: Any, array: Any, i: Any, j: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, args: Any) -> None:
         address = _address(context, builder, array, args[0], list(args[1:3]))

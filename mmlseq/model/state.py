@@ -79,6 +79,8 @@ class State:
 
     def laid_out_as(self, layout: Layout) -> "State":
         """For the same attributes with other priors, which may put them in another order."""
+        if layout is self.layout:
+            return self
         old = [self.layout.by_name[attribute.name] for attribute in layout.attributes]
         places, attributes = np.r_[tuple(a.parameters for a in old)], [a.index for a in old]
         hypothesis = replace(

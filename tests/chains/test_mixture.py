@@ -1,6 +1,7 @@
 import json
 import math
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise, product
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
+from scipy.special import logsumexp, softmax
 from scipy.stats import dirichlet_multinomial, spearmanr
 
 import mmlseq
@@ -20,6 +23,9 @@ from mmlseq.chains.family import Chain
 from mmlseq.chains.population import Population, Restaurants
 from mmlseq.chains.shrinkage import CONCENTRATIONS, LEVEL, N_OWN
 from mmlseq.chains.walks import Walks
+from mmlseq.engine.layout import Layout
+from mmlseq.engine.problem import lone_class
+from mmlseq.engine.shard import Shard
 
 small_data = st.lists(st.lists(st.sampled_from("abcd"), max_size=9), min_size=1, max_size=12).filter(any)
 
@@ -243,3 +249,29 @@ def test_copies_of_a_class_are_no_cheaper_than_the_class():
         return copies * (family.cost(parameters, part, np.array(1 / copies)) + family.misfit(parameters, part))
 
     assert length(1) < min(length(2), length(5), length(50))
+
+
+@pytest.mark.parametrize("n_classes", [1, 2, 4, 5, 9])
+def test_a_pass_over_sparse_counts_matches_scipy(n_classes):
+    random = np.random.default_rng(n_classes)
+    walks = Walks.of([list(random.choice(list("abcde"), size)) for size in random.integers(1, 9, 9_000)])
+    family = Chain(cells := Cells(Population.of(walks)))
+    counts = cells.count(walks)
+    spans, columns, values = counts.sparse
+    matrix = csr_array((values.astype(float), columns, np.r_[0, spans[:, 1]]), (len(walks), len(cells)))
+    shard = Shard(Layout({"chain": family}), [counts], np.ones(len(walks) + 1, bool), threads=2)
+    parameters, abundances = random.normal(size=(1, n_classes, family.n_parameters)), np.full(n_classes, 1 / n_classes)
+    hypothesis = replace(lone_class(shard.layout, parameters), initial=abundances[None])
+    joint = matrix @ parameters[0, :, :LEVEL].T + np.log(abundances)
+    sums = shard.sweep(hypothesis)
+    assert sums.log_likelihood[0] == pytest.approx(logsumexp(joint, axis=1).sum() + counts.shared.sum())
+    np.testing.assert_allclose(sums.statistics[0, :, -len(cells) :], softmax(joint, axis=1).T @ matrix)
+
+
+@pytest.mark.parametrize("counts", [(900, 0, 0), (30, 2, 0), (60, 30, 10), (5400, 5000, 4600), (10**6, 990_000, 10**6)])
+def test_the_concentration_is_the_best_of_them_all(counts):
+    family, counts = Chain(Cells(Population.of(Walks.of([["a"], ["b"], ["c"]] * 40)))), np.array(counts)
+    pseudocounts, n = CONCENTRATIONS[:, None] / 3 * np.ones(3), counts.sum()
+    in_use = (counts / (counts + pseudocounts + 1)).sum(1) - n / (n + CONCENTRATIONS + 1)
+    lengths = ROUNDING_COST * np.maximum(in_use, 0) - dirichlet_multinomial.logpmf(counts, pseudocounts, n)
+    assert family.estimate(np.r_[1.0, counts])[LEVEL] == lengths.argmin()

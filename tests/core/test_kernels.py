@@ -1,6 +1,7 @@
 """The fast kernel against hmmlearn and against the exact pass, on shapes that stress its lanes and blocks."""
 
 import tracemalloc
+from unittest import mock
 
 import numba
 import numpy as np
@@ -12,11 +13,13 @@ from scipy.special import logsumexp, xlogy
 
 from mmlseq import Gaussian, Model
 from mmlseq.base.coding import ROUNDING_COST, adaptive_length, cells_in_use
+from mmlseq.engine import decoding
 from mmlseq.engine.exact import exact_pass
 from mmlseq.engine.passes import Pass
 from mmlseq.engine.tables import TableSource, adapted
 from mmlseq.kernels import arithmetic, vectors
 from mmlseq.kernels.dirichlet import Mixture, estimate_rows
+from mmlseq.kernels.packing import resolve_angles
 from mmlseq.kernels.stationary import stationary
 from mmlseq.kernels.sweep import STATISTICS
 
@@ -63,6 +66,15 @@ def test_vector_exp_and_log_match_numpy():
     apply(x, exps, logs)
     np.testing.assert_allclose(exps, np.exp(x), rtol=1e-15)
     np.testing.assert_allclose(logs, np.log(exps), rtol=1e-15)
+
+
+def test_vector_cosine_and_sine_match_numpy():
+    angles = np.r_[np.random.default_rng(0).uniform(-8 * np.pi, 8 * np.pi, 3968), np.arange(-16, 16) * np.pi / 2]
+    columns = np.ones((500, 3, 8))
+    columns[:, 1] = angles.reshape(-1, 8)
+    resolve_angles(columns, 1, 0)
+    np.testing.assert_allclose(columns[:, 1].ravel(), np.cos(angles), rtol=0, atol=1e-15)
+    np.testing.assert_allclose(columns[:, 2].ravel(), np.sin(angles), rtol=0, atol=1e-15)
 
 
 @pytest.mark.parametrize(
@@ -114,6 +126,9 @@ def test_fast_pass_equals_exact_pass(seed, n_classes, lengths, spread, shape):
     np.testing.assert_allclose(fast.masses, exact.masses, rtol=1e-7, atol=1e-7)
     assert fast.counts.sum() == pytest.approx(sum(lengths) - len(lengths))
     assert fast.starts.sum() == pytest.approx(len(lengths))
+    in_lanes = model.decode(rows, lengths=lengths)
+    with mock.patch.object(decoding, "_MOST_IN_LANES", 0):
+        np.testing.assert_array_equal(in_lanes, model.decode(rows, lengths=lengths))
 
 
 def test_path_that_both_scaled_passes_would_lose():

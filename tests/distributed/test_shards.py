@@ -97,12 +97,12 @@ def test_short_memory_and_moved_shards_change_no_bit(monkeypatch):
         (shards, _), hypothesis = both(MODEL, rows_of(MODEL, [900]), [])
     roomy = shards.sweep(hypothesis)
     held = dask.compute(*shards.shards)
-    assert all(shard.ready is not None for shard in held)
+    assert all(shard.ready.slabs.kept for shard in held)
     assert pickle.loads(pickle.dumps(held[0])).ready is None
     monkeypatch.setattr(stored, "memory_in_use", lambda: 0.65)
     for _ in range(2):
         assert np.array_equal(shards.sweep(hypothesis).statistics, roomy.statistics)
-    assert all(shard.ready is None for shard in held)
+    assert not any(shard.ready.slabs.kept for shard in held)
 
 
 def test_every_family_is_the_same_in_shards():
@@ -130,7 +130,7 @@ def test_values_are_stored_without_loss(digits, size):
     values[5] = np.nan
     compact = stored.Compact.of(values)
     assert compact.codes.itemsize == size
-    np.testing.assert_array_equal(compact.rows(slice(None)), values)
+    np.testing.assert_array_equal(compact[:], values)
 
 
 @pytest.mark.parametrize("size", [300, 5000])

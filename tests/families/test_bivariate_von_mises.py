@@ -43,7 +43,7 @@ def brute_log_density(parameters, phi, psi):
 
 
 def statistics_of(values):
-    return np.array([len(values), *(feature.sum() for feature in FINE.features(values).linear)])
+    return np.array([len(values), *(wave(x).sum() for x in FINE.features(values).angles for wave in (np.cos, np.sin))])
 
 
 def simulate(parameters, n, seed=0):

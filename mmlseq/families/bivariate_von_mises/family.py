@@ -81,11 +81,9 @@ class BivariateVonMises(Family):
         return side_by_side(*[radians(column, self.unit) for column in columns])
 
     def features(self, values: np.ndarray) -> Features:
-        known = np.count_nonzero(~np.isnan(values), axis=1)
-        first, second = np.where(known == 2, values.T, np.nan)
+        first, second = values.T
         angles = first, second, first + second, first - second
-        linear = tuple(wave(angle) for angle in angles for wave in (np.cos, np.sin))
-        return Features(known == 2, linear=linear, irregular=known == 1)
+        return Features(~np.isnan(angles[2]), angles=angles, irregular=np.isnan(first) != np.isnan(second))
 
     def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray | float:
         return ~np.isnan(values) @ np.log(self.steps) if coded else 0.0

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
-from mmlseq.engine.exact import best_path
+from mmlseq.engine.decoding import best_path
 from mmlseq.model.applying.reading import reading
 from mmlseq.model.sources import is_partitioned, require_dask
 

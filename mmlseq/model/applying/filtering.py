@@ -40,6 +40,9 @@ class Recursion:
         regular, slot = coefficients[0], 1
         if features.centred is not None:
             regular, slot = regular + coefficients[2] * (features.centred[:, None] - coefficients[1]) ** 2, 3
+        for angle in features.angles:
+            regular = regular + np.c_[np.cos(angle), np.sin(angle)] @ coefficients[slot : slot + 2]
+            slot += 2
         if features.symbols is not None:
             regular = regular + coefficients[slot + len(features.linear) + np.maximum(features.symbols, 0)]
         densities = np.where(features.present[:, None], regular, 0.0)
