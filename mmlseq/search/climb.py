@@ -20,7 +20,7 @@ from mmlseq.search.moves import DELETED, Reduction
 from mmlseq.search.record import Record
 from mmlseq.search.trials import Split, Trials
 
-_TRIAL_ROWS, _SCREENING_ROWS = 250_000, 50_000
+_TRIAL_ROWS, _SCREENING_ROWS, _UNFOLDING_ROWS = 250_000, 50_000, 1_000
 _CLOSE_ENOUGH = 1e-4  # between messages that cross a cut; the final fit is priced exactly
 _MANY_CLASSES = 12
 _ROUNDS_WITHOUT_GAIN = 3
@@ -28,7 +28,7 @@ _SHARE_SPLIT, _SHARE_SCREENED = 0.4, 0.25  # of many classes, in a round
 _DEAR_PASS = 5e8  # rows times classes squared; past this, rounds are smaller, and the first to gain little is the last
 _USUAL_EFFORT = 2e6  # passes times classes squared; past this too, and a round must gain ever more to earn another
 _SEEDS, _TRIAL_PASSES = 5, 8
-_PIECES = 10  # the class count that shattering aims for
+_PIECES, _PLACES = 10, 16  # the class counts that shattering and unfolding aim for
 _HORIZON = 15  # passes for which a rival is trusted to go on gaining at its present rate
 # These are in units of what a class costs to state.
 _WORTHWHILE_GAIN = 0.25
@@ -81,21 +81,24 @@ class Climb:
             fit = grown if self._better(grown, best, -_NEAR_MISS * _class_cost(best)) else best
 
     def _escapes(self, fit: Fit, order: int) -> Iterator[Fit]:
-        """One more class; then, if that came close, another one or two more; then many more."""
+        """One more class; then, if that came close, another one or two more; then many more; then a fresh start."""
         if (grown := self.grow(fit, order, again=False)) is None:
             return
         yield self._prune_if_hopeful(grown, fit)
-        shortfall = (grown.length - fit.length) / _class_cost(grown)
+        shortfall = math.inf if _futile(grown, fit) else (grown.length - fit.length) / _class_cost(grown)
         for start, nearness in ((fit, _NEAR_MISS), (grown, _VERY_NEAR_MISS)):
             if shortfall < nearness and (further := self.grow(start, order, again=True)) is not None:
                 yield self._prune_if_hopeful(further, fit)
         if (shattered := self._shatter(fit, order)) is not None:
             yield self._prune_if_hopeful(shattered, fit)
+        if order and (unfolded := self._unfold(fit)) is not None:
+            yield self.prune(unfolded, fit)
 
     def _prune_if_hopeful(self, grown: Fit, fit: Fit) -> Fit:
         """Pruning is wasted on splits that all paid well, and on those that found next to nothing."""
         gain = (fit.length - grown.length) / (grown.n_classes - fit.n_classes) / _class_cost(grown)
-        paid_well, hopeless = gain >= (0.25 if self.dear(grown) else 1), not _many(fit) and gain <= -_HOPELESS_LOSS
+        paid_well = gain >= (0.25 if self.dear(grown) else 1)
+        hopeless = not _many(fit) and (gain <= -_HOPELESS_LOSS or _futile(grown, fit))
         if grown.n_classes > self.settings.most or not (paid_well or hopeless):
             return self.prune(grown, back_to=None if _many(fit) else fit)
         return grown
@@ -110,7 +113,27 @@ class Climb:
         pieces = np.minimum(pieces, np.maximum(fit.sums.masses[0] // 10, 1)).astype(int)
         if pieces.max() == 1 or self.problem.layout.n_slots > self.sample.n_rows:
             return None
-        grown = self.race(moves.shatter(self.problem, self.sample, fit, order, pieces, self.random), math.inf, 10)
+        shattered = moves.shatter(self.problem, self.sample, fit, order, pieces, self.random)
+        worth_pruning = fit.length + _HOPELESS_LOSS * _class_cost(fit) * (shattered.n_classes - fit.n_classes)
+        grown = self.race(shattered, worth_pruning if fit.n_classes >= self.settings.fewest else math.inf, 10)
+        self.record.note("split", grown, self._better(grown, fit))
+        return grown
+
+    def _unfold(self, fit: Fit) -> Fit | None:
+        """It is raced only if, before any re-estimation, it explains a stretch of rows better than the fit does."""
+        sample = self.sample
+        if sample.n_rows > _UNFOLDING_ROWS:
+            first = self.random.integers(sample.n_rows - _UNFOLDING_ROWS)
+            rows = np.arange(first, first + _UNFOLDING_ROWS)
+            sample = sample.subset(rows, np.r_[True, sample.restarts[rows[1:]], True])
+        count = min(_PLACES, sample.n_rows // 10)
+        if self.problem.rules is not None or count <= fit.n_classes or self.problem.layout.n_slots > sample.n_rows:
+            return None
+        unfolded = moves.unfold(self.problem, sample, count, self.random)
+        before, after = (sample.rough_log_likelihoods(each, _CLOSE_ENOUGH)[0] for each in (fit.hypothesis, unfolded))
+        if after - before < 2 * unfolded.n_classes:
+            return None
+        grown = self.race(unfolded, math.inf, 10)
         self.record.note("split", grown, self._better(grown, fit))
         return grown
 
@@ -127,6 +150,8 @@ class Climb:
             descent.step()
             self._effort += len(descent.lengths) * _pass_cost(rivals) / _USUAL_EFFORT
             lengths, rates = descent.lengths, descent.rates
+            if done == 2 and (lengths - 2 * _HORIZON * descent.latest_gains).min() > target:
+                break
             hopes, leader = lengths - rates * min(most_passes - done, _HORIZON), lengths.argmin()
             chasing = np.argsort(hopes, kind="stable")[: max(1, len(rivals) * 6 // (done + 2))]
             chasing = chasing[(hopes[chasing] < min(target, lengths[leader]) - 0.1) & (chasing != leader)]
@@ -144,14 +169,14 @@ class Climb:
             return None
         parent = fit if fit.order == order else Fit(moves.reorder(fit, order), fit.sums, fit.parts)
         trials = Trials(self.problem, self.sample, parent.hypothesis, self.random)
-        harder = again and not _many(fit)
-        splits = trials.splits(classes, max(_SEEDS, 8 // n) + 4 * harder, _TRIAL_PASSES + 4 * harder)
+        n_seeds = max(_SEEDS, 8 // n) + 4 * (again and not _many(fit))
+        splits = trials.splits(classes, n_seeds, _TRIAL_PASSES + 4 * (again or _many(fit)))
         if not splits and n >= settings.fewest:
             return None
         groups = self._groups(splits, fit, again) if splits else [[moves.copy_split(fit, int(classes[0]))]]
         forced = _many(fit) or not settings.fewest <= n < settings.most
         rivals = Hypotheses.join([moves.split(parent, group) for group in groups])
-        grown = self.race(rivals, math.inf if forced else fit.length, 16 if _many(fit) else 80)
+        grown = self.race(rivals, math.inf if forced else fit.length, 24 if _many(fit) else 80)
         self.record.note("split", grown, self._better(grown, fit))
         return grown
 
@@ -159,8 +184,8 @@ class Climb:
         """The sets of splits to race, all of one size."""
         n, room = fit.n_classes, max(1, self.settings.most - fit.n_classes)
         best = sorted({s.parent: s for s in reversed(splits)}.values(), key=lambda s: -s.gain)
-        price = 9 + fit.parts["transitions"] / n
-        sure = [] if again else [s for s in best if s.gain > max(price, best[0].gain / 20)][:room]
+        doubt = 9 + fit.parts["transitions"] / n / 5
+        sure = [] if again else [s for s in best if s.gain > max(doubt, best[0].gain / 20)][:room]
         if _many(fit):
             size = round(n * _SHARE_SPLIT / (2 if self.dear(fit) else 1))
             shuffled = sorted(best, key=lambda s: self.random.normal(0, _NOISE * _class_cost(fit)) - s.gain)
@@ -175,11 +200,12 @@ class Climb:
         if len(copies := moves.copies(fit)[: max(fit.n_classes - self.settings.fewest, 0)]) > 1:
             fit = self._reduce(fit, [copies], fit.length)
         while fit.n_classes > self.settings.fewest:
-            reductions = moves.likely_reductions(self.problem, fit, max(3, round(fit.n_classes * _SHARE_SCREENED)))
-            if not reductions:
+            shattered = back_to is not None and fit.n_classes > back_to.n_classes + 2
+            count = fit.n_classes if shattered else max(3, round(fit.n_classes * _SHARE_SCREENED))
+            if not (reductions := moves.likely_reductions(self.problem, fit, count)):
                 break
             target = math.inf if fit.n_classes > self.settings.most else fit.length
-            if _many(fit):
+            if shattered or _many(fit):
                 group = self._screen(fit, reductions)
                 reduced = self._reduce(fit, [group], target)
                 if reduced is fit and len(group) > 1:
@@ -228,6 +254,15 @@ def _many(fit: Fit) -> bool:
     return fit.n_classes >= _MANY_CLASSES
 
 
+def _futile(grown: Fit, fit: Fit) -> bool:
+    """Whether a new class or two repay under a fifth of their cost. A mere copy is cheap, and so seems a near miss.
+
+    In a chain, copies may yet come apart by their neighbours.
+    """
+    added = max(_first_part(grown) - _first_part(fit), 0)
+    return not grown.order and grown.n_classes <= fit.n_classes + 2 and grown.length - fit.length > 0.8 * added
+
+
 def _pass_cost(hypotheses: Hypotheses) -> int:
     """For each row, in multiplications by a transition probability. A density takes about fifteen."""
     return hypotheses.n_classes * (hypotheses.n_classes * hypotheses.order + 15)
@@ -239,4 +274,4 @@ def _first_part(fit: Fit) -> float:
 
 def _class_cost(fit: Fit) -> float:
     """Nits in the first part for each class: the scale of what one move can gain or lose."""
-    return _first_part(fit) / fit.n_classes
+    return (_first_part(fit) - fit.parts["structure"] + math.log(2)) / fit.n_classes

@@ -47,8 +47,7 @@ def extrapolate(layout: Layout, now: Sums, before: Sums, momentum: np.ndarray) -
     shrinking = np.maximum(before.masses - now.masses, 1e-12)
     pace = np.minimum(momentum[:, None], 0.5 * now.masses / shrinking)[..., None]
     statistics = now.statistics + pace * (now.statistics - before.statistics)
-    if len(slots := layout.positive_slots):
-        statistics[..., slots] = np.maximum(statistics[..., slots], now.statistics[..., slots] / 2)
+    np.maximum(statistics, now.statistics / 2, out=statistics, where=layout.positive_slots)
     for attribute in layout.may_overshoot:
         ahead, current = statistics[..., attribute.slots], now.statistics[..., attribute.slots]
         np.copyto(ahead, current, where=np.expand_dims(attribute.family.overshoots(ahead, current), -1))
@@ -91,6 +90,10 @@ class Descent:
         if self._trace.shape[1] <= _WINDOW:
             return np.full(len(self.lengths), _UNKNOWN)
         return (self._trace[:, 0] - self.lengths) / _WINDOW
+
+    @property
+    def latest_gains(self) -> np.ndarray:
+        return self._trace[:, -2] - self.lengths
 
     def keep(self, models: np.ndarray) -> None:
         self.best, self.best_sums, self.lengths = self.best[models], self.best_sums[models], self.lengths[models]

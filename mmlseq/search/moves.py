@@ -11,13 +11,14 @@ from mmlseq.engine.hypothesis import Hypotheses, Sums
 from mmlseq.engine.problem import Problem
 from mmlseq.engine.shard import Shard
 from mmlseq.search.descent import Fit
-from mmlseq.search.seeds import cells
+from mmlseq.search.seeds import cells, coordinates_of
 from mmlseq.search.trials import Split, drawn_path
 
 # A reduction is (class, the class that it joins), or (class, DELETED).
 DELETED = -1
 Reduction = tuple[int, int]
 _MOST_SLOTS = 2**22  # over all the rivals that a move prepares
+_MEMORY = 8  # rows
 
 
 def split(fit: Fit, splits: Sequence[Split]) -> Hypotheses:
@@ -52,17 +53,27 @@ def shatter(
     problem: Problem, sample: Shard, fit: Fit, order: int, pieces: np.ndarray, random: np.random.Generator
 ) -> Hypotheses:
     """Cut class k into ``pieces[k]`` at once. Evenly spaced classes look like one until nearly all are found."""
-    old, attributes = fit.hypothesis, problem.layout.attributes
+    old = fit.hypothesis
     path, parents = drawn_path(problem, sample, old, random), np.repeat(np.arange(len(pieces)), pieces)
     labels = (np.cumsum(pieces) - pieces)[path]
     for k in np.flatnonzero(pieces > 1):
         if len(rows := np.flatnonzero(path == k)):
-            coordinates = np.hstack([a.family.coordinates(sample.values[a.index][rows], random) for a in attributes])
-            labels[rows] += cells(coordinates, pieces[k], random)
-    n, linked = len(parents), ~sample.restarts[1:-1]
-    statistics = sample.tally(old.with_classes(parents), np.eye(n)[labels])
+            labels[rows] += cells(coordinates_of(problem.layout, sample, rows, random), pieces[k], random)
+    return _from_labels(problem, sample, old.with_classes(parents), labels, order)
+
+
+def unfold(problem: Problem, sample: Shard, count: int, random: np.random.Generator) -> Hypotheses:
+    """Classes of rows whose recent past is alike. The places in a cycle pay only once nearly all are classes."""
+    labels = cells(coordinates_of(problem.layout, sample, slice(None), random), count, random, _MEMORY)
+    used, labels = np.unique(labels, return_inverse=True)
+    return _from_labels(problem, sample, problem.first_hypothesis(1).with_classes(0 * used), labels, 1)
+
+
+def _from_labels(problem: Problem, sample: Shard, rough: Hypotheses, labels: np.ndarray, order: int) -> Hypotheses:
+    n, linked = rough.n_classes, ~sample.restarts[1:-1]
+    statistics = sample.tally(rough, np.eye(n)[labels])
     counts = np.bincount((labels[:-1] * n + labels[1:])[linked], minlength=n * n).reshape(1, n, n) + 0.5
-    return problem.estimate(Sums(statistics, counts if order else None, np.zeros(1)), old.roles[:, parents])[0]
+    return problem.estimate(Sums(statistics, counts if order else None, np.zeros(1)), rough.roles)[0]
 
 
 def _shares(counts: np.ndarray | None, weights: np.ndarray) -> np.ndarray:

@@ -2,8 +2,17 @@
 
 import numpy as np
 
+from mmlseq.engine.layout import Layout
+from mmlseq.engine.shard import Shard
+
 _DOUBT = 0.05  # a guess is softened, so that EM can still move any row
 _MOST_COORDINATES = 64
+_FADING = 0.75
+
+
+def coordinates_of(layout: Layout, shard: Shard, rows: slice | np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """(rows, any) numbers for the layout's attributes, which are the shard's first."""
+    return np.hstack([a.family.coordinates(shard.values[a.index][rows], random) for a in layout.attributes])
 
 
 def partitions(
@@ -78,18 +87,22 @@ def _running_mean(values: np.ndarray, width: int) -> np.ndarray:
     return np.convolve(values, np.ones(width))[width // 2 : width // 2 + len(values)]
 
 
-def cells(coordinates: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-    """Each row's cell among ``count``, by a few rounds of k-means from centres that are drawn far apart."""
-    z = _standardised(coordinates.T[:_MOST_COORDINATES])
+def cells(coordinates: np.ndarray, count: int, random: np.random.Generator, memory: int = 1) -> np.ndarray:
+    """Each row's cell among ``count``, by a few rounds of k-means from centres that are drawn far apart.
+
+    A row is known by the last ``memory`` rows, of which the older count for less.
+    """
+    z = _standardised(coordinates.T[: _MOST_COORDINATES // memory])
+    z = np.vstack([_FADING**lag * np.roll(z, lag, axis=1) for lag in range(memory)])
     distances = np.empty((count, z.shape[1]))
-    nearest = np.ones(z.shape[1])
+    nearest, squares = np.ones(z.shape[1]), np.einsum("ir,ir->r", z, z)
     for cell in range(count):
         weights = np.cumsum(nearest**2)
         row = min(np.searchsorted(weights, random.random() * weights[-1]), len(weights) - 1)
-        distances[cell] = ((z - z[:, row, None]) ** 2).sum(0)
-        nearest = distances[: cell + 1].min(0)
+        distances[cell] = squares + squares[row] - 2 * np.einsum("i,ir->r", z[:, row], z)
+        nearest = np.minimum(nearest, distances[cell]) if cell else distances[0]
     for _ in range(3):
-        members = distances.argmin(0) == np.arange(count)[:, None]
+        members = (distances.argmin(0) == np.arange(count)[:, None]).astype(float)
         centres = np.einsum("kr,ir->ki", members, z) / np.maximum(members.sum(1, keepdims=True), 1)
         distances = (centres**2).sum(1, keepdims=True) - 2 * np.einsum("ki,ir->kr", centres, z)
     return distances.argmin(0)

@@ -20,7 +20,7 @@ from mmlseq.engine.shard import Shard
 from mmlseq.families import Categorical
 from mmlseq.kernels.sweep import GIVEN, STATISTICS
 from mmlseq.search.descent import extrapolate
-from mmlseq.search.seeds import partitions
+from mmlseq.search.seeds import coordinates_of, partitions
 
 _ROUGH = 1e-2  # tolerance between messages; a trial only ranks candidates
 _SETTLED = 0.05  # nits
@@ -30,7 +30,7 @@ _MOST_SLOTS = 2**19  # over all the trials that run side by side
 
 class Split(NamedTuple):
     parent: int
-    gain: float  # nits that the trial expects it to save, before paying for a row and a column of transitions
+    gain: float  # nits that the trial expects it to save
     parameters: np.ndarray  # (2, parameters)
     weights: np.ndarray  # (2,): each half's share of the parent
     arrivals: np.ndarray | None  # (2, classes + 1): counts of runs entered from each class, and at a sequence's start
@@ -49,7 +49,9 @@ class _Neighbour(Categorical):
         return smoothed / smoothed.sum(-1, keepdims=True)
 
     def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
-        return np.zeros(statistics.shape[:-1])  # about the same for every split, so it is left to the caller
+        """Roughly that of a row or a column of transitions: more for a class with many neighbours, or many rows."""
+        counts = np.maximum(statistics[..., 1:], 0) * share[..., None]
+        return 0.5 * (np.log1p(counts) + counts / (counts + 1)).sum(-1)
 
 
 def drawn_path(problem: Problem, sample: Shard, hypothesis: Hypotheses, random: np.random.Generator) -> np.ndarray:
@@ -64,7 +66,6 @@ class Trials:
     def __init__(self, problem: Problem, sample: Shard, hypothesis: Hypotheses, random: np.random.Generator) -> None:
         self.problem, self.hypothesis, self.random = problem, hypothesis, random
         self.scale = problem.data.n_rows / sample.n_rows
-        n = hypothesis.n_classes
         n, path = hypothesis.n_classes, drawn_path(problem, sample, hypothesis, random)
         rows = np.argsort(path.astype(np.uint16), kind="stable")
         self.sizes = np.bincount(path, minlength=n)
@@ -118,13 +119,11 @@ class Trials:
 
     def _seeded(self, classes: np.ndarray, n_seeds: int) -> Sums:
         """The sums of each first guess, seed by seed."""
-        attributes = self.problem.layout.attributes
-        values = self.shard.values
         first_half = np.zeros((n_seeds, self.shard.n_rows))
         for k in classes:
             rows = slice(*self.firsts[k : k + 2])
             context = None if self.context is None else self.context[:, rows]
-            coordinates = np.hstack([a.family.coordinates(values[a.index][rows], self.random) for a in attributes])
+            coordinates = coordinates_of(self.problem.layout, self.shard, rows, self.random)
             first_half[:, rows] = partitions(coordinates, context, n_seeds, self.random)
         parameters = np.ones((len(classes), 2, self.layout.n_parameters))
         parameters[..., : self.problem.layout.n_parameters] = self.hypothesis.parameters[0, classes, None]

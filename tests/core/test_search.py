@@ -113,3 +113,10 @@ def test_a_converted_and_rounded_grid_makes_no_classes():
     model = mmlseq.fit(((fahrenheit - 32) / 1.8).round(1), {0: Gaussian()})
     assert model.n_classes == 1
     assert model.attributes[0].accuracy == pytest.approx(1 / 1.8, rel=0.03)
+
+
+@pytest.mark.parametrize("cycle", ["aaaabbbb", "abcabd", "aaaaaaab", "abracadabra"])
+def test_each_place_in_a_cycle_becomes_a_class(cycle):
+    model = mmlseq.fit(pd.DataFrame({"symbol": list(cycle * 60)}))
+    assert model.n_classes == len(cycle)
+    assert model.transitions.max(1).min() > 0.95
