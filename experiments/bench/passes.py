@@ -1,5 +1,6 @@
 """One EM pass through ``Model.refit`` against the peers, and the other calls against hmmlearn's."""
 
+import itertools
 import tracemalloc
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -73,12 +74,12 @@ def other_data(n_rows: int) -> None:
 
 def other_calls(sizes: Sequence[int]) -> None:
     results = []
-    for n in (2, 8, 32):
-        model = gaussian_model(n, 2)
+    for n, width in itertools.product((2, 8, 32), (1, 2)):
+        model = gaussian_model(n, width)
         peer = _peers.as_hmmlearn(model)
         for size in sizes:
             rows, drawn = rows_of(model, [size]), min(size, 10_000)  # hmmlearn draws row by row, at a steady rate
-            result: dict[str, Any] = {"classes": n, "rows": size}
+            result: dict[str, Any] = {"classes": n, "attributes": width, "rows": size}
             for ours, theirs in (("decode", "predict"), ("memberships", "predict_proba"), ("code_lengths", "score")):
                 calls = partial(getattr(peer, theirs), rows), partial(getattr(model, ours), rows)
                 result[ours] = seconds(calls[0], 0.2) / seconds(calls[1], 0.2)
@@ -96,13 +97,15 @@ def large(n_rows: int) -> None:
         one, two = (our_pass(model, rows_of(model, lengths), lengths, threads) for threads in (1, 2))
         results.append({"classes": n, "one thread": one, "two": two, "ratio": one / two})
     show(f"Nanoseconds a row on {lengths.sum():,} rows", results)
-    rows = rows_of(model, [n_rows])
-    tracemalloc.start()
-    model.refit(rows, max_iter=2, tol=0)
-    print(
-        f"Refitting {n_rows:,} rows with 32 classes: {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB above the input"
-    )
-    tracemalloc.stop()
+    waves: dict[Any, Any] = {i: {"mean": p["mean"] % 3, "kappa": 9 / p["sd"]} for i, p in model.parameters.items()}
+    angular = mmlseq.Model.from_parameters(dict.fromkeys(waves, mmlseq.VonMises("radians")), waves, model.transitions)
+    for name, each in (("reals", model), ("angles", angular)):
+        rows = rows_of(each, [n_rows])
+        tracemalloc.start()
+        each.refit(rows, max_iter=2, tol=0)
+        peak = tracemalloc.get_traced_memory()[1] / 1e6
+        print(f"Refitting {n_rows:,} rows of two {name} with 32 classes: {peak:.0f} MB above the input")
+        tracemalloc.stop()
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -21,6 +21,7 @@ from mmlseq.search.record import Record
 from mmlseq.search.trials import Split, Trials
 
 _TRIAL_ROWS, _SCREENING_ROWS, _UNFOLDING_ROWS = 250_000, 50_000, 1_000
+_ROWS_TO_GAMBLE_ON = 1_000_000  # past this, only splits that gained in their trials are raced
 _CLOSE_ENOUGH = 1e-4  # between messages that cross a cut; the final fit is priced exactly
 _MANY_CLASSES = 12
 _ROUNDS_WITHOUT_GAIN = 3
@@ -171,6 +172,8 @@ class Climb:
         trials = Trials(self.problem, self.sample, parent.hypothesis, self.random)
         n_seeds = max(_SEEDS, 8 // n) + 4 * (again and not _many(fit))
         splits = trials.splits(classes, n_seeds, _TRIAL_PASSES + 4 * (again or _many(fit)))
+        if self.problem.data.n_rows > _ROWS_TO_GAMBLE_ON and n >= settings.fewest:
+            splits = [split for split in splits if split.gain > 0]
         if not splits and n >= settings.fewest:
             return None
         groups = self._groups(splits, fit, again) if splits else [[moves.copy_split(fit, int(classes[0]))]]

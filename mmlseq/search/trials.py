@@ -168,7 +168,9 @@ class Trials:
         entropy = sums.log_likelihood + layout.misfits(halves.parameters, statistics).sum((1, 2))
         links = sums.masses if sums.counts is None else sums.counts
         cost += 0.5 * np.log1p(links.min(-1) * shares.mean(1, keepdims=links.ndim > 2)).reshape(len(links), -1).sum(1)
-        return (whole_misfit - misfit + entropy) * np.sqrt(self.scale) + whole_cost - cost
+        saving = whole_misfit - misfit + entropy
+        # Chance alone saves up to about a nit for each parameter, and that part would not grow with more rows.
+        return saving + np.maximum(saving - layout.n_parameters - 2, 0) * (np.sqrt(self.scale) - 1) + whole_cost - cost
 
     def _best(self, statistics: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The misfit and the cost of the best parameters: a half's own, or the population's."""
