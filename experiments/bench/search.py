@@ -4,6 +4,8 @@ import multiprocessing
 import os
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,7 +32,15 @@ def _snob_fit(path: Path) -> tuple[int, float, float]:
 
 
 def snob_fit(path: Path) -> tuple[int, float, float]:
-    """Factor Snob's number of leaf classes, its nits and its seconds."""
+    """Factor Snob's number of leaf classes, its nits and its seconds. Now and then it crashes, and is run again."""
+    for _ in range(2):
+        with suppress(BrokenProcessPool):
+            return _apart(path)
+        print(f"Snob crashed on {path.name}")
+    return _apart(path)
+
+
+def _apart(path: Path) -> tuple[int, float, float]:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as apart:
         return apart.submit(_snob_fit, path).result()
 

@@ -17,9 +17,9 @@ def lattice_constant(dimension: int) -> float:
     return _LATTICE_CONSTANTS[min(dimension, len(_LATTICE_CONSTANTS)) - 1]
 
 
-def block_cost(log_prior: ArrayLike, log_fisher: ArrayLike, dimension: int) -> np.ndarray:
+def block_cost(log_prior: np.ndarray | float, log_fisher: np.ndarray | float, dimension: int) -> np.ndarray:
     """Wallace and Freeman's cost of a block of parameters, in the form that stays positive when data are few."""
-    log_cells = np.subtract(log_fisher, np.multiply(2, log_prior)) + dimension * math.log(lattice_constant(dimension))
+    log_cells = log_fisher - (2 * log_prior - dimension * math.log(lattice_constant(dimension)))
     return 0.5 * (np.logaddexp(0, log_cells) + dimension)
 
 

@@ -54,7 +54,7 @@ class Rows:
 
     def code_lengths(self) -> np.ndarray:
         """Needs the "coded" messages."""
-        return np.maximum(-self.shard.log_densities(self.hypothesis, True, as_ends(self.incoming.get("coded"))), 0)
+        return self.shard.code_lengths(self.hypothesis, as_ends(self.incoming.get("coded")))
 
     def path(self) -> np.ndarray:
         """Needs the "path" messages."""

@@ -87,11 +87,12 @@ class Problem:
 
     def price(self, hypotheses: Hypotheses, sums: Sums) -> dict[str, np.ndarray]:
         """Each part of the message, given the sums from a pass with these very hypotheses."""
-        costs = self.layout.costs(hypotheses.parameters, sums.statistics, sums.shares)
+        shares = sums.shares
+        costs = self.layout.costs(hypotheses.parameters, sums.statistics, shares)
         bound = self.apply_rules(hypotheses.parameters.copy(), costs, sums, hypotheses.roles)
         members = hypotheses.significant if bound is None else hypotheses.significant & ~bound
-        saved = share_priors(self.layout, hypotheses.parameters, costs, members, sums.statistics, sums.shares)
-        dynamics = estimate_dynamics(sums, sums.shares, hypotheses.roles, self.rules, hypotheses)
+        saved = share_priors(self.layout, hypotheses.parameters, costs, members, sums.statistics, shares)
+        dynamics = estimate_dynamics(sums, shares, hypotheses.roles, self.rules, hypotheses)
         return {**self._itemise(hypotheses, sums, costs, saved, dynamics, bound), "data": -sums.log_likelihood}
 
     def apply_rules(self, own: np.ndarray, costs: np.ndarray, sums: Sums, roles: np.ndarray) -> np.ndarray | None:

@@ -129,6 +129,10 @@ class Shard:
             run.log_densities[rows] += constants
         return run.log_densities
 
+    def code_lengths(self, hypothesis: Hypotheses, ends: Ends | None = None) -> np.ndarray:
+        nits = self.log_densities(hypothesis, True, ends)
+        return np.maximum(np.negative(nits, out=nits), 0, out=nits)  # rounding gives -1e-16
+
     def _complete(
         self, run: Pass, stage: int, ends: Ends | None, tolerance: float = EXACT, strict: bool = True
     ) -> None:

@@ -45,9 +45,11 @@ def choose_flags(gains: np.ndarray, population_costs: np.ndarray) -> np.ndarray:
         return np.zeros(gains.shape, bool)
     if gains.min() > 0:
         return np.ones(gains.shape, bool)
-    ranked = -np.sort(-gains, axis=1)
+    losses = -gains
+    order = losses.argsort(1, kind="stable")
+    losses.sort(1)
     lengths = np.zeros((n_models, n_classes + 1, n_attributes))
-    lengths[:, 1:] -= np.cumsum(ranked, axis=1)
+    losses.cumsum(1, out=lengths[:, 1:])
     lengths += _subset_costs(n_classes)[:, None]
     lengths[:, :-1] += population_costs
     # Each kind is priced by how often it was chosen in a first round.
@@ -56,4 +58,4 @@ def choose_flags(gains: np.ndarray, population_costs: np.ndarray) -> np.ndarray:
     lengths[:, 0] -= np.log(nowhere + 0.5)[:, None]
     lengths[:, -1] -= np.log(everywhere + 1)[:, None]
     lengths[:, 1:-1] -= np.log(n_attributes - nowhere - everywhere + 0.5)[:, None, None]
-    return np.argsort(np.argsort(-gains, axis=1, kind="stable"), axis=1) < lengths.argmin(1)[:, None]
+    return order.argsort(1) < lengths.argmin(1)[:, None]

@@ -11,6 +11,7 @@ from mmlseq.base.errors import CellError, InputError
 from mmlseq.base.limits import MAX_DRAWN_COUNT
 
 _MOST_DISTINCT = 4096
+_PIECE = 2**16
 _WORTH_COPYING = 2_000_000
 _LARGEST_VALUE = 1e100  # its square, times a precision, still fits in a double
 FINEST_STEP = 1e-100
@@ -45,6 +46,12 @@ def numbers(column: pd.Series) -> np.ndarray:
     if not np.einsum("i,i", values, values) < _LARGEST_VALUE:  # a quick test, which a missing value also fails
         refuse_where(np.abs(values) > _LARGEST_VALUE, column, "is infinite or too large; leave it empty if missing")
     return values
+
+
+def where_present(values: np.ndarray, constant: float) -> np.ndarray | float:
+    """The constant for each value, and 0 for each that is missing."""
+    missing = np.isnan(values)
+    return np.where(missing, 0, constant) if missing.any() else constant
 
 
 def counts(column: pd.Series) -> np.ndarray:
@@ -135,9 +142,17 @@ class Survey:
 
 
 def _thin(values: np.ndarray) -> np.ndarray:
-    distinct = pd.unique(values + 0.0)  # adding zero turns -0.0 into 0.0
-    if len(distinct) > _MOST_DISTINCT:
-        distinct = distinct[np.argpartition(pd.util.hash_array(distinct), _MOST_DISTINCT)[:_MOST_DISTINCT]]
+    """The distinct values with the smallest hashes. A piece at a time, since a table of them all would be large."""
+    distinct, bound = values[:0], np.iinfo(np.uint64).max
+    for start in range(0, len(values), _PIECE):
+        piece = values[start : start + _PIECE] + 0.0  # adding zero turns -0.0 into 0.0
+        if len(distinct) == _MOST_DISTINCT:
+            piece = piece[pd.util.hash_array(piece) < bound]
+        distinct = pd.unique(np.concatenate([distinct, piece]))
+        if len(distinct) > _MOST_DISTINCT:
+            hashes = pd.util.hash_array(distinct)
+            kept = np.argpartition(hashes, _MOST_DISTINCT)[:_MOST_DISTINCT]
+            distinct, bound = distinct[kept], hashes[kept].max()
     return np.sort(distinct)
 
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from mmlseq.base.coding import ROUNDING_COST, TINY, block_cost
-from mmlseq.families.columns import Survey
+from mmlseq.families.columns import Survey, where_present
 from mmlseq.families.family import Family, Features, side_by_side
 
 # ln(sd / range) has a Cauchy prior of unit scale, cut off at 0. It favours usual spreads, and rules out none.
@@ -56,7 +56,7 @@ class Gaussian(Family):
         return Features(~np.isnan(values), centred=values)
 
     def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray | float:
-        return np.where(np.isnan(values), 0, math.log(self.accuracy)) if coded else 0.0
+        return where_present(values, math.log(self.accuracy)) if coded else 0.0
 
     def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
         curvature = -0.5 / parameters[..., 1] ** 2

@@ -12,7 +12,7 @@ from scipy.special import i0e
 
 from mmlseq.base.coding import TINY, block_cost
 from mmlseq.families.angles import RADIANS_PER, check_unit, log_kappa_prior, mean_resultant, radians, shrinkage
-from mmlseq.families.columns import Survey
+from mmlseq.families.columns import Survey, where_present
 from mmlseq.families.family import Family, Features, side_by_side
 from mmlseq.families.grids import minimiser
 from mmlseq.families.marginals import VonMisesMarginal
@@ -61,7 +61,7 @@ class VonMises(Family):
         return Features(~np.isnan(values), angles=(values,))
 
     def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray | float:
-        return np.where(np.isnan(values), 0, math.log(self.step)) if coded else 0.0
+        return where_present(values, math.log(self.step)) if coded else 0.0
 
     def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
         return side_by_side(np.cos(values), np.sin(values))

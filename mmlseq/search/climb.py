@@ -151,16 +151,16 @@ class Climb:
             descent.step()
             self._effort += len(descent.lengths) * _pass_cost(rivals) / _USUAL_EFFORT
             lengths, rates = descent.lengths, descent.rates
-            if done == 2 and (lengths - 2 * _HORIZON * descent.latest_gains).min() > target:
+            if done == 2 and _foregone(lengths, descent.latest_gains, target):
                 break
             hopes, leader = lengths - rates * min(most_passes - done, _HORIZON), lengths.argmin()
-            chasing = np.argsort(hopes, kind="stable")[: max(1, len(rivals) * 6 // (done + 2))]
-            chasing = chasing[(hopes[chasing] < min(target, lengths[leader]) - 0.1) & (chasing != leader)]
+            hopeful = hopes.argsort(kind="stable")[: max(1, len(rivals) * 6 // (done + 2))].tolist()
+            chasing = [i for i in hopeful if i != leader and hopes[i] < min(target, lengths[leader]) - 0.1]
             far_ahead = math.isfinite(target) and rates[leader] < (target - lengths[leader]) / 200
-            if not len(chasing) and (rates[leader] < settled or hopes[leader] > target or far_ahead):
+            if not chasing and (rates[leader] < settled or hopes[leader] > target or far_ahead):
                 break
             if len(chasing) + 1 < len(lengths):
-                descent.keep(np.r_[leader, chasing])
+                descent.keep(np.array([leader, *chasing]))
         return descent.winner()
 
     def grow(self, fit: Fit, order: int, again: bool) -> Fit | None:
@@ -214,6 +214,8 @@ class Climb:
                 if reduced is fit and len(group) > 1:
                     reduced = self._reduce(fit, [group[: max(1, len(group) // 4)]], target)
             else:
+                if back_to is not None and back_to.n_classes + 1 == fit.n_classes <= self.settings.most:
+                    target = min(target, back_to.length - 0.5)  # finding that fit again is of no use
                 reduced = self._reduce(fit, [[r] for r in reductions], target)
             if reduced is fit:
                 break
@@ -255,6 +257,12 @@ class Climb:
 
 def _many(fit: Fit) -> bool:
     return fit.n_classes >= _MANY_CLASSES
+
+
+def _foregone(lengths: np.ndarray, gains: np.ndarray, target: float) -> bool:
+    """Whether a race is plainly lost, or plainly won by a lone runner, before its pace is known."""
+    won = len(lengths) == 1 and math.isfinite(target) and 0 <= gains[0] < (target - lengths[0]) / 100
+    return bool(won or (lengths - 2 * _HORIZON * gains).min() > target)
 
 
 def _futile(grown: Fit, fit: Fit) -> bool:

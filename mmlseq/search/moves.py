@@ -28,7 +28,7 @@ def split(fit: Fit, splits: Sequence[Split]) -> Hypotheses:
     both leave as the parent did. Whatever the trial saw of the halves' neighbours is added to that.
     """
     old, n = fit.hypothesis, fit.n_classes
-    parents = np.r_[np.arange(n), [s.parent for s in splits]]
+    parents = np.array([*range(n), *[s.parent for s in splits]])
     new = old.with_classes(parents)
     size = len(parents)
     entering, leaving = np.ones((n + 1, size)), np.ones((size, n))
@@ -42,9 +42,9 @@ def split(fit: Fit, splits: Sequence[Split]) -> Hypotheses:
     if new.transitions is not None:
         new.transitions[0] *= entering[parents] * leaving[:, parents]
         for i, s in enumerate(splits):
-            halves = [s.parent, n + i]
-            staying = new.transitions[0][np.ix_(halves, halves)].sum(1, keepdims=True)
-            new.transitions[0][np.ix_(halves, halves)] = staying * _shares(s.within, s.weights)
+            both = slice(s.parent, n + i + 1, n + i - s.parent)
+            within = new.transitions[0, both, both]
+            within[:] = within.sum(1, keepdims=True) * _shares(s.within, s.weights)
         new.transitions[0] /= new.transitions[0].sum(1, keepdims=True)
     return new
 

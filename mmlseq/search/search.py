@@ -71,8 +71,8 @@ def _search_orders(climb: Climb, start: Hypotheses, orders: list[int]) -> Fit:
         if best.n_classes > 1:
             fit = climb.race(moves.reorder(best, order), best.length + best.length - best.parts["data"], 60)
             climb.record.note("reorder", fit, fit.length < best.length)
-        # No change of classes is likely to save more than their whole first part.
-        if fit.parts["data"] > best.length or (order == 1 and fit.length >= best.length):
+        # No change of classes is likely to save more than half of their first part.
+        if (fit.length + fit.parts["data"]) / 2 > best.length + 3 or (order == 1 and fit.length >= best.length):
             break
         fit = climb.run(fit, order, patient=fit.length < best.length + 3)
         if climb.record.rank(fit) >= climb.record.rank(best):

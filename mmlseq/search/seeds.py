@@ -28,8 +28,9 @@ def partitions(
     z = _standardised(coordinates.T)
     main = _main_direction(z, random)
     radius = (z * z).sum(0)
-    lumpy = np.argsort(_unimodality(z), kind="stable")
-    scores = [main, radius - np.median(radius), z[lumpy[0]] if len(z) > 1 else main - random.choice([-1, 1])]
+    median = np.partition(radius, (len(radius) - 1) // 2)[(len(radius) - 1) // 2]
+    lumpy = _unimodality(z).argsort(kind="stable") if len(z) > 1 else [0]
+    scores = [main, radius - median, z[lumpy[0]] if len(z) > 1 else main - (-1, 1)[random.integers(2)]]
     if context is not None:
         scores.append(random.standard_normal(context.max() + 1)[context[random.integers(2)]] + 0.3 * main)
     scores.append(_nearest_to_outlier(z, radius, random))
@@ -50,10 +51,12 @@ def partitions(
 
 
 def _standardised(coordinates: np.ndarray) -> np.ndarray:
-    present = ~np.isnan(coordinates)
-    n = np.maximum(present.sum(1, keepdims=True), 1)
-    centred = np.where(present, coordinates - np.nansum(coordinates, 1, keepdims=True) / n, 0)
-    return np.ascontiguousarray(centred / (np.sqrt((centred * centred).sum(1, keepdims=True) / n) + 1e-300))
+    z = np.array(coordinates, float, order="C")
+    missing = np.isnan(z)
+    z[missing], n = 0, np.maximum(z.shape[1] - missing.sum(1, keepdims=True), 1)
+    z -= z.sum(1, keepdims=True) / n
+    z[missing] = 0
+    return z / (np.sqrt((z * z).sum(1, keepdims=True) / n) + 1e-300)
 
 
 def _main_direction(z: np.ndarray, random: np.random.Generator) -> np.ndarray:

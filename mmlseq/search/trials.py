@@ -42,8 +42,6 @@ class Split(NamedTuple):
 class _Neighbour(Categorical):
     """A neighbouring class, with a fixed prior that is quick to apply."""
 
-    side: str = ""
-
     def estimate(self, statistics: np.ndarray) -> np.ndarray:
         smoothed = np.maximum(statistics[..., 1:], 0) + _PSEUDOCOUNT / 2
         return smoothed / smoothed.sum(-1, keepdims=True)
@@ -82,7 +80,8 @@ class Trials:
             run = np.cumsum(restarts[:-1]) - 1
             self.context = np.array([before[restarts[:-1]][run], after[restarts[1:]][run] + 1])
             values += [np.where(restarts[:-1], before, -1), after]
-            families |= {(side, 0): _Neighbour(range(n + 1), side=side) for side in ("before", "after")}
+            neighbour = _Neighbour(range(n + 1))
+            families |= {(side, 0): neighbour for side in ("before", "after")}
             restarts[edges] = True
         weights = None if sample.weights is None else sample.weights[rows]
         self.layout = Layout(dict(families.items()))
@@ -119,16 +118,20 @@ class Trials:
 
     def _seeded(self, classes: np.ndarray, n_seeds: int) -> Sums:
         """The sums of each first guess, seed by seed."""
-        first_half = np.zeros((n_seeds, self.shard.n_rows))
+        given = np.zeros((self.shard.n_rows, n_seeds, 2))
         for k in classes:
             rows = slice(*self.firsts[k : k + 2])
             context = None if self.context is None else self.context[:, rows]
             coordinates = coordinates_of(self.problem.layout, self.shard, rows, self.random)
-            first_half[:, rows] = partitions(coordinates, context, n_seeds, self.random)
-        parameters = np.ones((len(classes), 2, self.layout.n_parameters))
+            given[rows, :, 0] = partitions(coordinates, context, n_seeds, self.random).T
+        given[..., 1] = 1 - given[..., 0]
+        # Memberships are given, so one sweep can take the halves of all the seeds as its classes.
+        parameters = np.ones((len(classes), 2 * n_seeds, self.layout.n_parameters))
         parameters[..., : self.problem.layout.n_parameters] = self.hypothesis.parameters[0, classes, None]
-        whole = self._batch(parameters, np.ones((len(classes), 2)), None)
-        sums = Sums.join([self._sweep(whole, classes, GIVEN, np.c_[share, 1 - share]) for share in first_half])
+        whole = self._batch(parameters, np.ones(parameters.shape[:2]), None)
+        statistics = self._sweep(whole, classes, GIVEN, given.reshape(len(given), -1)).statistics
+        statistics = np.concatenate([statistics[:, at : at + 2] for at in range(0, 2 * n_seeds, 2)])
+        sums = Sums(statistics, None, np.zeros(len(statistics)))
         if self.context is None:
             return sums
         # As in the seminar, the halves start with no memory of each other.

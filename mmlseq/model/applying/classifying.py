@@ -46,7 +46,7 @@ def code_lengths(
         return _partitioned(self, table, sequence, lengths, coded=True).code_lengths()
     with reading(self, table, sequence, lengths, coded=True) as (source, shard):
         hypothesis = self.state.laid_out_as(shard.layout).hypothesis
-        nits = np.maximum(-shard.log_densities(hypothesis, coded=True), 0)  # rounding gives -1e-16
+        nits = shard.code_lengths(hypothesis)
     return pd.Series(source.sequences.ungroup(nits), source.table.index, name="nits", copy=False)
 
 
