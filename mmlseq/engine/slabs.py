@@ -21,7 +21,7 @@ from mmlseq.kernels.threads import scratch
 from mmlseq.kernels.vectors import LANES
 
 SLAB_ROWS = 16 * BLOCK_ROWS
-ROOM = 200e6  # bytes
+ROOM = 150e6  # bytes
 _NO_SPARSE_ROWS, _NO_WEIGHTS = SparseRows(), np.empty((0, 1, LANES))
 
 _in_scratch = threading.local()  # ``owner`` marks the Slabs that last used this thread's memory

@@ -195,8 +195,9 @@ class Climb:
             return [sure if len(sure) >= min(size, room) else shuffled[:size]]
         if len(sure) > 1:
             return [sure]
-        runners_up = [] if sure else [s for s in splits if not any(s is chosen for chosen in best[:3])]
-        return [[s] for s in best[:3] + runners_up[:2]]
+        leaders = best[: 6 if again else 3]
+        runners_up = [] if sure else [s for s in splits if not any(s is chosen for chosen in leaders)]
+        return [[s] for s in leaders + runners_up[:2]]
 
     def prune(self, fit: Fit, back_to: Fit | None = None) -> Fit:
         """Merge and delete classes while that shortens the message, or while there are too many."""
