@@ -151,8 +151,8 @@ class Climb:
             descent.step()
             self._effort += len(descent.lengths) * _pass_cost(rivals) / _USUAL_EFFORT
             lengths, rates = descent.lengths, descent.rates
-            if done == 2 and _foregone(lengths, descent.latest_gains, target):
-                break
+            if done == 2 and (lengths - 2 * _HORIZON * descent.latest_gains).min() > target:
+                break  # plainly lost, though the pace is not yet known
             hopes, leader = lengths - rates * min(most_passes - done, _HORIZON), lengths.argmin()
             hopeful = hopes.argsort(kind="stable")[: max(1, len(rivals) * 6 // (done + 2))].tolist()
             chasing = [i for i in hopeful if i != leader and hopes[i] < min(target, lengths[leader]) - 0.1]
@@ -258,12 +258,6 @@ class Climb:
 
 def _many(fit: Fit) -> bool:
     return fit.n_classes >= _MANY_CLASSES
-
-
-def _foregone(lengths: np.ndarray, gains: np.ndarray, target: float) -> bool:
-    """Whether a race is plainly lost, or plainly won by a lone runner, before its pace is known."""
-    won = len(lengths) == 1 and math.isfinite(target) and 0 <= gains[0] < (target - lengths[0]) / 100
-    return bool(won or (lengths - 2 * _HORIZON * gains).min() > target)
 
 
 def _futile(grown: Fit, fit: Fit) -> bool:

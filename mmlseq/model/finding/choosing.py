@@ -161,7 +161,7 @@ class _Contest:
         for name in self.open:
             for family, naming in self.options[name].items():
                 index = layout.by_name[name, family].index
-                constant = np.sum(family.log_constant(shard.values[index], coded=True))
+                constant = np.broadcast_to(family.log_constant(shard.values[index], coded=True), shard.n_rows).sum()
                 lengths[name, family] = naming + nits[index] - constant
         return lengths
 
