@@ -71,7 +71,7 @@ def test_mistakes_are_named(data, keywords, message):
         b"a,b,c\nNA,,\nb, a,\n,,\n",
         b'"a";"b";"c"\nNA\nb;a\n',
         "a\tb\tc\nNA\nb\ta\n".encode("utf-16"),
-        gzip.compress(b"a b c\nNA\nb a\n"),
+        gzip.compress(b"a b c\nNA\nb a\n", mtime=0),
     ],
 )
 def test_lines_as_people_save_them(tmp_path, content):

@@ -116,7 +116,7 @@ def test_layouts(read, content, expected):
         ('x,y\n1,2\n3,"4\n5,6\n', "line 3 has a quotation mark"),
         ("x,x\n1,2\n", "two columns are named 'x'"),
         ("\n \n", "no table"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         (b"PK\x03\x04junk", "xlsx"),
         (CLEAN.encode("utf-16-le"), "NUL"),
     ],
