@@ -26,7 +26,7 @@ def _messages(shard: Shard, hypothesis: Hypotheses, incoming: np.ndarray | None,
 
 
 def _path_messages(shard: Shard, hypothesis: Hypotheses, incoming: np.ndarray | None) -> tuple[None, Any]:
-    return None, best_path_between(shard, hypothesis, False, None if incoming is None else incoming[0])[1][None]
+    return None, best_path_between(shard, hypothesis, None if incoming is None else incoming[0])[1][None]
 
 
 _STEPS: dict[str, Step] = {
@@ -59,7 +59,7 @@ class Rows:
     def path(self) -> np.ndarray:
         """Needs the "path" messages."""
         incoming = self.incoming["path"][0] if "path" in self.incoming else None
-        return best_path_between(self.shard, self.hypothesis, False, incoming)[0]
+        return best_path_between(self.shard, self.hypothesis, incoming)[0]
 
 
 class Application:

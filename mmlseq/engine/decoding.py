@@ -25,40 +25,49 @@ def _log_chain(hypothesis: Hypotheses) -> tuple[np.ndarray, np.ndarray]:
     return log_of(initial), log_of(np.pad(transitions, [(0, 0), (0, -len(initial) % LANES)]))
 
 
-def best_path(shard: Shard, hypothesis: Hypotheses, coded: bool) -> np.ndarray:
-    return best_path_between(shard, hypothesis, coded, None)[0]
+def best_path(shard: Shard, hypothesis: Hypotheses) -> np.ndarray:
+    return best_path_between(shard, hypothesis, None)[0]
 
 
 def best_path_between(
-    shard: Shard, hypothesis: Hypotheses, coded: bool, incoming: np.ndarray | None
+    shard: Shard, hypothesis: Hypotheses, incoming: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The path, and (2, classes) messages for neighbouring shards, like those that came from them.
 
     Forward goes each class's best score. Backward goes the log of a row's class, which by then is certain.
     """
-    run, n = Pass(shard, hypothesis, coded), hypothesis.n_classes
+    run, n = Pass(shard, hypothesis, coded=False), hypothesis.n_classes
     log_initial, log_transitions = _log_chain(hypothesis)
-    path, outgoing = np.empty(shard.n_rows, np.int64), np.full((2, n), -np.inf)
+    path, outgoing = np.empty(shard.n_rows + 1, np.int64), np.empty((2, n))
     before, after = (log_initial, log_initial) if incoming is None else incoming
+    path[-1], blocks = after.argmax(), shard.blocks.tolist()
 
     def decode(span: tuple[int, int]) -> None:
-        edges = shard.edges[span[0] : span[1] + 1].tolist()
-        scores, pointers = np.zeros((3, log_transitions.shape[1])), np.empty((edges[-1] - edges[0], n), np.uint16)
+        scores, pending = np.zeros((3, log_transitions.shape[1])), []
         scores[0, :n] = before
-        for block, first, end in zip(range(*span), edges[:-1], edges[1:], strict=True):
-            window = pointers[first - edges[0] : end - edges[0]]
-            common = shard.restarts[first : end + 1], log_transitions, log_initial, scores, window
-            if n <= _MOST_IN_LANES and extend_in_lanes(*run.lane_log_densities(0, block), *common):
+        for block in range(*span):
+            _, n_steps, first, n_rows, *_ = blocks[block]
+            rows, pointers = slice(first, first + n_rows + 1), np.empty((n_steps, n + 1, LANES), np.uint16)
+            pending.append((pointers, shard.restarts[rows], path[rows]))
+            common = log_transitions, log_initial, scores, pointers
+            if n <= _MOST_IN_LANES and extend_in_lanes(*run.lane_log_densities(0, block), n_rows, *common):
                 continue
-            if (stuck := extend_by_rows(run.class_log_densities(0, block), *common)) >= 0:
-                raise ImpossibleRow(int(first + stuck))
-        if edges[-1] == shard.n_rows:
-            pointers[-1], outgoing[FORWARD] = pointers[-1, after.argmax()], scores[0, :n]
-        follow_pointers(pointers, path[edges[0] : edges[-1]])
+            if (stuck := extend_by_rows(run.class_log_densities(0, block), shard.restarts[rows], *common)) >= 0:
+                raise ImpossibleRow(first + stuck)
+        if span[1] == len(blocks):
+            outgoing[FORWARD] = scores[0, :n]
+        for arrays in reversed(pending):
+            follow_pointers(*arrays)
 
-    # Stretches of blocks that begin with a sequence are independent of each other.
-    free = sorted(set(range(len(shard.edges))).difference(shard.cuts.tolist()))
-    starts = sorted({free[bisect_left(free, block)] for block in shard.groups})
-    in_parallel(decode, list(pairwise(starts)), shard.threads)
+    in_parallel(decode, _independent_spans(shard), shard.threads)
+    outgoing[BACKWARD] = -np.inf
     outgoing[BACKWARD, path[0]] = 0
-    return path, outgoing
+    return path[:-1], outgoing
+
+
+def _independent_spans(shard: Shard) -> list[tuple[int, int]]:
+    """The groups of blocks, with each joined to the one before as far as a sequence runs on."""
+    if not len(shard.cuts):
+        return list(pairwise(shard.groups))
+    free = sorted(set(range(len(shard.edges))).difference(shard.cuts.tolist()))
+    return list(pairwise(sorted({free[bisect_left(free, block)] for block in shard.groups})))

@@ -10,6 +10,7 @@ import numpy as np
 
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.irregular import Piece, irregular_log_densities
+from mmlseq.engine.layout import Layout
 from mmlseq.kernels.lanes import BEGIN, END, N_ROWS, Lanes
 from mmlseq.kernels.sweep import (
     BACKWARD_MESSAGES,
@@ -49,6 +50,16 @@ def _jobs(n_models: int, groups: tuple[int, ...]) -> np.ndarray:
     return _job_table(np.array([list(itertools.pairwise(groups))] * n_models))
 
 
+def _kernel_arrays(layout: Layout, hypotheses: Hypotheses, coded: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Coefficients, start distributions and transitions. All are writable, so one compiled kernel serves."""
+    transitions = _NO_TRANSITIONS if hypotheses.transitions is None else np.array(hypotheses.transitions, order="C")
+    return layout.coefficients(hypotheses.parameters, coded), np.array(hypotheses.initial, order="C"), transitions
+
+
+# A finished model's arrays are read-only, and it may be applied to many short tables.
+_lasting_arrays = functools.lru_cache(4)(_kernel_arrays)
+
+
 class Pass:
     """Each model meets each group of blocks in a job of its own, or only the blocks that ``spans`` gives it.
 
@@ -66,18 +77,15 @@ class Pass:
     ) -> None:
         self.shard, self.hypotheses, self.coded = shard, hypotheses, coded
         self.kept, self.log_densities = kept, log_densities
-        self.coefficients = shard.layout.coefficients(hypotheses.parameters, coded)
+        prepare = _kernel_arrays if hypotheses.parameters.flags.writeable else _lasting_arrays
+        self.coefficients, self._initial, self._transitions = prepare(shard.layout, hypotheses, coded)
         n_models, n, n_slots = self.coefficients.shape
         self.jobs = _jobs(n_models, shard.groups) if spans is None else _job_table(spans[:, None])
         n_jobs = self.jobs.size // 4
         self.statistics = np.zeros((n_jobs, n, n_slots))
-        self.counts = np.zeros((n_jobs, n * hypotheses.order, n * hypotheses.order))
+        self.counts = np.zeros((n_jobs, *self._transitions.shape[1:]))
         self._log_likelihoods = np.zeros(n_jobs)
         self.incoming = self.outgoing = _NO_MESSAGES
-        self._initial = np.array(hypotheses.initial, order="C")
-        self._transitions = (
-            _NO_TRANSITIONS if hypotheses.transitions is None else np.array(hypotheses.transitions, order="C")
-        )
         self._rows_of_a_job = shard.n_rows / (self.jobs.shape[1] if spans is None else len(shard.blocks))
 
     def open_messages(self) -> None:
@@ -114,6 +122,9 @@ class Pass:
         if models is not None:
             self.restart(models)
         jobs = (self.jobs if models is None else self.jobs[models]).reshape(-1, 4)
+        if len(jobs) == 1:
+            self._run(jobs, stage, tolerance, self.kept)
+            return
         threads, tasks = self._divide(jobs)
         in_parallel(lambda task: self._run(task, stage, tolerance, self.kept), tasks, threads)
 

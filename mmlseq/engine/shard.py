@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from mmlseq.kernels.sweep import FILTERED, FORWARD_MESSAGES, GIVEN, MEMBERSHIPS,
 
 EXACT = 1e-11  # how far the logs of two messages may differ and still count as the same
 _MOST_GROUPS = 64
+_NO_CUTS = np.empty(0, np.int64)
 _LONGEST_WARM_UP = 512
 _LEAST_SAFE_PROBABILITY = 1e-20
 
@@ -49,17 +50,21 @@ class Shard:
         edges: np.ndarray | None = None,
     ) -> None:
         self.layout, self.values, self.restarts, self.threads, self.weights = layout, values, restarts, threads, weights
-        self.n_rows, self.n_sequences = len(restarts) - 1, int(np.count_nonzero(restarts[:-1]))
+        self.n_rows = len(restarts) - 1
         self.edges = block_edges(restarts) if edges is None else edges
         self.blocks = block_table(self.edges)
         self.lane_length = max(self.blocks[:, LANE_LENGTH].tolist())
         self.slabs = Slabs(layout, values, restarts, weights, self.blocks)
-        self.cuts = (~restarts[self.edges[1:-1]]).nonzero()[0] + 1
+        self.cuts = (~restarts[self.edges[1:-1]]).nonzero()[0] + 1 if len(self.blocks) > 1 else _NO_CUTS
         self.continues = bool(len(self.cuts)) or not (restarts[0] and restarts[-1])
         # A group of blocks is summed by one thread. Wide statistics get few groups, since each has its own copy.
         n_groups = min(len(self.blocks), _MOST_GROUPS, max(2, self.n_rows // (8 * layout.n_slots)))
         self.groups = tuple(i * len(self.blocks) // n_groups for i in range(n_groups + 1))
         self.warm_up = 48
+
+    @cached_property
+    def n_sequences(self) -> int:
+        return int(np.count_nonzero(self.restarts[:-1]))
 
     def _log_constants(self, coded: bool) -> Iterator[tuple[slice, np.ndarray | float]]:
         """For each slab's rows and each attribute, the part of the log density that is the same in every class."""
@@ -126,7 +131,8 @@ class Shard:
         run = Pass(self, hypothesis, coded, log_densities=np.empty(self.n_rows))
         self._complete(run, FILTERED, ends)
         for rows, constants in self._log_constants(coded):
-            run.log_densities[rows] += constants
+            if isinstance(constants, np.ndarray) or constants:
+                run.log_densities[rows] += constants
         return run.log_densities
 
     def code_lengths(self, hypothesis: Hypotheses, ends: Ends | None = None) -> np.ndarray:
@@ -144,18 +150,16 @@ class Shard:
         run.sweep(stage, tolerance=tolerance)
         if linked:
             self._correct_messages(run, stage, tolerance)
-        doubtful = np.isnan(run.log_likelihoods())
-        if hypotheses.transitions is not None and (stage == FILTERED or (linked and ends is not None)):
-            # Only a backward pass over the whole sequence can show that the kernel's floor mattered.
-            least = np.minimum(hypotheses.transitions, hypotheses.initial[:, None]).min((1, 2))
-            doubtful |= least < _LEAST_SAFE_PROBABILITY
-        for model in doubtful.nonzero()[0]:
+        # Only a backward pass over the whole sequence can show that the kernel's floor mattered.
+        unchecked = _near_floor(hypotheses) if stage == FILTERED or (linked and ends is not None) else ()
+        for model, log_likelihood in enumerate(run.log_likelihoods().tolist()):
             try:
-                exact_pass(run, int(model), stage)
+                if math.isnan(log_likelihood) or model in unchecked:
+                    exact_pass(run, model, stage)
             except ImpossibleRow:
                 if strict:
                     raise
-                run.rule_out(int(model))
+                run.rule_out(model)
 
     def _guess_messages(self, run: Pass, stage: int, ends: Ends | None) -> None:
         run.open_messages()
@@ -197,6 +201,15 @@ class Shard:
             return self
         rows, restarts = sample_stretches(self.restarts, n_rows, random)
         return self.subset(rows, restarts)
+
+
+@lru_cache(4)
+def _near_floor(hypotheses: Hypotheses) -> list[int]:
+    """The models whose chains have a step so unlikely that the kernel's floor could matter."""
+    if hypotheses.transitions is None:
+        return []
+    least = np.minimum(hypotheses.transitions, hypotheses.initial[:, None]).min((1, 2))
+    return np.flatnonzero(least < _LEAST_SAFE_PROBABILITY).tolist()
 
 
 def _outgoing(run: Pass) -> Ends:

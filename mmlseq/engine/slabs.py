@@ -6,7 +6,7 @@ each pass, in memory that stays in cache. Either way a slab holds the same numbe
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -81,8 +81,8 @@ class Slabs:
         ]
         plan = _Plan(self._layout, values, rows.start)
         weights = [] if self._weights is None else [self._weights[rows]]
-        first_step = int(blocks[0, FIRST_STEP])
-        n_steps = int(blocks[-1, FIRST_STEP] + blocks[-1, LANE_LENGTH]) - first_step
+        first_step = blocks.item(0, FIRST_STEP)
+        n_steps = blocks.item(-1, FIRST_STEP) + blocks.item(-1, LANE_LENGTH) - first_step
         n_columns = len(plan.linear) + len(plan.centred) + len(weights) + (len(plan.symbols) + 1) // 2
         size = n_steps * (n_columns * LANES + 1)
         memory = aligned_empty(size) if lasting else scratch("slab", size)
@@ -102,8 +102,8 @@ class Slabs:
             weights=packed(weights) if weights else _NO_WEIGHTS,
             symbols=packed(plan.symbols, np.uint32),
             restarts=np.ndarray((n_steps, LANES), np.uint8, memory),
-            linear_slots=np.array(plan.linear_slots, np.int64).reshape(-1, 2),
-            centred_slots=np.array(plan.centred_slots, np.int64).reshape(-1, 2),
+            linear_slots=_slot_table(*plan.linear_slots),
+            centred_slots=_slot_table(*plan.centred_slots),
             sparse=plan.sparse,
             sparse_slots=plan.sparse_slots,
             first_step=first_step,
@@ -113,6 +113,11 @@ class Slabs:
         for column, marker in plan.angles:
             resolve_angles(lanes.linear, column, marker)
         return Slab(lanes, plan.irregular)
+
+
+@lru_cache(64)
+def _slot_table(*pairs: tuple[int, int]) -> np.ndarray:
+    return np.array(pairs, np.int64).reshape(-1, 2)
 
 
 class _Plan:
@@ -144,7 +149,8 @@ class _Plan:
                 self.linear.append(feature)
                 slot += 1
             if features.symbols is not None:
-                self.symbols.append(np.where(features.present, features.symbols + slot, NOWHERE))
+                slots = np.add(features.symbols, slot, dtype=np.uint32, casting="unsafe")
+                self.symbols.append(slots if complete else np.where(features.present, slots, NOWHERE))
             if features.sparse is not None:
                 self.sparse, self.sparse_slots = features.sparse, (slot, attribute.slots.stop - slot)
             if features.irregular is not None and features.irregular.any():

@@ -75,9 +75,11 @@ def as_frame(table: Any) -> pd.DataFrame:
         raise InputError(f"expected a DataFrame, or an array of one or two axes: {error}") from error
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class TableSource:
-    table: pd.DataFrame
+    """An array of numbers becomes a DataFrame only on demand: on short data that takes a good part of a pass's time."""
+
+    _rows: pd.DataFrame | np.ndarray
     sequences: Sequences
     threads: int
 
@@ -85,10 +87,21 @@ class TableSource:
     def of(
         cls, table: Any, sequence: Hashable | None = None, lengths: ArrayLike | None = None, threads: int | None = None
     ) -> "TableSource":
-        frame = as_frame(table)
-        if not len(frame):
+        is_array = type(table) is np.ndarray and table.dtype.kind in "fiu" and 0 < table.ndim < 3 and sequence is None
+        rows = table if is_array else as_frame(table)
+        if not len(rows):
             raise InputError("the table has no rows")
-        return cls(frame, Sequences.of(frame, sequence, lengths), thread_count(threads))
+        return cls(rows, Sequences.of(rows, sequence, lengths), thread_count(threads))
+
+    @property
+    def table(self) -> pd.DataFrame:
+        self._rows = as_frame(self._rows)
+        return self._rows
+
+    @property
+    def index(self) -> pd.Index | None:
+        """The labels for a result that has a value for each row. None numbers them from 0."""
+        return None if isinstance(self._rows, np.ndarray) else self._rows.index
 
     @property
     def dtypes(self) -> pd.Series:
@@ -105,10 +118,16 @@ class TableSource:
 
     def values(self, layout: Layout) -> list[Any]:
         """Each attribute's values, with the rows of each sequence together."""
-        return [self.sequences.group(a.family.read(self.columns(a.name))) for a in layout.attributes]
+        return [self.sequences.group(self._read(a.name, a.family)) for a in layout.attributes]
+
+    def _read(self, name: Hashable, family: Family) -> Any:
+        rows, values = self._rows, None
+        if isinstance(rows, np.ndarray) and type(name) is int and 0 <= name < rows.size // len(rows):
+            values = family.read_array(rows if rows.ndim == 1 else rows[:, name])
+        return family.read(self.columns(name)) if values is None else values
 
     def load(self, layout: Layout, block_rows: int = BLOCK_ROWS) -> Shard:
-        restarts = np.zeros(len(self.table) + 1, bool)
+        restarts = np.zeros(len(self._rows) + 1, bool)
         restarts[self.sequences.offsets] = True
         return Shard(layout, self.values(layout), restarts, self.threads, edges=block_edges(restarts, block_rows))
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -92,6 +93,14 @@ class Categorical(Family):
             problem = "is not one of the model's levels; fit with levels=..., or allow new ones with open=True (--open)"
             refuse_where(values >= len(known), columns[0], problem)
         return values
+
+    def read_array(self, column: np.ndarray) -> np.ndarray | None:
+        own_numbers = column.dtype.kind in "iu" and self._numbered and type(self).read is Categorical.read
+        return column.astype(np.int32) if own_numbers and 0 <= column.min() <= column.max() < len(self.levels) else None
+
+    @cached_property
+    def _numbered(self) -> bool:
+        return all(str(level) == str(number) for number, level in enumerate(self.levels))
 
     def features(self, values: np.ndarray) -> Features:
         return Features(values >= 0, symbols=np.minimum(values, len(self.levels)))

@@ -29,29 +29,39 @@ def refuse_where(bad: np.ndarray, column: pd.Series, problem: str) -> None:
 
 def numbers(column: pd.Series) -> np.ndarray:
     """The column as doubles, with NaN for a missing value."""
-    converted = column
-    if column.dtype.kind not in "fiub":
-        converted = pd.to_numeric(column.astype(object), errors="coerce")
-        refuse_where((converted.isna() & column.notna()).to_numpy(), column, "is not a number")
-        if converted.dtype.kind == "c":
-            refuse_where(np.imag(converted) != 0, column, "is complex; give its parts as two columns")
-            converted = pd.Series(np.real(converted))
-    values = (
-        converted.to_numpy(float)
-        if isinstance(converted.dtype, np.dtype)
-        else converted.to_numpy(float, na_value=np.nan)
-    )
-    if len(values) < _WORTH_COPYING:  # later scans are quicker, but a long column's copy would hold too much memory
-        values = np.ascontiguousarray(values)
-    if not np.einsum("i,i", values, values) < _LARGEST_VALUE:  # a quick test, which a missing value also fails
+    values = column.values
+    if not isinstance(values, np.ndarray) or values.dtype.kind not in "fiub":
+        values = _converted(column).to_numpy(float, na_value=np.nan)
+    values = doubles(values)
+    if not in_range(values):
         refuse_where(np.abs(values) > _LARGEST_VALUE, column, "is infinite or too large; leave it empty if missing")
     return values
+
+
+def doubles(values: np.ndarray) -> np.ndarray:
+    """Later scans are quicker without a stride, but a long column's copy would hold too much memory."""
+    return np.asarray(values, float, "C" if len(values) < _WORTH_COPYING else None)
+
+
+def in_range(values: np.ndarray) -> bool:
+    return not (len(values) and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > _LARGEST_VALUE)
+
+
+def _converted(column: pd.Series) -> pd.Series:
+    if column.dtype.kind in "fiub":
+        return column
+    converted = pd.to_numeric(column.astype(object), errors="coerce")
+    refuse_where((converted.isna() & column.notna()).to_numpy(), column, "is not a number")
+    if converted.dtype.kind == "c":
+        refuse_where(np.imag(converted) != 0, column, "is complex; give its parts as two columns")
+        return pd.Series(np.real(converted))
+    return converted
 
 
 def where_present(values: np.ndarray, constant: float) -> np.ndarray | float:
     """The constant for each value, and 0 for each that is missing."""
     missing = np.isnan(values)
-    return np.where(missing, 0, constant) if missing.any() else constant
+    return np.where(missing, 0, constant) if np.count_nonzero(missing) else constant
 
 
 def counts(column: pd.Series) -> np.ndarray:

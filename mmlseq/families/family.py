@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from mmlseq.base.coding import TINY
 from mmlseq.base.errors import InputError
 from mmlseq.base.sparse import SparseRows
-from mmlseq.families.columns import Survey, numbers
+from mmlseq.families.columns import Survey, doubles, in_range, numbers
 
 
 class Features(NamedTuple):
@@ -110,6 +110,10 @@ class Family(ABC):
     def read(self, columns: list[pd.Series]) -> Any:
         """The values that the other methods take, indexed by row. Raises CellError for one outside the family."""
         return numbers(columns[0])
+
+    def read_array(self, column: np.ndarray) -> Any:
+        """The same from an array of numbers, without the cost of a Series. None leaves it to ``read``."""
+        return values if type(self).read is Family.read and in_range(values := doubles(column)) else None
 
     @abstractmethod
     def features(self, values: Any) -> Features:

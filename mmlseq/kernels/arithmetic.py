@@ -26,7 +26,11 @@ from mmlseq.kernels.vectors import (
 _LN2 = math.log(2)
 _LN2_REST = 2.3190468138462996e-17
 _ROUNDER = 1.5 * 2.0**52 + 1023  # adding it leaves a rounded, biased exponent in the low bits
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+# Taylor's series, economised by Chebyshev's polynomials to degree 10 within ln 2 / 2 of zero.
+_EXP_SERIES = (
+    2.7632652169579545e-07, 2.7640194893802356e-06, 2.480148544815057e-05, 0.00019841170236135905, 0.001388888895234707,
+    0.008333333385695266, 0.041666666666487974, 0.16666666666554325, 0.5000000000000019, 1.0000000000000067, 1.0,
+)  # fmt: skip
 _ATANH_SERIES = tuple(2 / power for power in range(21, 0, -2))
 _STIRLING = (1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
 _HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
@@ -38,11 +42,11 @@ _ONE_BITS, _ROOT_HALF_BITS, _TWO_52_BITS = np.array([1, math.sqrt(0.5), 2.0**52]
 
 @inlined
 def polynomial(coefficients: tuple[float, ...], x: Vector) -> Vector:
-    """The highest power comes first."""
-    value = fill(coefficients[0])
-    for coefficient in coefficients[1:]:
-        value = multiply_add(value, x, fill(coefficient))
-    return value
+    """The highest power comes first. Odd and even powers are summed apart, so that neither waits for the other."""
+    square, high, low = x * x, fill(coefficients[0]), fill(coefficients[1])
+    for coefficient in coefficients[2:]:
+        high, low = low, multiply_add(high, square, fill(coefficient))
+    return multiply_add(high, x, low)
 
 
 @inlined

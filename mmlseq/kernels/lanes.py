@@ -5,6 +5,7 @@ of the sequences: row ``r`` of a block with lanes of length ``T`` is at step ``r
 spare row follows the last, and stands for whatever comes after the block.
 """
 
+import ctypes
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -50,5 +51,5 @@ def block_table(edges: np.ndarray) -> np.ndarray:
 def aligned_empty(size: int) -> np.ndarray:
     """Doubles that begin on a cache line, so that no vector straddles two."""
     spacious = np.empty(size + LANES)
-    skip = -spacious.__array_interface__["data"][0] % 64 // 8
+    skip = -ctypes.addressof(ctypes.c_char.from_buffer(spacious)) % 64 // 8
     return spacious[skip : skip + size]

@@ -143,9 +143,14 @@ def down_column(_: Any, array: Any, i: Any, j: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, i: Any, j: Any, vector: Any) -> Any:
+    """Write from ``array[i, j]`` on. The array holds doubles, or integers of fewer than 32 bits."""
+
     def build(context: Any, builder: Any, _: Any, args: Any) -> None:
-        address = _address(context, builder, array, args[0], list(args[1:3]))
-        builder.store(args[3], builder.bitcast(address, args[3].type.as_pointer()), align=1)
+        address, value = _address(context, builder, array, args[0], list(args[1:3])), args[3]
+        if isinstance(array.dtype, types.Integer):
+            whole = builder.fptosi(value, ir.VectorType(_INT32, vector.width))
+            value = builder.trunc(whole, ir.VectorType(address.type.pointee, vector.width))
+        builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
 
     return types.none(array, types.intp, types.intp, vector), build
 

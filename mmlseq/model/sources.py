@@ -6,6 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
@@ -14,6 +16,8 @@ from mmlseq.engine.tables import Source, TableSource
 
 def is_partitioned(table: Any) -> bool:
     """Whether this is a Dask collection or a folder, which is taken to hold Parquet files."""
+    if type(table) in (np.ndarray, pd.DataFrame):
+        return False
     return hasattr(type(table), "to_delayed") or (isinstance(table, str | os.PathLike) and Path(table).is_dir())
 
 

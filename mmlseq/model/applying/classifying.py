@@ -1,6 +1,7 @@
 """Each row's class and cost, for a table in memory or in partitions."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
 from mmlseq.engine.decoding import best_path
-from mmlseq.model.applying.reading import reading
+from mmlseq.engine.shard import Shard
+from mmlseq.model.applying.reading import by_row
 from mmlseq.model.sources import is_partitioned, require_dask
 
 if TYPE_CHECKING:
@@ -22,9 +24,8 @@ def memberships(
     """The probability of each class at each row, given the whole of its sequence."""
     if is_partitioned(table):
         return _partitioned(self, table, sequence, lengths).memberships()
-    with reading(self, table, sequence, lengths) as (source, shard):
-        memberships = source.sequences.ungroup(shard.memberships(self.state.hypothesis, coded=False))
-    return pd.DataFrame(memberships, source.table.index, self.classes, copy=False)
+    memberships, index = by_row(self, partial(Shard.memberships, coded=False), table, sequence, lengths)
+    return pd.DataFrame(memberships, index, self.classes, copy=False)
 
 
 def decode(
@@ -33,9 +34,8 @@ def decode(
     """The most probable path of classes."""
     if is_partitioned(table):
         return _partitioned(self, table, sequence, lengths).decode()
-    with reading(self, table, sequence, lengths) as (source, shard):
-        path = source.sequences.ungroup(best_path(shard, self.state.hypothesis, coded=False))
-    return pd.Series(class_names(self, path), source.table.index, name="class", copy=False)
+    path, index = by_row(self, best_path, table, sequence, lengths)
+    return pd.Series(class_names(self, path), index, name="class", copy=False)
 
 
 def code_lengths(
@@ -44,10 +44,8 @@ def code_lengths(
     """Nits for each row, given the rows before it. On the fitted data they add up to ``message_length.data``."""
     if is_partitioned(table):
         return _partitioned(self, table, sequence, lengths, coded=True).code_lengths()
-    with reading(self, table, sequence, lengths, coded=True) as (source, shard):
-        hypothesis = self.state.laid_out_as(shard.layout).hypothesis
-        nits = shard.code_lengths(hypothesis)
-    return pd.Series(source.sequences.ungroup(nits), source.table.index, name="nits", copy=False)
+    nits, index = by_row(self, Shard.code_lengths, table, sequence, lengths, coded=True)
+    return pd.Series(nits, index, name="nits", copy=False)
 
 
 def log_likelihood(
@@ -56,8 +54,7 @@ def log_likelihood(
     """The plain log density that other packages report: no accuracies, and angles per radian."""
     if is_partitioned(table):
         return _partitioned(self, table, sequence, lengths).log_likelihood()
-    with reading(self, table, sequence, lengths) as (_, shard):
-        return float(shard.log_densities(self.state.hypothesis, coded=False).sum())
+    return float(by_row(self, partial(Shard.log_densities, coded=False), table, sequence, lengths)[0].sum())
 
 
 def class_names(model: "Model", path: np.ndarray) -> Any:

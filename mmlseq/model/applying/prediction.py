@@ -8,10 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.engine.exact import draw_paths
-from mmlseq.engine.shard import EXACT
+from mmlseq.engine.hypothesis import Hypotheses
+from mmlseq.engine.shard import EXACT, Shard
 from mmlseq.model.applying.filtering import Recursion, check_count
 from mmlseq.model.applying.predictive import Numbers, predictives, tails
-from mmlseq.model.applying.reading import reading, source_of
+from mmlseq.model.applying.reading import by_row, source_of
 
 if TYPE_CHECKING:
     from mmlseq.model.model import Model
@@ -115,11 +116,13 @@ def sample_paths(
     lengths: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """``n`` paths of classes drawn from the posterior: a column for each, on the table's index."""
-    with reading(self, table, sequence, lengths) as (source, shard):
+
+    def draw(shard: Shard, hypothesis: Hypotheses) -> np.ndarray:
         check_count(n, "n", shard.n_rows)
-        paths = draw_paths(shard, self.state.hypothesis, n, np.random.default_rng(seed), False, EXACT)
-    labels = self.classes.to_numpy()[source.sequences.ungroup(paths.T)]
-    return pd.DataFrame(labels, source.table.index, pd.RangeIndex(n, name="path"), copy=False)
+        return draw_paths(shard, hypothesis, n, np.random.default_rng(seed), False, EXACT).T
+
+    paths, index = by_row(self, draw, table, sequence, lengths)
+    return pd.DataFrame(self.classes.to_numpy()[paths], index, pd.RangeIndex(n, name="path"), copy=False)
 
 
 def sequence_code_lengths(
@@ -127,8 +130,8 @@ def sequence_code_lengths(
 ) -> pd.DataFrame:
     """For each sequence: its ``rows``, its ``nits``, and its ``nits per row``, by which unusual ones stand out."""
     source = source_of(self, table, sequence, lengths)
-    sequences, by_row = source.sequences, self.code_lengths(source.table, sequence=sequence, lengths=lengths)
-    nits = np.add.reduceat(sequences.group(by_row.to_numpy()), sequences.offsets[:-1])
+    sequences, each = source.sequences, self.code_lengths(source.table, sequence=sequence, lengths=lengths)
+    nits = np.add.reduceat(sequences.group(each.to_numpy()), sequences.offsets[:-1])
     return pd.DataFrame(
         {"rows": sequences.lengths, "nits": nits, "nits per row": nits / sequences.lengths}, sequences.names
     )

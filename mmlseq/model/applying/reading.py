@@ -1,14 +1,16 @@
 """A table as a model reads it."""
 
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
 from mmlseq.engine.blocks import BLOCK_ROWS
 from mmlseq.engine.exact import ImpossibleRow
+from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import TableSource, adapted
 
@@ -21,16 +23,21 @@ def source_of(model: "Model", table: Any, sequence: Hashable | None, lengths: Ar
     return TableSource.of(table, model.state.sequence_column(sequence, lengths), lengths)
 
 
-@contextmanager
-def reading(
-    model: "Model", table: Any, sequence: Hashable | None, lengths: ArrayLike | None, coded: bool = False
-) -> Iterator[tuple[TableSource, Shard]]:
-    """The table, ready for passes. A row that a pass finds impossible is reported in the user's terms."""
-    source, layout = source_of(model, table, sequence, lengths), model.state.layout
-    if coded and any(getattr(family, "accuracy", 1) is None for family in layout.families.values()):
-        layout = adapted(source, layout.families)
+def by_row(
+    model: "Model",
+    job: Callable[[Shard, Hypotheses], np.ndarray],
+    table: Any,
+    sequence: Hashable | None,
+    lengths: ArrayLike | None,
+    coded: bool = False,
+) -> tuple[np.ndarray, pd.Index | None]:
+    """A pass's result for each row, in the table's order, and the table's index. Errors are in the user's terms."""
+    source, state = source_of(model, table, sequence, lengths), model.state
+    if coded and any(getattr(family, "accuracy", 1) is None for family in state.layout.families.values()):
+        state = state.laid_out_as(adapted(source, state.layout.families))
+    # With few classes longer blocks still fit in cache, and fewer cuts save a single pass some work.
+    shard = source.load(state.layout, BLOCK_ROWS * (2 if state.hypothesis.n_classes <= 8 else 1))
     try:
-        # With few classes longer blocks still fit in cache, and fewer cuts save a single pass some work.
-        yield source, source.load(layout, BLOCK_ROWS * (2 if model.n_classes <= 8 else 1))
+        return source.sequences.ungroup(job(shard, state.hypothesis)), source.index
     except ImpossibleRow as error:
         raise InputError(f"{source.describe_row(error.row)} is impossible under the model") from None
