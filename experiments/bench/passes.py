@@ -53,18 +53,21 @@ def against_all(n_rows: int, class_counts: Sequence[int]) -> None:
     show(f"Nanoseconds a row for one pass; matrix products peak at {peak:.0f} GFLOP/s", results)
 
 
+def symbol_model(n_classes: int) -> mmlseq.Model:
+    probabilities = np.random.default_rng(0).dirichlet(np.ones(20), n_classes)
+    transitions = gaussian_model(n_classes, 2).transitions
+    return mmlseq.Model.from_parameters({0: mmlseq.Categorical()}, {0: {"probabilities": probabilities}}, transitions)
+
+
 def other_data(n_rows: int) -> None:
     random, even, results = np.random.default_rng(0), np.full(n_rows // 200, 200), []
     ragged = random.integers(1, 2001, n_rows // 1000)
     for n in (8, 32):
         plain = gaussian_model(n, 2)
-        symbols = mmlseq.Model.from_parameters(
-            {0: mmlseq.Categorical()}, {0: {"probabilities": random.dirichlet(np.ones(20), n)}}, plain.transitions
-        )
         for name, model, lengths in (
             ("ragged", plain, ragged),
             ("20 attributes", gaussian_model(n, 20), even),
-            ("20 symbols", symbols, even),
+            ("20 symbols", symbol_model(n), even),
         ):
             results.append({"classes": n, "data": name, **contest(model, lengths, [_peers.hmmlearn])})
         holed = np.where(random.random((n_rows, 2)) < 0.2, np.nan, rows_of(plain, even))
@@ -74,15 +77,15 @@ def other_data(n_rows: int) -> None:
 
 def other_calls(sizes: Sequence[int]) -> None:
     results = []
-    for n, width in itertools.product((2, 8, 32), (1, 2)):
-        model = gaussian_model(n, width)
+    for n, kind in itertools.product((2, 8, 32), ("one real", "two reals", "a symbol")):
+        model = symbol_model(n) if kind == "a symbol" else gaussian_model(n, 1 + (kind == "two reals"))
         peer = _peers.as_hmmlearn(model)
         for size in sizes:
             rows, drawn = rows_of(model, [size]), min(size, 10_000)  # hmmlearn draws row by row, at a steady rate
-            result: dict[str, Any] = {"classes": n, "attributes": width, "rows": size}
+            result: dict[str, Any] = {"classes": n, "attributes": kind, "rows": size}
             for ours, theirs in (("decode", "predict"), ("memberships", "predict_proba"), ("code_lengths", "score")):
                 calls = partial(getattr(peer, theirs), rows), partial(getattr(model, ours), rows)
-                result[ours] = seconds(calls[0], 0.2) / seconds(calls[1], 0.2)
+                result[ours] = seconds(calls[0], 0.2, 200) / seconds(calls[1], 0.2, 200)
             result["sample"] = (
                 seconds(partial(peer.sample, drawn), 0) / drawn * size / seconds(partial(model.sample, size), 0.1)
             )

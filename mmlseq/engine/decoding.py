@@ -15,8 +15,6 @@ from mmlseq.kernels.best_paths import extend_by_rows, extend_in_lanes, follow_po
 from mmlseq.kernels.threads import in_parallel
 from mmlseq.kernels.vectors import LANES
 
-_MOST_IN_LANES = 16  # more classes fill the vectors by themselves
-
 
 @functools.lru_cache(4)
 def _log_chain(hypothesis: Hypotheses) -> tuple[np.ndarray, np.ndarray]:
@@ -50,7 +48,7 @@ def best_path_between(
             rows, pointers = slice(first, first + n_rows + 1), np.empty((n_steps, n + 1, LANES), np.uint16)
             pending.append((pointers, shard.restarts[rows], path[rows]))
             common = log_transitions, log_initial, scores, pointers
-            if n <= _MOST_IN_LANES and extend_in_lanes(*run.lane_log_densities(0, block), n_rows, *common):
+            if extend_in_lanes(*run.lane_log_densities(0, block), n_rows, *common):
                 continue
             if (stuck := extend_by_rows(run.class_log_densities(0, block), shard.restarts[rows], *common)) >= 0:
                 raise ImpossibleRow(first + stuck)

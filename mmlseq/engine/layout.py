@@ -76,6 +76,11 @@ class Layout:
         """The attribute that each parameter belongs to."""
         return np.repeat(np.arange(len(self.attributes)), [a.family.n_parameters for a in self.attributes])
 
+    @cached_property
+    def lacks_accuracy(self) -> bool:
+        """Whether a stated model leaves some accuracy to be read off the data."""
+        return any(getattr(family, "accuracy", 1) is None for family in self.families.values())
+
     @property
     def closed_form(self) -> bool:
         return all(family.closed_form for family in self.families.values())

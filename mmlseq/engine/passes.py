@@ -18,9 +18,7 @@ from mmlseq.kernels.sweep import (
     FORWARD_MESSAGES,
     GIVEN,
     STATISTICS,
-    Models,
     Rows,
-    Totals,
     scratch_size,
     sweep,
     workspace,
@@ -204,10 +202,10 @@ class Pass:
     def _call_kernel(
         self, lanes: Lanes, blocks: np.ndarray, jobs: np.ndarray, rows: Rows, stage: int, tolerance: float
     ) -> None:
-        models = Models(self.coefficients, self._initial, self._transitions, self.incoming)
-        totals = Totals(self.statistics, self.counts, self._log_likelihoods, self.outgoing)
+        models = self.coefficients, self._initial, self._transitions, self.incoming
+        totals = self.statistics, self.counts, self._log_likelihoods, self.outgoing
         size = scratch_size(lanes.linear.shape[1], self.shard.lane_length, self._initial.shape[1])
-        sweep(lanes, blocks, jobs, models, rows, totals, stage, tolerance, scratch("sweep", size))
+        sweep(lanes[:], blocks, jobs, models, rows[:], totals, stage, tolerance, scratch("sweep", size))
 
     def _tally_irregular(self, piece: Piece, job: np.ndarray, rows: Rows) -> None:
         attribute, numbers, values = piece

@@ -23,7 +23,9 @@ class Data(Protocol):
 
     layout: Layout
     n_rows: int
-    n_sequences: int
+
+    @property
+    def n_sequences(self) -> int: ...
 
     def sweep(self, hypotheses: Hypotheses, tolerance: float = EXACT) -> Sums: ...
 

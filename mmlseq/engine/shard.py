@@ -59,7 +59,7 @@ class Shard:
         self.continues = bool(len(self.cuts)) or not (restarts[0] and restarts[-1])
         # A group of blocks is summed by one thread. Wide statistics get few groups, since each has its own copy.
         n_groups = min(len(self.blocks), _MOST_GROUPS, max(2, self.n_rows // (8 * layout.n_slots)))
-        self.groups = tuple(i * len(self.blocks) // n_groups for i in range(n_groups + 1))
+        self.groups = tuple([i * len(self.blocks) // n_groups for i in range(n_groups + 1)])
         self.warm_up = 48
 
     @cached_property
@@ -137,7 +137,8 @@ class Shard:
 
     def code_lengths(self, hypothesis: Hypotheses, ends: Ends | None = None) -> np.ndarray:
         nits = self.log_densities(hypothesis, True, ends)
-        return np.maximum(np.negative(nits, out=nits), 0, out=nits)  # rounding gives -1e-16
+        np.subtract(0, nits, out=nits)
+        return np.maximum(nits, 0, out=nits) if np.minimum.reduce(nits) < 0 else nits  # rounding gives -1e-16
 
     def _complete(
         self, run: Pass, stage: int, ends: Ends | None, tolerance: float = EXACT, strict: bool = True

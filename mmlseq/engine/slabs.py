@@ -22,7 +22,7 @@ from mmlseq.kernels.vectors import LANES
 
 SLAB_ROWS = 16 * BLOCK_ROWS
 ROOM = 150e6  # bytes
-_NO_SPARSE_ROWS, _NO_WEIGHTS = SparseRows(), np.empty((0, 1, LANES))
+_NO_SPARSE_ROWS, _NO_COLUMNS, _NO_SYMBOLS = SparseRows(), np.empty((0, 0, LANES)), np.empty((0, 0, LANES), np.uint32)
 
 _in_scratch = threading.local()  # ``owner`` marks the Slabs that last used this thread's memory
 
@@ -52,7 +52,8 @@ class Slabs:
         self._blocks, self.length = blocks, -(-len(blocks) // count)
         firsts = blocks[:: self.length, FIRST_ROW].tolist()
         self.rows = list(map(slice, firsts, [*firsts[1:], n_rows]))
-        self.room, self.kept = ROOM, dict[int, Slab]()
+        self.room = ROOM
+        self.kept: dict[int, Slab] = {}
         self._latest: dict[int, tuple[int, Slab]] = {}  # by thread
         self._mark = object()
         if len(self.rows) == 1:  # now, or every thread would do it
@@ -98,9 +99,9 @@ class Slabs:
 
         lanes = Lanes(
             linear=packed(plan.linear),
-            centred=packed(plan.centred),
-            weights=packed(weights) if weights else _NO_WEIGHTS,
-            symbols=packed(plan.symbols, np.uint32),
+            centred=packed(plan.centred) if plan.centred else _NO_COLUMNS,
+            weights=packed(weights) if weights else _NO_COLUMNS,
+            symbols=packed(plan.symbols, np.uint32) if plan.symbols else _NO_SYMBOLS,
             restarts=np.ndarray((n_steps, LANES), np.uint8, memory),
             linear_slots=_slot_table(*plan.linear_slots),
             centred_slots=_slot_table(*plan.centred_slots),

@@ -99,6 +99,10 @@ class TableSource:
         return self._rows
 
     @property
+    def n_rows(self) -> int:
+        return len(self._rows)
+
+    @property
     def index(self) -> pd.Index | None:
         """The labels for a result that has a value for each row. None numbers them from 0."""
         return None if isinstance(self._rows, np.ndarray) else self._rows.index

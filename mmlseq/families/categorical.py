@@ -96,14 +96,15 @@ class Categorical(Family):
 
     def read_array(self, column: np.ndarray) -> np.ndarray | None:
         own_numbers = column.dtype.kind in "iu" and self._numbered and type(self).read is Categorical.read
-        return column.astype(np.int32) if own_numbers and 0 <= column.min() <= column.max() < len(self.levels) else None
+        known = own_numbers and 0 <= np.minimum.reduce(column) <= np.maximum.reduce(column) < len(self.levels)
+        return column.astype(np.int32) if known else None
 
     @cached_property
     def _numbered(self) -> bool:
         return all(str(level) == str(number) for number, level in enumerate(self.levels))
 
     def features(self, values: np.ndarray) -> Features:
-        return Features(values >= 0, symbols=np.minimum(values, len(self.levels)))
+        return Features(values >= 0, symbols=np.minimum(values, len(self.levels)) if self.open else values)
 
     def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray | float:
         return -spelling_cost(values - len(self.levels)) * (values >= len(self.levels)) if self.open else 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from mmlseq.kernels.arithmetic import add_products, exp, larger, transform
 from mmlseq.kernels.compiling import kernel, routine
 from mmlseq.kernels.lanes import Lanes
-from mmlseq.kernels.vectors import LANES, broadcast, fill, gather, load, multiply_add, store, total
+from mmlseq.kernels.vectors import LANES, broadcast, fill, gather, load, load_indices, multiply_add, store, total
 
 # Scaled densities and transition probabilities are raised to this, so that no path is ever lost without trace.
 FLOOR = 1e-70
@@ -31,8 +31,9 @@ def emit(
                 curvature = broadcast(coefficients, k, slot + 1)
                 store(densities, step, k, multiply_add(gap * curvature, gap, load(densities, step, k)))
         for column in range(symbols.shape[1]):
+            places = load_indices(symbols, at, column)
             for k in range(len(coefficients)):
-                store(densities, step, k, load(densities, step, k) + gather(coefficients, k, symbols, at, column))
+                store(densities, step, k, load(densities, step, k) + gather(coefficients, k, places))
 
 
 @routine

@@ -51,5 +51,5 @@ def block_table(edges: np.ndarray) -> np.ndarray:
 def aligned_empty(size: int) -> np.ndarray:
     """Doubles that begin on a cache line, so that no vector straddles two."""
     spacious = np.empty(size + LANES)
-    skip = -ctypes.addressof(ctypes.c_char.from_buffer(spacious)) % 64 // 8
+    skip = -ctypes.addressof(ctypes.c_char.from_buffer(spacious.data)) % 64 // 8
     return spacious[skip : skip + size]

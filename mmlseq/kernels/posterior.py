@@ -33,6 +33,7 @@ def combine(
     leaving: np.ndarray,
     arriving: np.ndarray,
     markov: bool,
+    classifying: bool,
     smoothing: bool,
     counting: bool,
 ) -> float:
@@ -55,6 +56,8 @@ def combine(
         log_density = log(mass) + load(shifts, step, 0)
         store(shifts, step, 0, log_density)
         log_likelihood = multiply_add(weight, log_density, log_likelihood)
+        if not classifying:
+            continue
         scale = fill(1.0) / likelihood
         for k in range(n):
             store(memberships, k, at, load(memberships, k, at) * scale)

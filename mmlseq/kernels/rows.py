@@ -44,7 +44,12 @@ def exchange(block: np.ndarray, by_row: np.ndarray, first_row: int, by_step: np.
     length = block[LANE_LENGTH]
     for lane in range(LANES if len(by_row) else 0):
         first = block[FIRST_ROW] - first_row + lane * length
-        for step in range(min(length, block[N_ROWS] - lane * length)):
+        n_steps = min(length, block[N_ROWS] - lane * length)
+        if outward and by_row.shape[1] == 1:  # a loop of one would take longer than the copy
+            for step in range(n_steps):
+                by_row[np.uint64(first + step), 0] = by_step[step, 0, lane]
+            continue
+        for step in range(n_steps):
             row = np.uint64(first + step)
             for k in range(by_row.shape[1]):
                 if outward:

@@ -1,7 +1,7 @@
 """The fast kernel: emissions, forward-backward and statistics, for any number of models and blocks in one call."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,17 +69,21 @@ def workspace(scratch: np.ndarray, lane_length: int, n_classes: int) -> np.ndarr
 
 @kernel
 def sweep(
-    lanes: Lanes,
+    of_lanes: tuple[Any, ...],
     blocks: np.ndarray,
     jobs: np.ndarray,
-    models: Models,
-    rows: Rows,
-    totals: Totals,
+    of_models: tuple[Any, ...],
+    of_rows: tuple[Any, ...],
+    of_totals: tuple[Any, ...],
     stage: int,
     tolerance: float,
     scratch: np.ndarray,
 ) -> None:
-    """Run each job, which is (model, first block, end block, place in ``totals``)."""
+    """Run each job, which is (model, first block, end block, place in ``totals``).
+
+    Fields come in plain tuples, whose types numba checks several times as fast as those of named ones.
+    """
+    lanes, models, rows, totals = Lanes(*of_lanes), Models(*of_models), Rows(*of_rows), Totals(*of_totals)
     n, n_columns, markov = models.initial.shape[1], lanes.linear.shape[1], len(models.transitions) > 0
     forwards, backwards = stage != BACKWARD_MESSAGES, stage != FORWARD_MESSAGES and stage != FILTERED
     longest = 0
@@ -150,7 +154,8 @@ def sweep(
                 else:
                     totals.log_likelihoods[place] += combine(
                         lanes, first, start, size, initial, densities, predicted, backward, restarts, shifts,
-                        memberships, leaving, arriving, markov, markov and backwards, stage == STATISTICS,
+                        memberships, leaving, arriving, markov, stage > FILTERED or len(rows.kept) > 0,
+                        markov and backwards, stage == STATISTICS,
                     )  # fmt: skip
                     for step in range(size if len(rows.kept) else 0):
                         for k in range(n):

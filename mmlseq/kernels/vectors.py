@@ -52,6 +52,8 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, indices: list[An
 
 
 def _read(builder: Any, address: Any, width: int) -> Any:
+    # A function that reads vectors loops over a few classes, where LLVM's unrolling only adds tests. This turns it off.
+    builder.function.attributes.add("optsize")
     element = address.type.pointee
     return builder.load(builder.bitcast(address, ir.VectorType(element, width).as_pointer()), align=1)
 
@@ -110,18 +112,28 @@ def broadcast(_: Any, array: Any, i: Any, j: Any) -> Any:
 
 
 @intrinsic
-def gather(_: Any, table: Any, row: Any, columns: Any, i: Any, j: Any) -> Any:
-    """``table[row, columns[i, j, lane]]`` for each lane."""
+def load_indices(_: Any, array: Any, i: Any, j: Any) -> Any:
+    """The whole numbers ``array[i, j]`` as a tuple, which stays in registers while several gathers use it."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        cells = [_address(context, builder, array, args[0], [*args[1:], _INT64(lane)]) for lane in range(LANES)]
+        return cgutils.pack_array(builder, [builder.zext(builder.load(cell), _INT64) for cell in cells])
+
+    return types.UniTuple(types.intp, LANES)(array, types.intp, types.intp), build
+
+
+@intrinsic
+def gather(_: Any, table: Any, row: Any, columns: Any) -> Any:
+    """``table[row, columns[lane]]`` for each lane."""
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
         result = ir.VectorType(_DOUBLE, LANES)(ir.Undefined)
         for lane in range(LANES):
-            column = builder.load(_address(context, builder, columns, args[2], [args[3], args[4], _INT64(lane)]))
-            cell = _address(context, builder, table, args[0], [args[1], builder.zext(column, _INT64)])
+            cell = _address(context, builder, table, args[0], [args[1], builder.extract_value(args[2], lane)])
             result = builder.insert_element(result, builder.load(cell), _INT32(lane))
         return result
 
-    return _FULL(table, types.intp, columns, types.intp, types.intp), build
+    return _FULL(table, types.intp, columns), build
 
 
 @intrinsic

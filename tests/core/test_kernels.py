@@ -127,7 +127,7 @@ def test_fast_pass_equals_exact_pass(seed, n_classes, lengths, spread, shape):
     assert fast.counts.sum() == pytest.approx(sum(lengths) - len(lengths))
     assert fast.starts.sum() == pytest.approx(len(lengths))
     in_lanes = model.decode(rows, lengths=lengths)
-    with mock.patch.object(decoding, "_MOST_IN_LANES", 0):
+    with mock.patch.object(decoding, "extend_in_lanes", return_value=False):
         np.testing.assert_array_equal(in_lanes, model.decode(rows, lengths=lengths))
 
 

@@ -59,7 +59,8 @@ def log_likelihood(
 
 def class_names(model: "Model", path: np.ndarray) -> Any:
     """The names of the classes that have these numbers."""
-    numbered = model.state.classes == tuple(range(model.n_classes))
+    names = model.state.classes
+    numbered = names == tuple(range(len(names)))
     return path if numbered else model.classes.array.take(path)
 
 

@@ -41,7 +41,9 @@ class Recursion:
         if features.centred is not None:
             regular, slot = regular + coefficients[2] * (features.centred[:, None] - coefficients[1]) ** 2, 3
         for angle in features.angles:
-            regular = regular + np.c_[np.cos(angle), np.sin(angle)] @ coefficients[slot : slot + 2]
+            # A matrix product's rounding would depend on the number of rows.
+            regular = regular + np.outer(np.cos(angle), coefficients[slot])
+            regular += np.outer(np.sin(angle), coefficients[slot + 1])
             slot += 2
         if features.symbols is not None:
             regular = regular + coefficients[slot + len(features.linear) + np.maximum(features.symbols, 0)]

@@ -17,6 +17,8 @@ from mmlseq.engine.tables import TableSource, adapted
 if TYPE_CHECKING:
     from mmlseq.model.model import Model
 
+_WORTH_CUTTING = 400_000  # rows times (classes + 1)
+
 
 def source_of(model: "Model", table: Any, sequence: Hashable | None, lengths: ArrayLike | None) -> TableSource:
     """The table in sequences: as the caller says, or else by the model's own column of ids."""
@@ -33,11 +35,17 @@ def by_row(
 ) -> tuple[np.ndarray, pd.Index | None]:
     """A pass's result for each row, in the table's order, and the table's index. Errors are in the user's terms."""
     source, state = source_of(model, table, sequence, lengths), model.state
-    if coded and any(getattr(family, "accuracy", 1) is None for family in state.layout.families.values()):
+    if coded and state.layout.lacks_accuracy:
         state = state.laid_out_as(adapted(source, state.layout.families))
-    # With few classes longer blocks still fit in cache, and fewer cuts save a single pass some work.
-    shard = source.load(state.layout, BLOCK_ROWS * (2 if state.hypothesis.n_classes <= 8 else 1))
+    shard = source.load(state.layout, _block_rows(source.n_rows, state.hypothesis.n_classes))
     try:
         return source.sequences.ungroup(job(shard, state.hypothesis)), source.index
     except ImpossibleRow as error:
         raise InputError(f"{source.describe_row(error.row)} is impossible under the model") from None
+
+
+def _block_rows(n_rows: int, n_classes: int) -> int:
+    """Cuts let threads share a pass, but cost a single pass more than that gains unless it is long."""
+    if n_rows * (n_classes + 1) < _WORTH_CUTTING:
+        return n_rows
+    return BLOCK_ROWS * (2 if n_classes <= 8 else 1)  # with few classes, longer blocks still fit in cache
