@@ -3,6 +3,7 @@
 import tempfile
 import timeit
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+import mmlseq
 from experiments.common import option_parser
+from mmlseq.cli.reading import read_for
 from mmlseq.readers.tables import read_table
 from mmlseq.readers.writing import write_table
 
@@ -32,9 +35,30 @@ def compare(table: pd.DataFrame, path: Path) -> None:
         "read": [lambda: read_table(path), lambda: pd.read_csv(path), lambda: pyarrow.csv.read_csv(path).to_pandas()],
     }
     for name, calls in jobs.items():
-        ours, by_pandas, by_arrow = (min(timeit.repeat(call, number=1, repeat=3)) for call in calls)
+        ours, by_pandas, by_arrow = map(quickest, calls)
         ratios = f"{ours / by_pandas:.2f} of pandas's time, {ours / by_arrow:.2f} of Arrow's"
         print(f"{name:5} {len(table):>9,} rows: {ours:.3f} s, {ratios}")
+
+
+def beside_computing(table: pd.DataFrame, path: Path) -> None:
+    """What reading takes beyond Arrow's time, beside what ``mmlseq score`` computes for a model of only two classes."""
+    reals, turns = mmlseq.Gaussian(0.1), mmlseq.VonMises("degrees", 0.1)
+    models: dict[str, dict[str, mmlseq.Family]] = {
+        "two reals": {"phi": reals, "psi": reals},
+        "two angles and a symbol": {"phi": turns, "psi": turns, "aa": mmlseq.Categorical()},
+    }
+    for name, attributes in models.items():
+        write_table(table[["segment", *attributes]], path)
+        model = mmlseq.fit(table[:2000], attributes, sequence="segment", order=1, n_classes=2, progress=False)
+        read = partial(read_for, model, [str(path)])
+        rows = read().table
+        excess = quickest(read) - quickest(lambda: pyarrow.csv.read_csv(path).to_pandas())
+        computing = quickest(partial(model.code_lengths, rows)) + quickest(partial(model.log_likelihood, rows))
+        print(f"score {len(table):>9,} rows of {name}: {excess:.4f} s beyond Arrow, {computing:.4f} s computing")
+
+
+def quickest(call: Callable[[], object]) -> float:
+    return min(timeit.repeat(call, number=1, repeat=3))
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -42,6 +66,7 @@ def main(argv: list[str] | None = None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for n_rows in (20_000,) if options.quick else (2_000, 200_000, 2_000_000):
             compare(angles(n_rows), Path(folder) / "angles.csv")
+            beside_computing(angles(n_rows), Path(folder) / "angles.csv")
 
 
 if __name__ == "__main__":

@@ -28,16 +28,24 @@ _AMBIGUOUS = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$"
 _DECORATED = r"^(?:[-+(<>~$€£¥ ]*\d+(?:,\d{3})*(?:[.,]\d+)? ?[-)%°$€£¥]?|[-+]?\d*[.,]\d+ ?[a-zA-Zµ/]{1,4})$"
 _IDENTIFIER = r"^(?:0\d|\d{17})"
 _PROBE = 200
+_WORTH_A_THREAD = 20_000
 
 
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(False))
 
 
-def by_column(work: Callable[[Any], Any], columns: Sequence[Any]) -> list[Any]:
-    """Arrow's functions use one core each, but let other threads run."""
+def in_threads(work: Callable[[Any], Any], parts: Sequence[Any], size: int) -> list[Any]:
+    """Arrow's functions use one core each, but let other threads run. ``size`` counts each part's cells or bytes."""
+    if len(parts) < 2 or size < _WORTH_A_THREAD:
+        return list(map(work, parts))
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return list(pool.map(work, columns))
+        return list(pool.map(work, parts))
+
+
+def is_written(column: pa.Array) -> bool:
+    """Whether the column holds cells as they were written, rather than numbers."""
+    return pa.types.is_large_string(column.type)
 
 
 def _offsets(cells: pa.Array) -> np.ndarray:

@@ -2,34 +2,38 @@
 
 import csv
 import re
-from collections.abc import Collection, Hashable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_LINE_BYTES
 from mmlseq.readers import layout
-from mmlseq.readers.cells import by_column, characters, decimal_mark, has_empty, holds, unguard
+from mmlseq.readers.cells import decimal_mark, is_written, unguard
 from mmlseq.readers.layout import Grid, Row
+from mmlseq.readers.regular import Format, split_regular
 from mmlseq.readers.text import NO_BREAK_SPACE
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")  # in order of preference
 _NONE = "\0"  # never in text, so it leaves each line whole
 _COMMENT = re.compile(r"\s*(?:#+(?:\s|$)|```)|sep=.$")
 _SAMPLE_CHARACTERS = 2**18
-_PIECE_BYTES = 2**20
+_DECIMAL_SAMPLE = 30  # rows
 
 
-def split_text(text: str, wanted: Collection[str]) -> Grid:
-    """Find the table in ``text``. The keys of the ``wanted`` column names help to find its header."""
+def split_text(text: str, wanted: Collection[str], is_text: Callable[[Hashable], bool]) -> Grid:
+    """Find the table in ``text``. The keys of the ``wanted`` column names help to find its header.
+
+    A column of plain decimals may come as numbers already, unless its name ``is_text``.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    separator = _find_separator(text, wanted)
-    sample = _sample(text, separator)
+    separator, sample = _find_separator(text, wanted)
     if not sample:
         next((row for row in _rows(text, separator) if any(row.cells)), None)  # raises if quotes are the cause
         raise InputError("the file holds no table")
@@ -55,13 +59,17 @@ def split_text(text: str, wanted: Collection[str]) -> Grid:
 
     skipped = 1 + sum(cell.count("\n") for cell in top.cells) if has_header else 0
     body_start = _after_lines(text, top_start, skipped)
-    columns, lines = _split_body(text, body_start, separator, len(names), top.line + skipped)
-    if NO_BREAK_SPACE in text:  # only now, since it never separates cells
-        columns = [pc.replace_substring(column, NO_BREAK_SPACE, " ") for column in columns]
-    mark = decimal_mark([cell for row in body for cell in row.cells])
+    mark = "." if separator == "," else decimal_mark([cell for row in body for cell in row.cells])
     if mark is None and separator == ";" and any("," in cell for row in body for cell in row.cells):
         mark = ","
-    return Grid(names, [unguard(column) for column in columns], lines, "." if separator == "," else mark, notices)
+    decimals = _decimals(names, body, mark or ".", is_text)
+    form = Format(separator, len(names), partial(_is_comment, separator=separator), decimals, mark or ".")
+    columns, lines = _split_body(text, body_start, top.line + skipped, form)
+    has_spaces = NO_BREAK_SPACE in text  # only now are they made plain, since they never separate cells
+    for at, column in enumerate(columns):
+        if is_written(column):
+            columns[at] = unguard(pc.replace_substring(column, NO_BREAK_SPACE, " ") if has_spaces else column)
+    return Grid(names, columns, lines, mark, notices)
 
 
 def _after_lines(text: str, start: int, count: int) -> int:
@@ -122,11 +130,14 @@ def _sample(text: str, separator: str) -> list[Row]:
     return sample
 
 
-def _find_separator(text: str, wanted: Collection[str]) -> str:
-    """The separator that reveals most of the wanted names, and then gives most rows of one width."""
-    scores = {}
-    for separator in (*(each for each in _SEPARATORS if each in text), _NONE):
-        rows = _sample(text, separator)
+def _find_separator(text: str, wanted: Collection[str]) -> tuple[str, list[Row]]:
+    """The separator that reveals most of the wanted names, and then gives most rows of one width; and its sample."""
+    scores: dict[str, tuple[int, int]] = {}
+    samples = {}
+    for separator in (*(each for each in _SEPARATORS if text.find(each, 0, 16 * _SAMPLE_CHARACTERS) >= 0), _NONE):
+        if separator == _NONE and any(score >= (bool(wanted), 0) for score in scores.values()):
+            break  # whole lines reveal one name at most
+        samples[separator] = rows = _sample(text, separator)
         if not rows:
             continue
         width = layout.usual_width(rows)
@@ -137,7 +148,8 @@ def _find_separator(text: str, wanted: Collection[str]) -> str:
             continue
         found = max(layout.names_found(row, wanted) for row in rows) if wanted else 0
         scores[separator] = (found, len(even) if width > 1 else 0)
-    return max(scores, key=scores.__getitem__, default=",")
+    best = max(scores, key=scores.__getitem__, default=",")
+    return best, samples.get(best) or _sample(text, best)
 
 
 def _is_one_column(rows: list[Row], separator: str, width: int) -> bool:
@@ -152,59 +164,28 @@ def _is_one_column(rows: list[Row], separator: str, width: int) -> bool:
     return width == 1 or (separator == " " and all(any(map(layout.is_number, row.cells)) for row in rows[1:]))
 
 
-def _split_body(
-    text: str, start: int, separator: str, width: int, first_line: int
-) -> tuple[list[pa.Array], np.ndarray]:
-    body = np.frombuffer(text.encode(), np.uint8)[len(text[:start].encode()) :]
-    has_quotes = text.find('"', start) >= 0
-    if not has_quotes or (text.count('"', start) % 2 == 0 and (separator == " " or text.find(' "', start) < 0)):
-        if found := _split_regular(body, separator, width, first_line):
+def _split_body(text: str, start: int, first_line: int, form: Format) -> tuple[list[pa.Array], np.ndarray]:
+    separator, has_quotes = form.separator, text.find('"', start) >= 0
+    if not has_quotes or separator == " " or text.find(' "', start) < 0:
+        if found := split_regular(text, start, first_line, form):
             return found
         if separator == " " and not has_quotes:
             squeezed = "\n".join([" ".join(line.split()) for line in text[start:].split("\n")])
-            if found := _split_regular(np.frombuffer(squeezed.encode(), np.uint8), " ", width, first_line):
+            if found := split_regular(squeezed, 0, first_line, form):
                 return found
     rows = _rows(text[start:].rstrip("\n"), separator, first_line)
-    data = [row for row in rows if len(row.cells) == width or not "".join(row.cells[:1]).startswith("#")]
-    return layout.to_columns(data, width)
+    data = [row for row in rows if len(row.cells) == form.width or not "".join(row.cells[:1]).startswith("#")]
+    return layout.to_columns(data, form.width)
 
 
-def _split_regular(
-    body: np.ndarray, separator: str, width: int, first_line: int
-) -> tuple[list[pa.Array], np.ndarray] | None:
-    """The columns by Arrow's parser, and their line numbers, if each line is one whole row, a comment or empty."""
-    pieces = range(0, len(body), _PIECE_BYTES)
-    starts = np.concatenate([[0], *[np.flatnonzero(body[at : at + _PIECE_BYTES] == 10) + (at + 1) for at in pieces]])
-    starts = starts[: np.searchsorted(starts, len(body))]
-    openers = body[starts]
-    is_row, ends = openers != ord("\n"), np.append(starts[1:], len(body))
-    if width == 1 and (is_row[1:] > is_row[:-1]).any():
-        return None
-    hashed = np.flatnonzero(openers == ord("#")).tolist()
-    if comments := [i for i in hashed if _is_comment(body[starts[i] : ends[i]].tobytes().decode(), separator)]:
-        is_row[comments] = False
-        body = np.concatenate(np.split(body, np.c_[starts[comments], ends[comments]].ravel())[::2])
-    names = [str(at) for at in range(width)]
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(body)),
-            pyarrow.csv.ReadOptions(column_names=names),
-            pyarrow.csv.ParseOptions(delimiter="\x1f" if separator == _NONE else separator),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
-        )
-    except pa.ArrowInvalid:
-        return None
-    if table.num_rows != np.count_nonzero(is_row):
-        return None
-    columns = by_column(_trimmed, table.columns)
-    if holds(columns[0], "#`") and pc.any(pc.match_substring_regex(columns[0], "^(#|```)")).as_py():
-        return None
-    if (width == 1 or separator == " ") and any(map(has_empty, columns)):
-        return None
-    return columns, first_line + np.flatnonzero(is_row)
-
-
-def _trimmed(column: pa.ChunkedArray) -> pa.Array:
-    cells = column.combine_chunks()
-    # As signed bytes, all kinds of space come no later than the plain one.
-    return pc.utf8_trim_whitespace(cells) if characters(cells).view(np.int8).min(initial=127) <= ord(" ") else cells
+def _decimals(names: list[Hashable], sample: list[Row], mark: str, is_text: Callable[[Hashable], bool]) -> list[int]:
+    """The places of the columns whose first cells are all plain numbers or missing, and not all whole."""
+    number = re.compile(rf"-?\d+([{mark}]\d+)?([eE][-+]?\d+)?|NA|")
+    keys = Counter(map(layout.name_key, names))
+    rows = [row.cells for row in sample[:_DECIMAL_SAMPLE] if len(row.cells) == len(names)]
+    return [
+        at
+        for at, (name, *cells) in enumerate(zip(names, *rows, strict=True))
+        if name != "" and keys[layout.name_key(name)] == 1 and not is_text(name)
+        if all(map(number.fullmatch, cells)) and any(mark in cell for cell in cells)
+    ]

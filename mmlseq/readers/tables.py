@@ -66,12 +66,17 @@ def read_table(
     text, numeric, columns = ([names] if isinstance(names, str) else list(names) for names in (text, numeric, columns))
     named = list(dict.fromkeys([*text, *numeric, *columns]))
     wanted = {name_key(name) for name in named}
+    text_keys, numeric_keys = set(map(name_key, text)), set(map(name_key, numeric))
+
+    def is_text(name: Hashable) -> bool:
+        return name_key(name) in text_keys or (all_text and name_key(name) not in numeric_keys)
+
     data = read_bytes(path)
     with naming(path):
         if both := [name for name in text if name in numeric]:
             raise InputError(f"column {both[0]!r} cannot be both text and numbers")
         kind = binary_format(data)
-        grid = split_binary(data, kind, wanted) if kind else split_text(decode(data), wanted)
+        grid = split_binary(data, kind, wanted) if kind else split_text(decode(data), wanted, is_text)
         del data
         if kind in (None, "xlsx"):
             _drop_empty_rows(grid, has_text=bool(text) or all_text)
@@ -81,13 +86,15 @@ def read_table(
         named = [name for name in named if name_key(name) not in absent]
         selected = _select(grid, named, only)
         text = [name for name in selected if name in text or (all_text and name not in numeric)]
-        converted = cells.by_column(
-            lambda name: _convert(selected[name], name, grid, name in text, name in numeric), list(selected)
+        converted = cells.in_threads(
+            lambda name: _convert(selected[name], name, grid, name in text, name in numeric),
+            list(selected),
+            len(grid.lines),
         )
     result = {}
     for name, values in zip(selected, converted, strict=True):
         result[name] = values.to_pandas()
-        if name not in text and pa.types.is_large_string(values.type) and pc.any(pc.equal(values, "NA")).as_py():
+        if name not in text and cells.is_written(values) and pc.any(pc.equal(values, "NA")).as_py():
             grid.notices.append(f"'NA' in column {name!r} is kept as a symbol; leave a cell empty if it is missing")
     for notice in grid.notices:
         notify(f"{file_name(path)}: {notice}")
@@ -102,7 +109,9 @@ def _keep_rows(grid: Grid, keep: np.ndarray) -> None:
 
 def _drop_empty_rows(grid: Grid, has_text: bool) -> None:
     """Rows of bare separators are padding, except among rows of pure numbers, where they are missing values."""
-    if len(grid.columns) == 1 or not all(map(cells.has_empty, grid.columns)):
+    if len(grid.columns) == 1 or not all(
+        cells.is_written(column) and cells.has_empty(column) for column in grid.columns
+    ):
         return
     empty = np.ones(len(grid.lines), dtype=bool)
     for column in grid.columns:
@@ -119,11 +128,15 @@ def _drop_empty_rows(grid: Grid, has_text: bool) -> None:
     _keep_rows(grid, ~empty)
 
 
+def _written(column: pa.Array) -> pa.Array:
+    return column.cast(pa.large_string()).fill_null("")
+
+
 def _drop_dashes(grid: Grid) -> None:
     """Leave out a first row that only has dashes above numbers: it underlines the header, or says "no unit"."""
     if len(grid.lines) < 2 or len(grid.columns) < 2:
         return
-    tops = [column[:2].to_pylist() for column in grid.columns]
+    tops = [_written(column[:2]).to_pylist() for column in grid.columns]
     if not any(top.strip("-") for top, _ in tops) and any(top and is_number(below) for top, below in tops):
         grid.notices.append(f"skipped line {grid.lines[0]}, which holds only dashes")
         _keep_rows(grid, grid.lines > grid.lines[0])
@@ -131,9 +144,9 @@ def _drop_dashes(grid: Grid) -> None:
 
 def _drop_totals(grid: Grid) -> None:
     """Leave out a last row that is labelled as a total and holds the sum of a column."""
-    if len(grid.lines) < 3 or not any(_TOTAL.fullmatch(column[-1].as_py()) for column in grid.columns):
+    if len(grid.lines) < 3 or not any(_TOTAL.fullmatch(str(column[-1].as_py())) for column in grid.columns):
         return
-    for column in grid.columns:
+    for column in map(_written, grid.columns):
         if is_number(column[-1].as_py()):
             plain = column.to_pandas().str.replace(",", "." if grid.mark == "," else "")
             values = pd.to_numeric(plain, errors="coerce").to_numpy(float)
@@ -158,7 +171,7 @@ def _select(grid: Grid, named: list[Hashable], only: bool) -> dict[Hashable, pa.
         if only and at not in renamed:
             continue
         if name == "" and at not in renamed:
-            if pa.types.is_large_string(column.type) and not pc.any(pc.not_equal(column, "")).as_py():
+            if cells.is_written(column) and not pc.any(pc.not_equal(column, "")).as_py():
                 continue
             if at == 0 and len(grid.names) > 1 and len(column.unique()) == len(column):
                 grid.notices.append("skipped the first column, which has no name and only labels the rows")

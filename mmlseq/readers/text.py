@@ -67,7 +67,9 @@ def read_bytes(path: PathLike, *, max_bytes: int | None = None) -> bytes:
             data = sys.stdin.buffer.read() if path == "-" else None
             with Path(path).open("rb") if data is None else io.BufferedReader(io.BytesIO(data)) as stream:
                 zipped = stream.peek(2).startswith(b"\x1f\x8b")
-                return b"".join(_chunks(gzip.GzipFile(fileobj=stream) if zipped else stream, max_bytes))
+                content = io.BytesIO()  # it grows in place, whereas joining the chunks would copy them all
+                content.writelines(_chunks(gzip.GzipFile(fileobj=stream) if zipped else stream, max_bytes))
+                return content.getvalue()
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise InputError("the gzip file is damaged or cut short") from None
         except OSError as error:
@@ -85,8 +87,7 @@ def decode(data: bytes) -> str:
     if data in _EMPTY:  # which the library would log as a failure to decode
         return ""
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"line {line} holds a NUL byte, so the file is binary or damaged; save it as UTF-8 text")

@@ -1,6 +1,7 @@
 import gzip
 import io
 import sys
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from mmlseq.base.errors import InputError, Notice
 from mmlseq.base.limits import MAX_COLUMNS, MAX_LINE_BYTES
+from mmlseq.readers import delimited, regular
 from mmlseq.readers.tables import read_table
 from mmlseq.readers.text import decode, read_text
 
@@ -218,3 +220,28 @@ def test_rows_below_gaps_keep_their_line_numbers(tmp_path, gap):
 def test_codes_that_only_look_like_numbers_stay_text(tmp_path, cells):
     (path := tmp_path / "codes.csv").write_text("code,x\n" + "".join(f"{cell},1.5\n" for cell in cells))
     assert read_table(path)["code"].tolist() == cells
+
+
+CELLS = st.sampled_from(["1.5", "-2.25", "3", "1e3", "", "NA", "?", " 4.5", "007", "a", '"x,y"', '"p\nq"', "Total"])
+
+
+@settings(max_examples=300)
+@given(
+    rows=st.lists(st.lists(CELLS, min_size=2, max_size=2).map(",".join) | st.sampled_from(["", "# note"]), max_size=6),
+    piece=st.integers(1, 30),
+    options=st.sampled_from([{}, {"text": ["x"]}, {"numeric": ["y"]}]),
+)
+def test_arrow_in_pieces_reads_what_pythons_reader_does(tmp_path_factory, rows, piece, options):
+    path = tmp_path_factory.getbasetemp() / "pieces.csv"
+    path.write_text("\n".join(["x,y", "0.5,1.5", "2.50,3.5", *rows]))
+
+    def outcome():
+        try:
+            return read_table(path, **options).pipe(lambda table: (table.to_csv(), list(table.dtypes)))
+        except InputError as error:
+            return str(error)
+
+    with mock.patch.object(delimited, "split_regular", return_value=None):
+        expected = outcome()
+    with mock.patch.object(regular, "_PIECE_CHARACTERS", piece), mock.patch.object(delimited, "_DECIMAL_SAMPLE", 2):
+        assert outcome() == expected
