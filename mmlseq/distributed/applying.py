@@ -1,5 +1,6 @@
 """A model's results for each row, shard by shard, equal to those for the table in memory."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,7 @@ from dask.delayed import Delayed
 
 from mmlseq.base.errors import notify
 from mmlseq.distributed.data import Exchange
+from mmlseq.distributed.dealing import deal_out
 from mmlseq.distributed.partitions import task
 from mmlseq.distributed.source import PartitionedSource
 from mmlseq.distributed.stored import Step, StoredShard, as_ends, as_messages, naming_impossible_rows
@@ -19,6 +21,8 @@ from mmlseq.engine.decoding import best_path_between
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.shard import Shard
+
+_SHARE_OF_MEMORY = 0.2  # of a thread's, for a result that every worker holds whole
 
 
 def _messages(shard: Shard, hypothesis: Hypotheses, incoming: np.ndarray | None, coded: bool) -> tuple[None, Any]:
@@ -71,7 +75,8 @@ class Application:
         names = [*layout.families, *kept]
         self.hypothesis, self.frames, self.arrangement = hypothesis, source.frames(names), source.arrangement(names)
         self.data = source.plan(layout, self.arrangement, self.frames, hypothesis.n_classes)
-        self._divisions = partial(source.divisions, names)
+        self._divisions, self._table = partial(source.divisions, names), source.partitions.collection
+        self._columns = list(source.columns(names))
 
     def by_shard(self, function: Callable[[Rows], Any], *messages: str) -> list[Delayed]:
         """A task for each shard. Those that share a sequence are read at once, to settle the messages named."""
@@ -98,14 +103,19 @@ class Application:
         import dask.dataframe as dd
 
         parts = self.by_partition(results, partial(_on_index, make=make))
-        # Without divisions, Dask shuffles both sides to put this beside the table, and mixes rows with equal labels.
+        meta = make(example, index)
         if divisions := self._divisions():
             filled = [i for i, place in enumerate(self.arrangement.places) if len(place.starts)]
             divisions = (divisions[0], *[divisions[i] for i in filled[1:]], divisions[-1])
-        elif self.arrangement.index_restarts:
-            notify("the index restarts in each partition: number the rows before joining this result to the table")
+        elif not self.arrangement.index_rises:
+            # To put a separate collection beside the table, Dask would shuffle both, and mix rows with equal labels.
+            size = 8 * self.data.n_rows * (1 + math.prod(example.shape[1:]))
+            fits = self._table is not None and size < self.data.workers.thread_bytes * _SHARE_OF_MEMORY
+            if fits and (dealt := deal_out(task(pd.concat, parts), meta, self._table, self._columns)) is not None:
+                return dealt
+            notify("the index does not rise through the table: number the rows before joining this result to it")
         with dask.config.set({"dataframe.convert-string": False}):  # or a class named 0 may become "0"
-            return dd.from_delayed(parts, make(example, index), divisions, verify_meta=False)
+            return dd.from_delayed(parts, meta, divisions, verify_meta=False)
 
 
 def _apply(stored: StoredShard, work: Callable[[Rows], Any], hypothesis: Hypotheses, incoming: dict[str, Any]) -> Any:

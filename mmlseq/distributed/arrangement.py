@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from mmlseq.base.sequences import Sequences
 from mmlseq.distributed.partitions import naming_file, task
 
 _SPOT_CHECKS = 64
+ROWS_CHANGED = "the table's rows changed between two readings; write it to Parquet, or persist it, first"
 
 
 class Census(NamedTuple):
@@ -24,7 +26,7 @@ class Census(NamedTuple):
     ids: pd.Index | None
     lengths: np.ndarray
     checksum: int
-    first_label: Hashable
+    label_range: tuple[Any, Any] | None  # of the index, if its labels are distinct and in order
 
 
 class Placed(NamedTuple):
@@ -50,7 +52,8 @@ def _census(frame: pd.DataFrame, sequences: Sequences) -> Census:
     if ids is not None:
         ids = pd.Index(np.asarray(ids)) if isinstance(ids, pd.CategoricalIndex) else ids
         checksum = zlib.crc32(pd.util.hash_pandas_object(ids).to_numpy().tobytes(), checksum)
-    return Census(ids, sequences.lengths, checksum, frame.index[0] if len(frame) else None)
+    rising = len(frame) and frame.index.is_monotonic_increasing and frame.index.is_unique
+    return Census(ids, sequences.lengths, checksum, (frame.index[0], frame.index[-1]) if rising else None)
 
 
 def runs_to_rows(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -74,7 +77,7 @@ class Place:
     def positions(self, frame: pd.DataFrame) -> np.ndarray:
         sequences = _sequences(frame, self.sequence)
         if _census(frame, sequences).checksum != self.checksum:
-            raise InputError("the table's rows changed between two readings; write it to Parquet, or persist it, first")
+            raise InputError(ROWS_CHANGED)
         return sequences.ungroup(runs_to_rows(self.starts, self.lengths))
 
     def put(self, frame: pd.DataFrame, arrays: list[np.ndarray]) -> Placed:
@@ -92,8 +95,8 @@ class Arrangement:
         counts = np.concatenate([census.lengths for census in censuses])
         if not len(counts):
             raise InputError("the table has no rows")
-        first_labels = [census.first_label for census in censuses if len(census.lengths)]
-        self.index_restarts = len(set(first_labels)) < len(first_labels)
+        ranges = [census.label_range for census in censuses if len(census.lengths)]
+        self.index_rises = all(before and after and before[1] < after[0] for before, after in pairwise(ranges))
         if named := [census.ids for census in censuses if census.ids is not None]:
             if any(ids.inferred_type == "string" for ids in named) and any(ids.dtype.kind in "iuf" for ids in named):
                 raise InputError(f"column {sequence!r} holds numbers in some partitions and text in others; use one")

@@ -39,12 +39,14 @@ def release_memory() -> None:
 class Partitions:
     """``header`` is a table with the columns and no rows. ``read`` gives a task for each partition of some columns.
 
-    ``divisions`` gives the index labels that bound those partitions, if they are known.
+    ``divisions`` gives the index labels that bound those partitions, if they are known. ``collection`` is the Dask
+    DataFrame that they come from, if any.
     """
 
     header: pd.DataFrame
     read: Callable[[list[Hashable]], list[Delayed]]
     divisions: Callable[[list[Hashable]], tuple[Any, ...] | None] = lambda _: None
+    collection: Any = None
 
     @classmethod
     def of(cls, table: Any) -> "Partitions":
@@ -65,7 +67,12 @@ class Partitions:
             collection = collection.to_frame()
         elif not isinstance(collection, dd.DataFrame):
             collection = dd.from_dask_array(collection if collection.ndim > 1 else collection[:, None])
-        return cls(collection._meta, lambda columns: collection[columns].to_delayed(), partial(_divisions, collection))
+        return cls(
+            collection._meta,
+            lambda columns: collection[columns].to_delayed(),
+            partial(_divisions, collection),
+            collection,
+        )
 
     def to_delayed(self) -> list[Delayed]:
         """Every column, as a Dask DataFrame gives it."""

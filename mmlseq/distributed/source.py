@@ -49,22 +49,22 @@ class PartitionedSource:
     def dtypes(self) -> pd.Series:
         return self.partitions.header.dtypes
 
-    def _columns(self, names: Iterable[Hashable]) -> tuple[Hashable, ...]:
+    def columns(self, names: Iterable[Hashable]) -> tuple[Hashable, ...]:
         wanted = {column for name in names for column in columns_of(name)} | {self.sequence} - {None}
         return tuple(sorted(wanted, key=repr))
 
     def frames(self, names: Iterable[Hashable]) -> list[Delayed]:
         """A task for each partition, with the columns of these attributes and the sequence ids."""
-        if (columns := self._columns(names)) not in self._frames:
+        if (columns := self.columns(names)) not in self._frames:
             self._frames[columns] = self.partitions.select(columns)
         return self._frames[columns]
 
     def divisions(self, names: Iterable[Hashable]) -> tuple[Any, ...] | None:
-        return self.partitions.divisions(list(self._columns(names)))
+        return self.partitions.divisions(list(self.columns(names)))
 
     def _scan(self, names: Iterable[Hashable], *others: Delayed) -> list[Any]:
         """Compute some tasks, and find the sequences in the same reading."""
-        columns = self._columns(names)
+        columns = self.columns(names)
         frames = [] if columns in self._arrangements else self.frames(columns)
         results = compute([*others, *[task(take_census, frame, sequence=self.sequence) for frame in frames]])
         if frames:
@@ -73,7 +73,7 @@ class PartitionedSource:
         return results[: len(others)]
 
     def arrangement(self, names: Iterable[Hashable]) -> Arrangement:
-        columns = self._columns(names)
+        columns = self.columns(names)
         self._scan(columns)
         return self._arrangements[columns]
 
@@ -90,7 +90,7 @@ class PartitionedSource:
 
     def load(self, layout: Layout) -> ShardedData:
         data = self.plan(layout, self.arrangement(layout.families), self.frames(layout.families))
-        data.shards = self.workers.hold(data.shards, 8 * data.n_rows * len(self._columns(layout.families)))
+        data.shards = self.workers.hold(data.shards, 8 * data.n_rows * len(self.columns(layout.families)))
         return data
 
     def plan(self, layout: Layout, arrangement: Arrangement, frames: list[Delayed], n_results: int = 0) -> ShardedData:

@@ -11,6 +11,7 @@ import mmlseq
 from mmlseq import Categorical, Gaussian, InputError, Known, Model
 from mmlseq.base.errors import Notice
 from mmlseq.base.sequences import Sequences
+from mmlseq.distributed import applying
 from tests.sharding import shard_rows, write_parts
 
 MODEL = Model.from_parameters(
@@ -28,9 +29,36 @@ def test_a_result_lines_up_with_a_table_of_known_divisions(index):
         assert list(rows.assign(found=MODEL.decode(rows)).compute()["found"]) == list(MODEL.decode(rows.compute()))
 
 
-def test_an_index_that_restarts_is_pointed_out_and_can_be_mended(tmp_path):
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["parquet", "csv", "filtered", "emptied"])
+def test_a_result_lines_up_with_a_table_whose_index_restarts(tmp_path, kind):
+    wide = TABLE.assign(**{f"spare {i}": 0.5 for i in range(20)})  # Dask joins partitions when few columns are read
+    frame = dd.read_parquet(write_parts(wide, tmp_path / "rows", 10))
+    if kind == "csv":
+        wide.to_csv(tmp_path / "rows.csv", index=False)
+        frame = dd.read_csv(tmp_path / "rows.csv", blocksize=1500, dtype={"seen": "string"})
+    frame = {"filtered": frame[frame["x"] > 0.2], "emptied": frame[frame["id"] != 1]}.get(kind, frame)
+    whole, found = frame.compute(), MODEL.decode(frame)
+    joined = frame.assign(found=found, low=MODEL.memberships(frame)["low"])
+    expected = whole.assign(found=MODEL.decode(whole).array, low=MODEL.memberships(whole)["low"].array)
+    for columns in (["x", "found", "low"], ["found"]):
+        pd.testing.assert_frame_equal(joined[columns].compute(), expected[columns], check_dtype=False)
+    assert list(found.partitions[2].compute().index) == list(frame.partitions[2].compute().index)
+    assert list(found.tail(3)) == list(expected["found"].tail(3))
+
+
+def test_twin_partitions_keep_their_own_results():
+    half = dask.delayed(pd.DataFrame({"x": [2.6, 2.6, 5.0]}))
+    frame = dd.from_delayed([half, half.copy()])
+    with pytest.warns(Notice, match="index does not rise"):
+        nits = MODEL.code_lengths(frame, lengths=[6]).compute()
+    np.testing.assert_allclose(nits, MODEL.code_lengths(frame.compute(), lengths=[6]))
+
+
+def test_a_result_too_large_to_line_up_is_pointed_out_and_can_be_mended(tmp_path, monkeypatch):
+    monkeypatch.setattr(applying, "_SHARE_OF_MEMORY", 0)
     frame = dd.read_parquet(write_parts(TABLE, tmp_path / "rows", 40))
-    with pytest.warns(Notice, match="index restarts"):
+    with pytest.warns(Notice, match="index does not rise"):
         assert list(MODEL.decode(frame).compute()) == CLASSES
     frame = frame.assign(row=1)
     frame = frame.assign(row=frame["row"].cumsum()).set_index("row", sorted=True)
