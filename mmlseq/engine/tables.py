@@ -68,6 +68,8 @@ def as_frame(table: Any) -> pd.DataFrame:
         raise InputError("this needs a table in memory; call compute() on the Dask collection, or on part of it")
     if isinstance(table, str | bytes) or hasattr(table, "__fspath__"):
         raise InputError("expected a table, not a file's name; read it with mmlseq.read_table")
+    if isinstance(table, np.ndarray) and not table.dtype.isnative:  # pandas cannot index or count such values
+        table = table.astype(table.dtype.newbyteorder("="))
     try:
         frame = pd.DataFrame(table, copy=False)
         return frame if isinstance(table, np.ndarray) and table.dtype != object else frame.infer_objects()

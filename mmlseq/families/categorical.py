@@ -177,6 +177,9 @@ class Categorical(Family):
         ]
         return {str(columns[0]): list(map(", ".join, texts))}
 
+    def forbidding(self, parameters: np.ndarray) -> np.ndarray:
+        return parameters == 0
+
     def stated(self, named: Mapping[str, ArrayLike], columns: tuple[Hashable, ...]) -> tuple[Self, np.ndarray]:
         self.check_names(named)
         probabilities = distributions(named["probabilities"], 2, "probabilities")

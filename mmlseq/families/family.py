@@ -55,6 +55,7 @@ class Family(ABC):
 
     parameter_names: ClassVar[tuple[str, ...]]
     positive_parameters: ClassVar[tuple[str, ...]] = ()
+    may_be_zero: ClassVar[tuple[str, ...]] = ()  # those of them that are never estimated as 0, but may be stated so
     numeric: ClassVar[bool] = True
     circular: ClassVar[bool] = False
     discrete: ClassVar[bool] = False  # whether ``marginals`` have a pmf rather than a pdf
@@ -236,10 +237,22 @@ class Family(ABC):
         parameters = np.stack(np.broadcast_arrays(*[np.asarray(named[n], float) for n in self.parameter_names]), -1)
         if parameters.ndim != 2 or not np.isfinite(parameters).all():
             raise InputError("each parameter must be a list with one finite number for each class")
-        for name in self.positive_parameters:
-            if np.any(np.less_equal(named[name], 0)):
-                raise InputError(f"{name} must be positive")
-        return self, parameters
+        family = self
+        for name, values in zip(self.parameter_names, parameters.T, strict=True):
+            family = family.allowing(name, values)
+        return family, parameters
+
+    def allowing(self, name: str, values: np.ndarray) -> Self:
+        """The family, ready to compute with these stated or frozen values of a parameter. Refuses impossible ones."""
+        if name in self.may_be_zero and np.any(values < 0):
+            raise InputError(f"{name} cannot be negative")
+        if name in self.positive_parameters and name not in self.may_be_zero and np.any(values <= 0):
+            raise InputError(f"{name} must be positive")
+        return self
+
+    def forbidding(self, parameters: np.ndarray) -> np.ndarray:
+        """Marks the parameters that make some value impossible. A stated model keeps them when it is refitted."""
+        return np.zeros(parameters.shape, bool)
 
     def check_names(self, named: Mapping[str, ArrayLike]) -> None:
         """Refuse stated parameters whose names are not the family's."""

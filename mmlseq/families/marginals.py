@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mmlseq.base.coding import TINY
 from mmlseq.families.angles import wrapped
 
 _BISECTIONS = 45
@@ -56,4 +57,4 @@ class WithZeros:
         return self.zero * np.greater_equal(x, 0) + (1 - self.zero) * self.positive.cdf(x)
 
     def ppf(self, q: ArrayLike) -> np.ndarray:
-        return self.positive.ppf(np.maximum(q - self.zero, 0) / (1 - self.zero))
+        return self.positive.ppf(np.maximum(q - self.zero, 0) / (1 - self.zero + TINY))

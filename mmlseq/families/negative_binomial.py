@@ -6,14 +6,12 @@ nearby cells by the weights of polynomial interpolation.
 """
 
 import math
-from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import betaln
 
 from mmlseq.base.coding import TINY, block_cost
@@ -21,7 +19,6 @@ from mmlseq.families.columns import Survey, counts, draw_counts
 from mmlseq.families.family import Family, Features, side_by_side
 from mmlseq.families.grids import minimiser
 from mmlseq.families.poisson import LEAST_RATE, Poisson
-from mmlseq.families.zeros import stated_from_zero
 
 _OWN_CELLS = 128
 _CELL_GROWTH = 1.1
@@ -40,6 +37,7 @@ class NegativeBinomial(Family):
 
     parameter_names = ("mean", "size")
     positive_parameters = ("mean", "size")
+    may_be_zero = ("mean",)
     discrete = True
 
     @cached_property
@@ -130,8 +128,8 @@ class NegativeBinomial(Family):
         mean, n = np.broadcast_arrays(mean, n / (1 + mean / size))
         return Poisson(prior_mean=self.prior_mean).cost(mean[..., None], n[..., None], np.ones(1))
 
-    def stated(self, named: Mapping[str, ArrayLike], columns: tuple[Hashable, ...]) -> tuple[Self, np.ndarray]:
-        return self, stated_from_zero(self, "mean", named, columns)
+    def forbidding(self, parameters: np.ndarray) -> np.ndarray:
+        return parameters == 0
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         from scipy.stats import nbinom

@@ -1,18 +1,15 @@
 """Counts with a Poisson distribution."""
 
-from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
 from mmlseq.base.coding import TINY, block_cost
 from mmlseq.families.columns import Survey, counts, draw_counts, refuse_where
 from mmlseq.families.family import Family, Features, side_by_side
-from mmlseq.families.zeros import stated_from_zero
 
 LEAST_RATE = 1e-100  # stands for 0 in costs
 _LARGEST_COUNT = 1e12  # x ln(rate) cancels with ln x!, leaving an error here of about 0.003 nits
@@ -28,6 +25,7 @@ class Poisson(Family):
 
     parameter_names = ("rate",)
     positive_parameters = ("rate",)
+    may_be_zero = ("rate",)
     stacked_fields = ("prior_mean",)
     discrete = True
 
@@ -69,9 +67,11 @@ class Poisson(Family):
         # The prior falls steeply, so the guard against few data must not hide the cost of a far-off rate.
         return block_cost(log_prior, np.log((statistics[..., 0] * share + 1 / self.prior_mean) / rate + TINY), 1)
 
-    def stated(self, named: Mapping[str, ArrayLike], columns: tuple[Hashable, ...]) -> tuple[Self, np.ndarray]:
-        parameters = stated_from_zero(self, "rate", named, columns)
-        return replace(self, zero_rates=not parameters.all()), parameters
+    def allowing(self, name: str, values: np.ndarray) -> Self:
+        return replace(super().allowing(name, values), zero_rates=self.zero_rates or not values.all())
+
+    def forbidding(self, parameters: np.ndarray) -> np.ndarray:
+        return parameters == 0
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         from scipy.stats import poisson

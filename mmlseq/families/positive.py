@@ -30,6 +30,8 @@ class Positive(Family):
     zeros: bool | None = None
     low: Any = field(default=None, kw_only=True, repr=False)
     high: Any = field(default=None, kw_only=True, repr=False)
+    # Whether some class has only zeros, or none. The kernel cannot multiply by ln 0, so such rows are forbidden apart.
+    certain: bool = field(default=False, kw_only=True, repr=False)
 
     own_names: ClassVar[tuple[str, str]]
     n_own_slots: ClassVar[int]
@@ -75,7 +77,16 @@ class Positive(Family):
 
     def features(self, values: np.ndarray) -> Features:
         features = self.own_features(np.where(values > 0, values, np.nan))
-        return features._replace(linear=(*features.linear, (values == 0) * 1.0)) if self.zeros else features
+        if not self.zeros:
+            return features
+        irregular = ~np.isnan(values) if self.certain else None
+        return features._replace(linear=(*features.linear, (values == 0) * 1.0), irregular=irregular)
+
+    def irregular_log_densities(self, values: np.ndarray, parameters: np.ndarray, coded: bool) -> np.ndarray:
+        return np.where(parameters[:, 2] == (values > 0)[:, None], -np.inf, 0.0)
+
+    def irregular_statistics(self, values: np.ndarray, parameters: np.ndarray, memberships: np.ndarray) -> np.ndarray:
+        return np.zeros((len(parameters), self.n_slots))  # the kernel has counted them
 
     def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray:
         """Subclasses give the density of ln x. This turns it into that of x."""
@@ -138,10 +149,17 @@ class Positive(Family):
 
     def stated(self, named: Mapping[str, ArrayLike], columns: tuple[Hashable, ...]) -> tuple[Self, np.ndarray]:
         family = replace(self, zeros="zero" in named) if self.zeros is None else self
-        parameters = Family.stated(family, named, columns)[1]
-        if np.any((parameters[:, 2:] < 0) | (parameters[:, 2:] > 1)):
+        return Family.stated(family, named, columns)
+
+    def allowing(self, name: str, values: np.ndarray) -> Self:
+        if name != "zero":
+            return super().allowing(name, values)
+        if np.any((values < 0) | (values > 1)):
             raise InputError("zero must be a probability")
-        return family, parameters
+        return replace(self, certain=self.certain or bool(np.isin(values, (0, 1)).any()))
+
+    def forbidding(self, parameters: np.ndarray) -> np.ndarray:
+        return np.isin(parameters, (0, 1)) & (np.arange(self.n_parameters) == 2)
 
     @abstractmethod
     def own_features(self, values: np.ndarray) -> Features: ...

@@ -1,13 +1,11 @@
 """Angles with a von Mises distribution."""
 
 import math
-from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import i0e
 
 from mmlseq.base.coding import TINY, block_cost
@@ -16,7 +14,6 @@ from mmlseq.families.columns import Survey, where_present
 from mmlseq.families.family import Family, Features, side_by_side
 from mmlseq.families.grids import minimiser
 from mmlseq.families.marginals import VonMisesMarginal
-from mmlseq.families.zeros import stated_from_zero
 
 _LEAST_KAPPA = 1e-9
 _LOG_KAPPAS = np.arange(-12, 22, 0.25)
@@ -39,6 +36,7 @@ class VonMises(Family):
 
     parameter_names = ("mean", "kappa")
     positive_parameters = ("kappa",)
+    may_be_zero = ("kappa",)
     circular = True
     stacked_fields = ("accuracy",)
     n_slots = 3
@@ -98,13 +96,12 @@ class VonMises(Family):
         lengths += 0.5 * np.log(mean_resultant(grid)[1]) - log_kappa_prior(grid)
         kappa = np.where(free[..., 0], own[..., 1], np.exp(minimiser(_LOG_KAPPAS, lengths)))
         kappa = np.where(free[..., 1], kappa, fixed[..., 1])
-        parameters, (ratio, slope), n = side_by_side(mean, kappa), mean_resultant(kappa), n * share
+        parameters, n = side_by_side(mean, kappa), n * share
+        kappa = np.maximum(kappa, 1e-100)  # it may be frozen at 0
+        ratio, slope = mean_resultant(kappa)
         one_free = free[..., 0] * block_cost(-math.log(2 * math.pi), np.log(n * kappa * ratio + TINY), 1)
         one_free += free[..., 1] * block_cost(log_kappa_prior(kappa), np.log(n * slope + TINY), 1)
-        return parameters, np.where(free.all(-1), self.cost(parameters, statistics, share), one_free)
-
-    def stated(self, named: Mapping[str, ArrayLike], columns: tuple[Hashable, ...]) -> tuple[Self, np.ndarray]:
-        return self, stated_from_zero(self, "kappa", named, columns)
+        return parameters, np.where(free.all(-1), self.cost(side_by_side(mean, kappa), statistics, share), one_free)
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         return [VonMisesMarginal(parameters[:, 0], np.maximum(parameters[:, 1], TINY), RADIANS_PER[self.unit])]

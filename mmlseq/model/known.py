@@ -13,7 +13,7 @@ from mmlseq.base.limits import MAX_CLASSES, refuse_above
 from mmlseq.base.symbols import plain, text_of
 from mmlseq.engine.hypothesis import Hypotheses, Rules
 from mmlseq.engine.layout import Attribute, Layout
-from mmlseq.families import Categorical, NegativeBinomial, Poisson
+from mmlseq.families import Categorical, Family
 
 _SLACK = 1e-6
 
@@ -77,6 +77,16 @@ class Known:
         if self.classes is not None or len(labels):
             return checked_names(labels if self.classes is None else self.classes)
         return checked_names(list({text_of(name): name for name in mentioned}.values()))
+
+    def allowed_by(self, families: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        """The families, ready for the frozen parameters, which ``rules`` must have checked."""
+        ready, names = dict(families), list(families)
+        for entry in self.parameters.values():
+            for attribute, values in entry.items():
+                name = names[position(attribute, names, "attribute")]
+                for key, value in values.items() if isinstance(ready[name], Family) and ready[name].numeric else ():
+                    ready[name] = ready[name].allowing(key, np.asarray(value, float))
+        return ready
 
     def rules(self, layout: Layout, names: tuple[Hashable, ...], others: bool, labels: Hashable | None) -> Rules:
         """A role for each name, and then one for all the classes that have none."""
@@ -152,8 +162,10 @@ def _freeze(row: np.ndarray, attribute: Attribute, values: Mapping[Any, Any]) ->
         if np.shape(value) != np.shape(place):
             raise InputError(f"{attribute.name} {key} must have the shape {np.shape(place)}")
         fixed[np.ravel(place)] = [_number(each, f"{attribute.name} {key}") for each in np.ravel(value).tolist()]
-        if key in family.positive_parameters and np.any(fixed[place] <= 0):
-            raise InputError(f"{attribute.name} {key} must be positive")
+        try:
+            family.allowing(key, fixed[place])
+        except InputError as error:
+            raise InputError(f"{attribute.name} {error}") from None
 
 
 def _fills(fixed: np.ndarray) -> bool:
@@ -179,9 +191,8 @@ def check_rules(rules: Rules, layout: Layout) -> None:
 def rules_of_zeros(layout: Layout, hypothesis: Hypotheses, names: tuple[Hashable, ...] = ()) -> Rules:
     """A role for each class, in which whatever has probability 0 is forbidden."""
     n = hypothesis.n_classes
-    # A count whose mean is 0 gives probability 0 to every other count.
-    forbids = np.array([isinstance(a.family, Categorical | Poisson | NegativeBinomial) for a in layout.attributes])
+    stated = hypothesis.parameters[0]
+    forbids = np.hstack([a.family.forbidding(stated[:, a.parameters]) for a in layout.attributes])
     transitions = np.ones((n, n)) if hypothesis.transitions is None else hypothesis.transitions[0]
-    zeros = (hypothesis.parameters[0] == 0) & forbids[layout.owners], transitions == 0, hypothesis.initial[0] == 0
-    parameters, transitions, initial = (np.where(zero, 0.0, np.nan) for zero in zeros)
-    return Rules(parameters, transitions, initial, np.zeros(n, bool), np.zeros(n, bool), names)
+    transitions, initial = (np.where(each == 0, 0.0, np.nan) for each in (transitions, hypothesis.initial[0]))
+    return Rules(np.where(forbids, stated, np.nan), transitions, initial, np.zeros(n, bool), np.zeros(n, bool), names)

@@ -1,4 +1,4 @@
-"""Stated models at the edge of their families: uniform angles, and counts that are always 0."""
+"""Stated models at the edge of their families: uniform angles, and values that are always 0, or never."""
 
 import math
 
@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import mmlseq
-from mmlseq import BivariateVonMises, InputError, Model, NegativeBinomial, Poisson, VonMises
+from mmlseq import BivariateVonMises, Gamma, InputError, Known, LogNormal, Model, NegativeBinomial, Poisson, VonMises
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 CHAIN = [[0.9, 0.1], [0.2, 0.8]]
@@ -17,6 +17,8 @@ CASES = {
     "poisson": ("x", Poisson(), {"rate": [0, 4]}),
     "negative binomial": ("x", NegativeBinomial(), {"mean": [0, 90], "size": [1, 3]}),
     "von mises": ("x", VonMises("radians"), {"mean": [0, 1], "kappa": [0, 9]}),
+    "gamma": ("x", Gamma(0.01), {"mean": [1, 5], "shape": [2, 9], "zero": [1, 0]}),
+    "log normal": ("x", LogNormal(0.01), {"log_mean": [0, 3], "log_sd": [1, 0.5], "zero": [1, 0]}),
     "bivariate": (
         ("x", "y"),
         BivariateVonMises("radians"),
@@ -35,6 +37,8 @@ def stated(case, transitions=CHAIN, initial=None):
     [
         ("poisson", lambda x: x == 0, stats.poisson(4).pmf),
         ("negative binomial", lambda x: x == 0, stats.nbinom(3, 3 / 93).pmf),
+        ("gamma", lambda x: x == 0, stats.gamma(9, scale=5 / 9).pdf),
+        ("log normal", lambda x: x == 0, stats.lognorm(0.5, scale=math.exp(3)).pdf),
         ("von mises", lambda x: 1 / (2 * math.pi), stats.vonmises(9, 1).pdf),
         ("bivariate", lambda x: 1 / (2 * math.pi) ** 2, lambda x: stats.vonmises(9, 1).pdf(x) / (2 * math.pi)),
     ],
@@ -70,6 +74,39 @@ def test_a_count_that_is_always_zero_stays_so_and_forbids_the_rest(case, name):
         for count in (1, 500):
             with pytest.raises(InputError, match="row 0 of sequence 0 is impossible"):
                 method(pd.DataFrame({"x": [count, 0, 2]}))
+
+
+@pytest.mark.parametrize("case", ["gamma", "log normal"])
+def test_a_certain_zero_stays_so_and_forbids_the_rest(case):
+    refitted = stated(case).refit(stated(case).sample(100, seed=0).round(2))
+    assert list(refitted.parameters["x"]["zero"]) == [1, 0]
+    for initial, first in (([1, 0], 2.5), ([0, 1], 0)):
+        model = stated(case, initial=initial)
+        for method in (model.log_likelihood, model.decode, model.code_lengths, model.filter, model.refit):
+            with pytest.raises(InputError, match="row 0 of sequence 0 is impossible"):
+                method(pd.DataFrame({"x": [first, 0, 2]}))
+
+
+@pytest.mark.parametrize("from_start", [False, True])
+@pytest.mark.parametrize(
+    ("case", "name"), [("poisson", "rate"), ("negative binomial", "mean"), ("von mises", "kappa"), ("gamma", "zero")]
+)
+def test_it_can_be_frozen(case, name, from_start, tmp_path):
+    _, family, parameters = CASES[case]
+    table = stated(case).sample(400, seed=0).round(2)
+    known = Known(classes=["edge", "usual"], parameters={"edge": {"x": {name: parameters[name][0]}}})
+    start = mmlseq.fit(table, {"x": family}, n_classes=2) if from_start else None
+    mmlseq.fit(table, {"x": family}, known=known, start=start).save(tmp_path / "model.json")
+    model = mmlseq.load(tmp_path / "model.json")
+    assert model.parameters["x"][name][0] == parameters[name][0]
+    assert ((model.decode(table) == "edge") == (table["class"] == 0)).mean() > 0.8
+    assert model.code_lengths(table).sum() == pytest.approx(model.message_length.data)
+
+
+@pytest.mark.parametrize(("case", "name", "value"), [("gamma", "zero", 1.5), ("poisson", "rate", -1)])
+def test_an_impossible_value_cannot_be_frozen(case, name, value):
+    with pytest.raises(InputError, match=f"x {name} (must be a probability|cannot be negative)"):
+        mmlseq.fit({"x": [0, 1, 2]}, {"x": CASES[case][1]}, known=Known(parameters={"a": {"x": {name: value}}}))
 
 
 @pytest.mark.parametrize(("case", "name"), [("poisson", "rate"), ("von mises", "kappa"), ("bivariate", "kappa")])

@@ -177,3 +177,11 @@ def test_the_summary_prints_every_column(everything):
 def test_bad_steps_and_levels_are_refused(arguments):
     with pytest.raises(m.InputError):
         stated("x").forecast_attributes(drawn(stated("x")), *arguments)
+
+
+@pytest.mark.parametrize(
+    ("given", "filled"), [("Int64", "Float64"), ("Float64", "Float64"), ("int64[pyarrow]", "double[pyarrow]")]
+)
+def test_imputing_keeps_a_column_nullable(given, filled):
+    column = stated("x").impute(pd.DataFrame({"x": pd.array([1, None, 3], given), "id": 0}))["x"]
+    assert column.dtype == filled and column.notna().all() and list(column[::2]) == [1, 3]

@@ -44,7 +44,7 @@ class BivariateVonMises(Family):
     accuracy: Any = None
 
     parameter_names = ("mean", "kappa", "coupling")
-    positive_parameters = ("kappa",)
+    positive_parameters = may_be_zero = ("kappa",)
     circular = True
     closed_form = False
     n_parameters = 5

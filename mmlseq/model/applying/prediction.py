@@ -97,7 +97,10 @@ def _filled(column: pd.Series, missing: np.ndarray, guesses: Any, numeric: bool)
     values = pd.to_numeric(column).to_numpy(float, True, np.nan) if numeric else column.to_numpy(object, True)
     values[missing] = guesses
     if numeric:
-        return values
+        # Nullable and Arrow columns stay so, but whole numbers get fractions.
+        if isinstance(column.dtype, np.dtype) or column.dtype.kind not in "fiub":
+            return values
+        return pd.array(values, "double[pyarrow]" if isinstance(column.dtype, pd.ArrowDtype) else "Float64")
     if isinstance(column.dtype, pd.CategoricalDtype):
         new = pd.Index(pd.unique(values)).difference(column.cat.categories, sort=False)
         return pd.Categorical(values, dtype=column.cat.add_categories(new).dtype)

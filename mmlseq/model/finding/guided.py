@@ -64,13 +64,15 @@ def search_knowing(
     _check_early(source, attributes, known, names, others)
     stopped = "converged"
     if start is None:
-        found = _search_freely(source, attributes, record, len(names), bool(others or known.divisible))
+        found = _search_freely(
+            source, known.allowed_by(attributes), record, len(names), bool(others or known.divisible)
+        )
         layout, free, family_cost = found.problem.layout, found.fit.hypothesis, found.problem.family_cost
         if (stopped := found.stopped) != "converged":  # the rules must still be applied, but with no more searching
             record.settings = replace(record.settings, time_limit=0)
     else:
         start = without_labels(start)
-        start = start.laid_out_as(adapted(source, start.layout.families))
+        start = start.laid_out_as(adapted(source, known.allowed_by(start.layout.families)))
         layout, free = start.layout, start.hypothesis
         family_cost = start.fitting.family_cost if start.fitting else 0.0
     rules = known.rules(layout, names, others, labels)
