@@ -63,6 +63,10 @@ class State:
             names.append(name)
         return tuple(names)
 
+    @property
+    def family_cost(self) -> float:
+        return self.fitting.family_cost if self.fitting else 0.0
+
     @classmethod
     def fitted(cls, problem: Problem, fit: Fit, moves: list[Move], stopped: str, sequence: Hashable | None) -> "State":
         data, masses = problem.data, fit.sums.masses[0]

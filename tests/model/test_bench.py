@@ -120,3 +120,14 @@ def test_aic_and_bic_are_hmmlearns():
     x = peer.sample(100, random_state=0)[0]
     model = m.Model.from_parameters({0: m.Gaussian()}, {0: stated("x").parameters["x"]}, TRANSITIONS, [0.5, 0.5])
     assert m.compare(model, table=x).loc[0, ["aic", "bic"]].tolist() == pytest.approx([peer.aic(x), peer.bic(x)])
+
+
+@pytest.mark.parametrize(
+    ("scale", "accuracy", "problem"), [(1e-200, None, "too small"), (1, 1e200, "between"), (1e98, 1e-99, "between")]
+)
+def test_a_starting_model_meets_the_checks_on_scales(scale, accuracy, problem):
+    start = m.Model.from_parameters({"x": m.Gaussian(accuracy)}, {"x": {"mean": [0, 3], "sd": [1, 1]}})
+    rows = pd.DataFrame({"x": scale * np.array([1, 5, 2])})
+    for use in (start.refit, lambda rows: m.fit(rows, start=start), lambda rows: m.fit(rows, start=start, freeze="x")):
+        with pytest.raises(m.InputError, match=f"column 'x'.*{problem}"):
+            use(rows)

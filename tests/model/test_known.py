@@ -179,3 +179,35 @@ def test_an_impossible_sequence_is_named(cycle):
 def test_slips_are_explained(cycle, options, message):
     with pytest.raises(InputError, match=message):
         mmlseq.fit(cycle, X, sequence="id", **options)
+
+
+@pytest.fixture(scope="module")
+def three():
+    """Rows near 0, 5 and 12. Some of the first two kinds are labelled."""
+    table = rows(chain([0, 5, 12], np.eye(3) * 0.85 + 0.05), lengths=(100,) * 3)
+    return table.assign(seen=table["class"].where((table["class"] != "c") & (table.index % 7 == 0)))
+
+
+@pytest.mark.parametrize("options", [{"freeze": "x"}, {"freeze": "x", "n_classes": 3}, {"labels": "seen"}])
+def test_a_class_that_the_start_lacks_is_added(three, options):
+    model = mmlseq.fit(three, start=chain([0, 5], [[0.9, 0.1], [0.1, 0.9]]), **options)
+    assert model.parameters["x"]["mean"] == pytest.approx([0, 5, 12], abs=0.3)
+
+
+def test_a_frozen_class_stays_though_the_rows_are_of_another(three):
+    model = mmlseq.fit(three[three["class"] != "b"], start=chain([0, 5], [[0.9, 0.1], [0.1, 0.9]]), freeze="x")
+    assert model.parameters["x"]["mean"] == pytest.approx([0, 5, 12], abs=0.3)
+
+
+def test_a_labelled_model_gains_unnamed_classes_as_a_fresh_fit_would(three):
+    two = mmlseq.fit(three[three["class"] != "c"], X, sequence="id", labels="seen")
+    fresh = mmlseq.fit(three, X, sequence="id", labels="seen")
+    assert (two.n_classes, fresh.n_classes) == (2, 3)
+    for model in (mmlseq.fit(three, start=two), two.best_by_count(three, [3])[3]):
+        assert model.message_length.total == pytest.approx(fresh.message_length.total, abs=0.1)
+
+
+def test_labels_need_not_be_numbered_as_the_start_is(three):
+    table = three[three["class"] != "c"].assign(seen=lambda table: table["seen"].map({"a": 1, "b": 0}))
+    model = mmlseq.fit(table, start=chain([0, 5], [[0.9, 0.1], [0.1, 0.9]]), labels="seen", known=Known(others=False))
+    assert model.parameters["x"]["mean"] == pytest.approx([5, 0], abs=0.3)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from mmlseq.distributed.applying import Application, Rows
 from mmlseq.distributed.scheduling import compute
 from mmlseq.distributed.source import PartitionedSource
-from mmlseq.engine.tables import adapted
+from mmlseq.model.finding.candidates import checked_layout
 
 if TYPE_CHECKING:
     from mmlseq.model.model import Model
@@ -35,7 +35,7 @@ class Partitioned(Application):
             PartitionedSource(table, model.state.sequence_column(sequence, lengths), lengths, None),
         )
         if coded and state.fitting is None:  # a stated model may not know the accuracies
-            state = state.laid_out_as(adapted(source, state.layout.families))
+            state = state.laid_out_as(checked_layout(source, state.layout.families))
         self.header, self.classes = source.partitions.header, model.classes
         super().__init__(source, state.layout, state.hypothesis, self.header.columns if keep else ())
 

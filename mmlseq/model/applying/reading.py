@@ -12,7 +12,8 @@ from mmlseq.engine.blocks import BLOCK_ROWS
 from mmlseq.engine.exact import ImpossibleRow
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.shard import Shard
-from mmlseq.engine.tables import TableSource, adapted
+from mmlseq.engine.tables import TableSource
+from mmlseq.model.finding.candidates import checked_layout
 
 if TYPE_CHECKING:
     from mmlseq.model.model import Model
@@ -36,7 +37,7 @@ def by_row(
     """A pass's result for each row, in the table's order, and the table's index. Errors are in the user's terms."""
     source, state = source_of(model, table, sequence, lengths), model.state
     if coded and state.layout.lacks_accuracy:
-        state = state.laid_out_as(adapted(source, state.layout.families))
+        state = state.laid_out_as(checked_layout(source, state.layout.families))
     shard = source.load(state.layout, _block_rows(source.n_rows, state.hypothesis.n_classes))
     try:
         return source.sequences.ungroup(job(shard, state.hypothesis)), source.index

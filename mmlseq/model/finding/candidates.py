@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mmlseq.base.errors import InputError, notify
-from mmlseq.engine.layout import columns_of
+from mmlseq.engine.layout import Layout, columns_of
 from mmlseq.engine.tables import Source
 from mmlseq.families import Categorical, Family, Gamma, Gaussian, LogNormal, NegativeBinomial, Poisson
 from mmlseq.families.columns import FINEST_STEP, MOST_STEPS, Survey, numbers
@@ -89,14 +89,25 @@ def candidates(source: Source, attributes: Mapping[Hashable, Family | None]) -> 
         if len(attributes) > 1 and _never_returns(look):
             advice = "if it is a time, leave it out, and if it names the sequences, give it as the sequence"
             notify(f"column {name!r} is modelled, though it never returns to an earlier value; {advice}")
-    for name, surveys in (source.survey(settled) if settled else {}).items():
-        family = settled[name]
+    found |= {name: {family: 0.0} for name, family in _checked(source, settled).items()}
+    return {name: found[name] for name in attributes if name in found}
+
+
+def checked_layout(source: Source, families: Mapping[Hashable, Family]) -> Layout:
+    """A model's families adapted to a user's table, which must pass the checks that a fresh fit makes."""
+    return Layout(_checked(source, families))
+
+
+def _checked(source: Source, families: Mapping[Hashable, Family]) -> dict[Hashable, Family]:
+    adapted = {}
+    for name, surveys in (source.survey(families) if families else {}).items():
+        family = families[name]
         if hasattr(family, "accuracy"):
             declared = np.broadcast_to(np.array(family.accuracy, object), len(columns := columns_of(name)))
             for column, survey, accuracy in zip(columns, surveys, declared, strict=False):
                 _check_accuracy(column, survey, accuracy)
-        found[name] = {family.adapt(surveys): 0.0}
-    return {name: found[name] for name in attributes if name in found}
+        adapted[name] = family.adapt(surveys)
+    return adapted
 
 
 def _check_accuracy(column: Hashable, values: Survey, declared: float | None) -> None:

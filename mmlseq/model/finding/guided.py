@@ -9,28 +9,27 @@ import numpy as np
 
 from mmlseq.base.errors import InputError
 from mmlseq.engine.exact import ImpossibleRow, chain_of
-from mmlseq.engine.hypothesis import Hypotheses, Rules, Sums
+from mmlseq.engine.hypothesis import Hypotheses, Rules
 from mmlseq.engine.problem import Problem
 from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import Source, TableSource, adapted
 from mmlseq.families import Categorical, Family
+from mmlseq.model.finding.candidates import checked_layout
 from mmlseq.model.finding.casting import cast
 from mmlseq.model.finding.choosing import search_families
+from mmlseq.model.finding.starting import in_order, search_best, search_unruled, search_wider
 from mmlseq.model.known import Known, check_rules, position
 from mmlseq.model.labels import blind, labelled, with_labels, without_labels
 from mmlseq.model.state import State
-from mmlseq.search.descent import reestimate
 from mmlseq.search.record import Record
 from mmlseq.search.search import Outcome, search
-
-_TRIAL_PASSES = 40
 
 
 def search_from(source: Source, start: State, record: Record) -> Outcome:
     """Carry on from a model, under its own rules."""
     if start.rules is not None and start.rules.labels in source.dtypes.index:
         start = with_labels(start)
-    data = source.load(adapted(source, start.layout.families))
+    data = source.load(checked_layout(source, start.layout.families))
     start = start.laid_out_as(data.layout)
     rules = start.rules
     if rules is not None and not rules.names:  # a stated model's zeros hold, but its classes may come and go
@@ -38,9 +37,9 @@ def search_from(source: Source, start: State, record: Record) -> Outcome:
     if rules is not None:
         _check_count(rules.optional, bool(rules.divisible.any()), record)
         _keep_order(start, record)
-    problem = Problem(data, rules, start.fitting.family_cost if start.fitting else 0.0)
+    problem = Problem(data, rules, start.family_cost)
     require_possible(source, problem, start.hypothesis, "under the starting model")
-    return search(problem, record, start.hypothesis)
+    return search_wider(problem, record, start.hypothesis)
 
 
 def search_knowing(
@@ -51,7 +50,7 @@ def search_knowing(
     labels: Hashable | None,
     start: State | None,
 ) -> Outcome:
-    """Find classes freely, unless ``start`` gives them; give them roles; and search on under the rules."""
+    """Find classes freely, unless ``start`` has the named ones; give them roles; and search on under the rules."""
     if start is not None and known.classes is None and labels is None:
         known = replace(known, classes=list(start.classes), others=known.others is not False)
     names = known.names(() if labels is None or known.classes is not None else _label_names(source, labels))
@@ -62,19 +61,16 @@ def search_knowing(
     if known.binds_order or (known.initial and record.settings.order is None):
         _bind_order(record)
     _check_early(source, attributes, known, names, others)
-    stopped = "converged"
-    if start is None:
-        found = _search_freely(
-            source, known.allowed_by(attributes), record, len(names), bool(others or known.divisible)
-        )
-        layout, free, family_cost = found.problem.layout, found.fit.hypothesis, found.problem.family_cost
-        if (stopped := found.stopped) != "converged":  # the rules must still be applied, but with no more searching
-            record.settings = replace(record.settings, time_limit=0)
-    else:
+    if start is not None:
         start = without_labels(start)
-        start = start.laid_out_as(adapted(source, known.allowed_by(start.layout.families)))
-        layout, free = start.layout, start.hypothesis
-        family_cost = start.fitting.family_cost if start.fitting else 0.0
+        start = start.laid_out_as(checked_layout(source, known.allowed_by(start.layout.families)))
+    if start is not None and carries_on:
+        layout, free, family_cost, stopped = start.layout, start.hypothesis, start.family_cost, "converged"
+    else:
+        may_grow = bool(others or known.divisible)
+        found = _search_freely(source, known.allowed_by(attributes), record, len(names), may_grow, start)
+        layout, free, family_cost = found.problem.layout, found.fit.hypothesis, found.problem.family_cost
+        stopped = found.stopped
     rules = known.rules(layout, names, others, labels)
     if start is not None and carries_on:
         _inherit(rules, start, record)
@@ -84,21 +80,17 @@ def search_knowing(
     order = free.order if record.settings.order is None else record.settings.order
     plain = problem.first_hypothesis(order)
     require_possible(source, problem, plain, "given the labels and what is forbidden")
-    if start is not None:
-        require_possible(source, problem, blind(free, layout), "under the starting model")
-    sums = _in_order(problem.data.sweep(blind(free, layout)), order)
     if carries_on:
-        starts = [problem.estimate(sums, np.arange(len(names))[None])[0]]
-    elif free.n_classes < (~rules.optional).sum() or (free.n_classes > len(names) and not rules.divisible.any()):
-        starts = [plain]
-    else:
+        require_possible(source, problem, blind(free, layout), "under the starting model")
+    sums, starts = in_order(problem.data.sweep(blind(free, layout)), order), []
+    castable = free.n_classes >= (~rules.optional).sum() and (free.n_classes <= len(names) or rules.divisible.any())
+    # A start's classes may be numbered as the labels are, and yet in another order.
+    if castable and (not carries_on or labels is not None):
         casts = cast(problem, rules, sums, np.random.default_rng(record.settings.seed))
-        starts = [problem.estimate(sums, roles[None])[0] for roles in casts] + [plain]
-    if len(starts) > 1 and stopped == "converged":
-        fits = [reestimate(problem, each, _TRIAL_PASSES, 0.01)[0] for each in starts]
-        starts = [min(fits, key=lambda fit: fit.length).hypothesis]
-    outcome = search(problem, record, starts[0])
-    return outcome if stopped == "converged" else replace(outcome, stopped=stopped)
+        starts = [problem.estimate(sums, roles[None])[0] for roles in casts]
+    if carries_on:
+        return search_wider(problem, record, problem.estimate(sums, np.arange(len(names))[None])[0], *starts)
+    return search_best(problem, record, [*starts, plain], stopped)
 
 
 def _inherit(rules: Rules, start: State, record: Record) -> None:
@@ -140,7 +132,8 @@ def frozen_from(start: State, what: Collection[Any], known: Known) -> Known:
             keys = [list(named)[position(key, list(named), "parameter")] for key in chosen or named]
             for k, entry in enumerate(parameters.values()):
                 entry[attribute.name] = {**entry.get(attribute.name, {}), **{key: named[key][k] for key in keys}}
-    return replace(known, classes=names, parameters={**known.parameters, **parameters})
+    others = known.classes is None if known.others is None else known.others
+    return replace(known, classes=names, others=others, parameters={**known.parameters, **parameters})
 
 
 def require_possible(source: Source, problem: Problem, hypothesis: Hypotheses, reason: str) -> None:
@@ -196,18 +189,22 @@ def _check_early(
 
 
 def _search_freely(
-    source: Source, attributes: Mapping[Hashable, Family | None], record: Record, n_named: int, may_grow: bool
+    source: Source,
+    attributes: Mapping[Hashable, Family | None],
+    record: Record,
+    n_named: int,
+    may_grow: bool,
+    start: State | None,
 ) -> Outcome:
     """The families, and at least as many classes as there are names, with no regard to rules or labels."""
     just_named = replace(record.settings, n_classes=max(n_named, 1))
-    outcome = search_families(
-        source, attributes, Record(record.settings if may_grow else just_named, record.listener, record.started)
-    )
+    first = Record(record.settings if may_grow else just_named, record.listener, record.started)
+    if start is None:
+        outcome = search_families(source, attributes, first)
+    else:
+        problem = Problem(source.load(start.layout), None, start.family_cost)
+        require_possible(source, problem, start.hypothesis, "under the starting model")
+        outcome = search_unruled(problem, first, problem.data.sweep(start.hypothesis))
     if outcome.fit.n_classes < n_named and outcome.stopped == "converged":
         outcome = search(outcome.problem, Record(just_named, record.listener, record.started), outcome.fit.hypothesis)
     return outcome
-
-
-def _in_order(sums: Sums, order: int) -> Sums:
-    independent = sums.masses[:, :, None] * sums.masses[:, None] / sums.masses.sum()
-    return replace(sums, counts=None if not order else independent if sums.counts is None else sums.counts)

@@ -13,8 +13,9 @@ from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_CLASSES, refuse_above
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.problem import Problem
-from mmlseq.engine.tables import adapted, data_fingerprints
+from mmlseq.engine.tables import data_fingerprints
 from mmlseq.model.applying.classifying import class_number
+from mmlseq.model.finding.candidates import checked_layout
 from mmlseq.model.finding.guided import require_possible
 from mmlseq.model.labels import with_labels, without_labels
 from mmlseq.model.message import MessageLength
@@ -48,9 +49,9 @@ class Bench:
         state = model.state
         if state.rules is not None and state.rules.labels in source.dtypes.index:
             state = with_labels(state)
-        data = source.load(adapted(source, state.layout.families))
+        data = source.load(checked_layout(source, state.layout.families))
         self.state = state = state.laid_out_as(data.layout)
-        self.problem = Problem(data, state.rules, state.fitting.family_cost if state.fitting else 0.0)
+        self.problem = Problem(data, state.rules, state.family_cost)
         self._fingerprints = data_fingerprints(source, data.layout)
 
     def _possible(self, fit: Fit) -> Fit:

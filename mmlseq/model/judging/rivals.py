@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from mmlseq.base.display import counted
 from mmlseq.base.errors import InputError
 from mmlseq.engine.tables import Source, data_fingerprints
+from mmlseq.model.finding.starting import search_wider
 from mmlseq.model.judging.bench import Bench
 from mmlseq.model.labels import with_labels, without_labels
 from mmlseq.model.state import State
@@ -83,7 +84,7 @@ def _search_each(bench: Bench, seen: dict[int, State], wanted: list[int] | None,
     found = {}
     for n in sorted(wanted, key=lambda n: abs(n - own.n_classes)):
         nearest = starts[min(starts, key=lambda known: (abs(known - n), -known))]
-        outcome = search(bench.problem, Record(settings[n]), nearest)
+        outcome = search_wider(bench.problem, Record(settings[n]), nearest)
         if outcome.fit.n_classes != n and outcome.stopped == "converged":  # the start lacked a class that may split
             outcome = search(bench.problem, Record(settings[n]))
         if outcome.stopped == "interrupted":
