@@ -60,17 +60,18 @@ def fitted_case(case: Case, n_rows: int, seed: int) -> tuple[mmlseq.Model, pd.Da
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    options, rows = option_parser(__doc__).parse_args(argv), []
+    options, rows, failed = option_parser(__doc__).parse_args(argv), [], []
     for name, case in CASES.items():
         for n_rows in [40] if options.quick else [40, 300]:
             for seed in range(1 if options.quick else 3):
                 result = audit(*fitted_case(case, n_rows, seed))
                 claimed, found = result.parameter_nits
-                rows.append((name, n_rows, claimed, found, result.gap, result.as_claimed))
-    results = pd.DataFrame(rows, columns=["family", "rows", "parameters claimed", "in the file", "gap", "passed"])
-    groups = results.drop(columns="passed").groupby(["family", "rows"], sort=False)
+                rows.append((name, n_rows, claimed, found, result.gap))
+                failed += [f"{name}, {n_rows} rows, seed {seed} ({fault})" for fault in result.faults]
+    results = pd.DataFrame(rows, columns=["family", "rows", "parameters claimed", "in the file", "gap"])
+    groups = results.groupby(["family", "rows"], sort=False)
     print(groups.mean().assign(**{"greatest gap": groups["gap"].max()}).round(1).to_string())
-    if failed := results["family"][~results["passed"]].unique().tolist():
+    if failed:
         raise SystemExit(f"the file's length is not as claimed for: {'; '.join(failed)}")
 
 

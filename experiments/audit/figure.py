@@ -13,14 +13,6 @@ from experiments.common import option_parser, output_folder, publish
 from experiments.proteins import MONASH, fitted, protein_sets
 from mmlseq.base.files import replacing
 
-# Each bar of the figure sums these parts, since the claim counts a loss from rounding with what was rounded.
-BARS = {
-    "Count, order, flags": ["classes", "structure", "significance"],
-    "Class sizes": ["precisions"],
-    "Class parameters": ["parameters", "rounding of parameters"],
-    "Dynamics": ["transitions", "starts", "abundances", "rounding of dynamics"],
-    "Data beyond the claim": ["range coder"],
-}
 MIXED: dict[Hashable, mmlseq.Family] = {
     "size": mmlseq.Gaussian(0.01),
     "noise": mmlseq.Gaussian(0.01),
@@ -57,17 +49,18 @@ def cases(quick: bool, monash_model: Path | None) -> Iterator[tuple[str, mmlseq.
 
 def draw(audits: dict[str, Audit]) -> Figure:
     figure = Figure(figsize=(1.6 + 2.1 * len(audits), 2.9))
-    panels, places = figure.subplots(1, len(audits), sharey=True, squeeze=False)[0], np.arange(len(BARS))
+    panels = figure.subplots(1, len(audits), sharey=True, squeeze=False)[0]
     for ax, (name, result) in zip(panels, audits.items(), strict=True):
-        bars = pd.DataFrame([result.parts.reindex(parts).sum() for parts in BARS.values()])
-        bars.loc[places[-1], "file"] += result.parts["file"]["data"] - result.parts["claimed"]["data"]
+        bars, data = result.groups.drop(["Data", "Range coder"]), result.groups.loc[["Data", "Range coder"]].sum()
+        bars.loc["Data beyond the claim"] = data - data["claimed"]
+        places = np.arange(len(bars))
         for offset, column, label in (-0.2, "claimed", "Claimed"), (0.2, "file", "In the file"):
             drawn = ax.barh(places + offset, bars[column], 0.4, label=label)
             ax.bar_label(drawn, [f"{nits:,.0f}" for nits in bars[column]], padding=2, fontsize=7)
         ax.axvline(0, color="black", linewidth=0.6)
         ax.set_title(f"{name}\nfile less claim: {result.gap:+,.0f} nits", fontsize=9)
         ax.set(xlabel="Length (nits)", xmargin=0.25)
-    panels[0].set_yticks(places, list(BARS))
+    panels[0].set_yticks(places, bars.index)
     panels[0].invert_yaxis()
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
@@ -87,5 +80,5 @@ def main(argv: Sequence[str] | None = None) -> None:
                 scratch.write_bytes(result.contents)
     numbers = pd.concat({name: result.parts for name, result in audits.items()}, names=["data"]).reset_index()
     publish(options, "audit", numbers, draw(audits))
-    if failed := [name for name, result in audits.items() if not result.as_claimed]:
-        raise SystemExit(f"the file's length is not as claimed for: {', '.join(failed)}")
+    if failed := [f"{name} ({fault})" for name, result in audits.items() for fault in result.faults]:
+        raise SystemExit(f"the file's length is not as claimed for: {'; '.join(failed)}")

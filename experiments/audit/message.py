@@ -17,6 +17,18 @@ from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import TableSource
 
 NITS_PER_BYTE = math.log(256)
+# The claim counts a loss from rounding with what was rounded, so these parts are compared together.
+GROUPS = {
+    "Count, order, flags": ["classes", "structure", "significance"],
+    "Class sizes": ["precisions"],
+    "Class parameters": ["parameters", "rounding of parameters"],
+    "Dynamics": ["transitions", "starts", "abundances", "rounding of dynamics"],
+    "Data": ["data"],
+    "Range coder": ["range coder"],
+}
+# The share by which a group may pass its claim. A small file's whole first part fits in the allowance for its length.
+_MARGINS = {"Count, order, flags": 0.2, "Class parameters": 0.2, "Dynamics": 0.2, "Data": 1e-4}
+_LEAST_MARGIN = 5.0  # nits
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +52,21 @@ class Audit:
         return max(0.2 * self.first_part, 20 * NITS_PER_BYTE)
 
     @property
-    def as_claimed(self) -> bool:
-        return abs(self.gap) <= self.tolerance
+    def groups(self) -> pd.DataFrame:
+        return pd.DataFrame({name: self.parts.reindex(parts).sum() for name, parts in GROUPS.items()}).T
+
+    @property
+    def faults(self) -> list[str]:
+        """The groups of parts that are undercharged, and the whole file if its length is not as claimed."""
+        claimed, found = self.groups["claimed"], self.groups["file"]
+        allowed = {name: max(share * abs(claimed[name]), _LEAST_MARGIN) for name, share in _MARGINS.items()}
+        undercharged = [name for name, nits in allowed.items() if not found[name] - claimed[name] <= nits]
+        return undercharged + ([] if abs(self.gap) <= self.tolerance else ["Whole file"])
 
     @property
     def parameter_nits(self) -> tuple[float, float]:
         """The class parameters as claimed, and in the file with what their rounding lost."""
-        claimed, found = self.parts.loc[["parameters", "rounding of parameters"], ["claimed", "file"]].sum()
+        claimed, found = self.groups.loc["Class parameters"]
         return claimed, found
 
 
@@ -62,6 +82,8 @@ def audit(model: Model, table: pd.DataFrame) -> Audit:
     if state.rules is not None or state.fitting is None or state.fitting.family_cost:
         raise ValueError("the audit needs a model fitted with every family declared, and with no other prior knowledge")
     known, source = Known.of(model, table), TableSource.of(table, model.sequence)
+    if (known.n_rows, known.n_sequences) != (state.fitting.n_rows, state.fitting.n_sequences):
+        raise ValueError("the audit needs the table that the model was fitted to, with its column of sequence ids")
     shard = source.load(state.layout)
     rows = table[list(known.present)].iloc[source.sequences.group(np.arange(len(table)))].reset_index(drop=True)
     writer = Writer()

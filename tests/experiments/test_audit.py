@@ -15,7 +15,7 @@ from experiments.audit.families import CASES, fitted_case
 from experiments.audit.figure import MIXED, mixed_table
 from experiments.audit.grids import multistate
 from experiments.audit.known import Known
-from experiments.audit.message import audit, decode
+from experiments.audit.message import Audit, audit, decode
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +27,7 @@ def mixed():
 def assert_as_claimed(model, table):
     result = audit(model, table)
     assert abs(len(result.contents) * math.log(256) - model.message_length.total) <= result.tolerance
+    assert result.faults == []
     return result
 
 
@@ -43,11 +44,26 @@ def test_mixed_attributes_come_back_from_a_file_of_the_claimed_length(mixed, tmp
     assert -1 < result.parts["file"]["range coder"] < 8 * math.log(256)
 
 
-def test_a_claim_that_omits_the_parameters_is_caught(mixed):
+@pytest.mark.parametrize(
+    ("part", "share", "fault"),
+    [("parameters", 0.6, "Class parameters"), ("transitions", 0, "Dynamics"), ("data", 0.995, "Data")],
+)
+def test_an_undercharged_part_is_caught_however_small_the_file(mixed, part, share, fault):
     model, table = mixed
-    fitting = replace(model.state.fitting, parts={"data": model.message_length.data})
-    result = audit(mmlseq.Model(replace(model.state, fitting=fitting)), table)
-    assert result.gap > result.tolerance
+    parts = model.state.fitting.parts
+    fitting = replace(model.state.fitting, parts=parts | {part: share * parts[part]})
+    assert audit(mmlseq.Model(replace(model.state, fitting=fitting)), table).faults == [fault]
+
+
+def test_a_claim_far_above_the_file_s_length_is_caught():
+    parts = pd.DataFrame({"claimed": [300.0], "file": [111.0]}, ["data"])
+    assert Audit(bytes(20), parts).faults == ["Whole file"]
+
+
+def test_another_table_than_the_fitted_one_is_refused(mixed):
+    model, table = mixed
+    with pytest.raises(ValueError, match="was fitted to"):
+        audit(model, table.assign(run=0))
 
 
 @pytest.mark.parametrize("settings", [{"order": 0}, {"n_classes": 1}])
