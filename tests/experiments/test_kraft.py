@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import mmlseq
+from mmlseq.criticism.edits import dedicate, divert
+from mmlseq.criticism.states import Fitter
 
 
 def kraft_sum(n_levels, shape, **settings):
@@ -25,3 +27,30 @@ def test_the_shortest_messages_form_a_code(n_levels, shape, order):
 def test_messages_with_two_classes_keep_within_their_share(order):
     # So few rows seldom choose two classes. Naming that count takes two bits, and naming the order one.
     assert 0.001 < kraft_sum(2, (4, 1), order=order, n_classes=2) <= 1 / 8
+
+
+@pytest.mark.parametrize(
+    ("graph", "alphabet", "longest", "n_sequences"),
+    [
+        (None, "a", 12, 1),
+        ("x: a; quit: <end>; start -> x; x -> x, quit", "a", 12, 1),
+        ("x: a; y: b; quit: <end>; start -> x, y; x, y -> quit", "ab", 1, 4),
+        ("x, y: a; quit: <end>; start -> x, y; x, y -> *", "a", 8, 1),
+    ],
+)
+def test_the_messages_of_a_state_graph_form_a_code(graph, alphabet, longest, n_sequences):
+    words = [word for n in range(1, longest + 1) for word in itertools.product(alphabet, repeat=n)]
+    every = [each for each in itertools.product(words, repeat=n_sequences) if set().union(*each) == set(alphabet)]
+    given = [mmlseq.fit_state_graph(each, graph, threads=1).message_length.total for each in every]
+    grown = [mmlseq.grow_state_graph(each, graph, threads=1).model.message_length.total for each in every]
+    # A bit names the order, and one more ends the edits. So few symbols call for none.
+    assert 0.05 < np.exp(np.negative(given)).sum() <= 1 / 2
+    assert grown == pytest.approx(np.add(given, math.log(2)))
+
+
+def test_the_edits_of_a_state_graph_keep_within_their_share():
+    machine, _ = Fitter([list("abc")], "x, y: *; quit: <end>; x, y -> *", "symbol", None, None, 1).first(0)
+    symbols = [(state, code) for state, code in np.argwhere(machine.emissions) if machine.names[state] != "quit"]
+    edits = [dedicate(machine, state, code, "new") for state, code in symbols]
+    edits += [divert(machine, row - 1, target) for row, target in np.argwhere(np.roll(machine.arrows, 1, axis=0))]
+    assert sum(math.exp(machine.cost - edit.cost) for edit in edits) == pytest.approx(1 / 2)
