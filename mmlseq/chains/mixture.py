@@ -122,6 +122,7 @@ class ChainMixture:
 
     def distinguishing_transitions(self, n: int = 5) -> pd.DataFrame:
         """For each class, the ``n`` transitions that it favours most tellingly. See `transition_table`."""
+        require_count(n, "n", 0)
         tables = (transition_table(self._state, k) for k in self.classes)
         favoured = [t[(t["probability"] > t["population"]) & (self.n_classes > 1)].nlargest(n, "nits") for t in tables]
         return pd.concat(favoured, ignore_index=True)
@@ -131,6 +132,7 @@ class ChainMixture:
 
         A path is a tuple that closes with the end, unless it is too long to show whole. It takes no transition twice.
         """
+        require_count(n, "n", 0)
         rows = [(k, *found) for k in self.classes for found in typical_paths(self._state, k, n)]
         return pd.DataFrame(rows, columns=["class", "path", "probability"])
 
@@ -201,7 +203,10 @@ class ChainMixture:
         The whole prefix counts, through what it says of the class. A string is split at spaces.
         """
         state, weights, source = self._state, self._state.abundances, self._number(None)
-        for target in map(self._number, prefix.split() if isinstance(prefix, str) else prefix):
+        symbols = prefix.split() if isinstance(prefix, str) else list(prefix)
+        if any(pd.isna(symbol) is True or symbol == "" for symbol in symbols):
+            raise InputError("the prefix has a missing symbol")
+        for target in map(self._number, symbols):
             weights = weights * state.row(source)[:, target]
             weights, source = weights / weights.sum(), target
         probabilities = pd.Series(weights @ state.row(source)[:, :-1], pd.Index(self.symbols, name="symbol"))

@@ -160,6 +160,9 @@ def test_the_next_symbol_is_predicted_from_the_whole_prefix(model):
         assert predicted[symbol] == pytest.approx(joint(model, [*prefix, symbol]).sum() / joint(model, prefix).sum())
     with pytest.raises(mmlseq.InputError, match="nothing follows"):
         model.predict_next(["s1", END])
+    for missing in (None, np.nan, pd.NA, ""):
+        with pytest.raises(mmlseq.InputError, match="missing symbol"):
+            model.predict_next(["s1", missing])
 
 
 def test_surprise_does_not_grow_with_length(model):
@@ -179,6 +182,9 @@ def test_typical_paths_are_the_planted_ones():
     paths = model.typical_paths(1)
     assert paths["path"].tolist() == [("open", "seek", "read", "close", END), ("lock", "seek", "write", "unlock", END)]
     assert paths["probability"].min() > 0.9
+    for method in (model.typical_paths, model.distinguishing_transitions):
+        with pytest.raises(mmlseq.InputError, match="whole number"):
+            method(-1)
     assert model.summary()["mean length"].tolist() == pytest.approx([4, 4])
 
 
