@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmlseq.base.errors import InputError
+from mmlseq.base.errors import InputError, require_count
 from mmlseq.base.sequences import Sequences
 from mmlseq.criticism.columns import Table, as_frame, numeric_names
 from mmlseq.criticism.coordinates import Variable, variables
@@ -84,8 +84,12 @@ def associations(
     frame, rng, angles = as_frame(table), np.random.default_rng(seed), dict(angles or {})
     if lags is None:
         lags = int(isinstance(reference, Simulator))
-    if lags < 0 or top < 1 or not 0 < level < 1:
-        raise InputError("lags must be at least 0, top at least 1, and level between 0 and 1")
+    require_count(lags, "lags", 0)
+    require_count(top, "top")
+    if not 0 < level < 1:
+        raise InputError("level must be between 0 and 1")
+    if unknown := [name for name in angles if name not in frame]:
+        raise InputError(f"the table has no column {unknown[0]!r}")
     if isinstance(reference, Simulator):
         families = _numeric_families(reference)
         attributes = families if attributes is None else attributes
@@ -95,8 +99,6 @@ def associations(
     names = list(
         dict.fromkeys(numeric_names(frame.loc[:, frame.columns != sequence]) if attributes is None else attributes)
     )
-    if unknown := [name for name in angles if name not in frame and name not in names and attributes is None]:
-        raise InputError(f"the table has no column {unknown[0]!r}")
     check_search(len(names) * (lags + 1), degree, max_size)
 
     tables = [(frame, runs)]

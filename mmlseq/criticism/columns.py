@@ -8,15 +8,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import CellError, InputError, notify
+from mmlseq.engine import tables
 
 Table: TypeAlias = pd.DataFrame | ArrayLike
 
 
 def as_frame(table: Table) -> pd.DataFrame:
-    try:
-        frame = pd.DataFrame(table, copy=False)
-    except ValueError as error:
-        raise InputError("the table must be a DataFrame or an array of rows and columns") from error
+    frame = tables.as_frame(table)
     if frame.empty:
         raise InputError("the table is empty")
     if frame.columns.has_duplicates:
@@ -38,8 +36,12 @@ def numbers(frame: pd.DataFrame, names: Iterable[Hashable]) -> np.ndarray:
     for column, name in zip(values, names, strict=True):
         if name not in frame:
             raise InputError(f"the table has no column {name!r}")
-        column[:] = pd.to_numeric(frame[name], errors="coerce").to_numpy(float, na_value=np.nan)
-        bad = np.flatnonzero(~np.isfinite(column) & frame[name].notna().to_numpy())
+        converted, missing = pd.to_numeric(frame[name], errors="coerce"), frame[name].isna().to_numpy()
+        if converted.dtype.kind == "c":
+            raise InputError(f"column {name!r} holds complex numbers")
+        column[:] = converted.to_numpy(float, na_value=np.nan)
+        column[missing] = np.nan  # a missing date or duration has become the least integer
+        bad = np.flatnonzero(~(np.isfinite(column) | missing))
         if bad.size:
             raise CellError(f"{str(frame[name].iloc[bad[0]])!r} is not a finite number", name, frame.index[bad[0]])
     return values

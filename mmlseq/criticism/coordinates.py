@@ -9,8 +9,7 @@ import pandas as pd
 from mmlseq.base.errors import InputError, notify
 from mmlseq.base.sequences import Sequences
 from mmlseq.criticism.columns import numbers
-
-RADIANS_PER = {"degrees": np.pi / 180, "radians": 1.0}
+from mmlseq.families.angles import RADIANS_PER
 
 
 @dataclass(frozen=True, eq=False)

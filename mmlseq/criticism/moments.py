@@ -7,7 +7,7 @@ from math import comb
 
 import numpy as np
 
-from mmlseq.base.errors import InputError
+from mmlseq.base.errors import require_count
 from mmlseq.base.limits import MAX_ATTRIBUTE_SETS, MAX_DEGREE, MAX_MOMENTS, refuse_above
 
 AttributeSet = tuple[int, ...]
@@ -95,8 +95,8 @@ class MomentStore:
 
 
 def check_search(n_attributes: int, degree: int, max_size: int) -> None:
-    if degree < 1 or max_size < 1:
-        raise InputError("degree and max_size must be at least 1")
+    require_count(degree, "degree")
+    require_count(max_size, "max_size")
     refuse_above(MAX_DEGREE, degree, "as a degree")
     n_sets = sum(comb(n_attributes, size) for size in range(1, min(max_size, n_attributes) + 1))
     refuse_above(MAX_ATTRIBUTE_SETS, n_sets, "sets of attributes (name fewer attributes, or lower max_size)")

@@ -150,6 +150,15 @@ def test_mistakes_are_named():
         associations(table, table[["a"]])
     with pytest.raises(InputError, match="no column 'c'"):
         associations(table, angles={"c": "degrees"})
+    with pytest.raises(InputError, match="no column 'B'"):
+        associations(table, attributes=["a", "b"], angles={"B": "degrees"})
+    for count in ("lags", "top", "degree", "max_size"):
+        with pytest.raises(InputError, match=f"{count} must be a whole number"):
+            associations(table, **{count: 1.5})
+    with pytest.raises(InputError, match="read_table"):
+        associations("table.csv")
+    with pytest.raises(InputError, match="'b' holds complex"):
+        associations(table.assign(b=1j))
     with pytest.raises(InputError, match="limit"):
         associations(np.ones((5, 1000)))
     assert associations(table[:5]).empty

@@ -93,3 +93,10 @@ def test_plot_keeps_names_as_text():
     ax = plot_roc([3, 1, 2, 0], [1, 1, 0, 0], Figure().subplots(), name=r"$\oops$")
     ax.figure.draw_without_rendering()
     assert ax.get_legend().get_texts()[0].get_text() == r"AUC 0.750  $\oops$"
+
+
+@pytest.mark.parametrize("convert", [pd.to_timedelta, pd.to_datetime])
+def test_a_missing_duration_or_date_stands_at_the_median(convert):
+    features = pd.DataFrame({"wait": convert([1, 2, None, 4, 5], unit="s")})
+    scores = fit_ranker(features, [0, 0, 0, 1, 1]).score(features)
+    assert scores[2] == 0 and scores.is_monotonic_increasing
