@@ -38,7 +38,8 @@ def residue_names(table: pd.DataFrame, runs: Sequences, rows: np.ndarray) -> lis
         places = runs.ungroup(np.arange(runs.n_rows) - np.repeat(runs.offsets[:-1], runs.lengths))
         return list(map(str, places[rows] + 1))
     chosen = table.iloc[rows]
-    return (_text(chosen["resnum"]) + (_text(chosen["icode"]) if "icode" in table else "")).tolist()
+    numbers = _text(chosen["resnum"].convert_dtypes())  # a missing number turns the rest to floats
+    return (numbers + (_text(chosen["icode"]) if "icode" in table else "")).tolist()
 
 
 def _text(column: pd.Series) -> pd.Series:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from mmlseq.base.errors import InputError
 from mmlseq.model.model import Model
 from mmlseq.proteins.places import chain_names, residue_names, runs_of
 
@@ -28,7 +29,11 @@ def class_letters(n_classes: int) -> list[str]:
 
 
 def letters_of(model: Model, classes: ArrayLike) -> np.ndarray:
-    return np.array(class_letters(model.n_classes))[model.classes.get_indexer(pd.Index(classes))]
+    names = pd.Index(classes)
+    places = model.classes.get_indexer(names)
+    if (places < 0).any():
+        raise InputError(f"the model has no class {names[places < 0].tolist()[0]!r}")
+    return np.array(class_letters(model.n_classes))[places]
 
 
 def fasta(
@@ -51,6 +56,8 @@ def fasta(
     """
     runs = runs_of(model, table, sequence, lengths)
     path = model.decode(table, sequence=sequence, lengths=lengths) if classes is None else classes
+    if np.shape(path) != (len(table),):
+        raise InputError(f"classes must hold one class for each of the {len(table):,} rows")
     letters, rows = runs.group(letters_of(model, path)), runs.group(np.arange(len(table)))
     chains = chain_names(table, runs)[rows[runs.offsets[:-1]]]
     firsts, lasts = (residue_names(table, runs, rows[ends]) for ends in (runs.offsets[:-1], runs.offsets[1:] - 1))

@@ -159,3 +159,23 @@ def test_divergences_agree_with_a_sum_over_the_torus(correlation):
     )
     logs -= np.log(np.exp(logs).sum(1, keepdims=True))
     assert_allclose(proteins.divergences(model), (np.exp(logs)[:, None] * (logs[:, None] - logs)).sum(-1), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("classes", "message"), [([0, 1, 7], "no class 7"), ([0, None, 1], "no class"), ([0, 1], "each of the 3 rows")]
+)
+def test_fasta_refuses_classes_that_do_not_fit(angles, classes, message):
+    with pytest.raises(InputError, match=message):
+        proteins.fasta(small_alphabet(), angles[:3], classes=classes)
+
+
+def test_residue_numbers_held_as_floats_are_named_as_integers(angles):
+    model, table = small_alphabet(), angles[:9]
+    assert proteins.fasta(model, table.astype({"resnum": float})) == proteins.fasta(model, table)
+
+
+@pytest.mark.parametrize("least", [-180, 0])
+def test_radians_are_not_fitted_as_degrees(angles, least):
+    table = angles.assign(**np.radians((angles[["phi", "psi"]] - least) % 360 + least))
+    with pytest.raises(InputError, match="look like radians"):
+        proteins.fit_structures(table)
