@@ -207,7 +207,8 @@ def test_a_labelled_model_gains_unnamed_classes_as_a_fresh_fit_would(three):
         assert model.message_length.total == pytest.approx(fresh.message_length.total, abs=0.1)
 
 
-def test_labels_need_not_be_numbered_as_the_start_is(three):
-    table = three[three["class"] != "c"].assign(seen=lambda table: table["seen"].map({"a": 1, "b": 0}))
-    model = mmlseq.fit(table, start=chain([0, 5], [[0.9, 0.1], [0.1, 0.9]]), labels="seen", known=Known(others=False))
-    assert model.parameters["x"]["mean"] == pytest.approx([5, 0], abs=0.3)
+@pytest.mark.parametrize("others", [False, True])
+def test_labels_need_not_be_numbered_as_the_start_is(three, others):
+    table = three[others | (three["class"] != "c")].assign(seen=lambda table: table["seen"].map({"a": 1, "b": 0}))
+    model = mmlseq.fit(table, start=chain([0, 5], [[0.9, 0.1], [0.1, 0.9]]), labels="seen", known=Known(others=others))
+    assert model.parameters["x"]["mean"] == pytest.approx([5, 0, 12][: 2 + others], abs=0.3)

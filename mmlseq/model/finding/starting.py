@@ -46,8 +46,11 @@ def search_wider(problem: Problem, record: Record, start: Hypotheses, *rivals: H
         pinned, single = rules.parameters.copy(), ~rules.divisible[roles]
         pinned[roles[single]] = start.parameters[0, single]
         alike, found = replace(rules, parameters=pinned), in_order(free.fit.sums, start.order)
-        best = cast(Problem(problem.data, alike), alike, found, np.random.default_rng(record.settings.seed))[:1]
-        starts.append(problem.estimate(found, best)[0])
+        random = np.random.default_rng(record.settings.seed)
+        casts = [cast(Problem(problem.data, alike), alike, found, random)]
+        if rules.labels in problem.layout.families:  # or to the one that its labels point to
+            casts.append(cast(problem, rules, found, random))
+        starts += [problem.estimate(found, each[:1])[0] for each in casts]
     return search_best(problem, record, starts, free.stopped)
 
 
