@@ -131,3 +131,18 @@ def test_a_starting_model_meets_the_checks_on_scales(scale, accuracy, problem):
     for use in (start.refit, lambda rows: m.fit(rows, start=start), lambda rows: m.fit(rows, start=start, freeze="x")):
         with pytest.raises(m.InputError, match=f"column 'x'.*{problem}"):
             use(rows)
+
+
+def test_a_list_of_sequences_is_not_quietly_read_as_rows():
+    model, x = m.Model.from_parameters({0: m.Gaussian()}, {0: {"mean": [0], "sd": [1]}}), np.arange(60.0)
+    for use in (m.fit, model.decode, model.refit):
+        for sequences in ([x, x[:40]], [x[:, None], x[:, None]]):
+            with pytest.raises(m.InputError, match="list of sequences"):
+                use(sequences)
+    with pytest.warns(m.Notice, match="2 rows of 60 columns"):
+        model.decode([x, x])
+    assert len(model.decode([[1.0], [2.0]])) == 2
+
+
+def test_max_iter_may_be_written_as_a_float(model, table):
+    assert model.refit(table, max_iter=1e3).stopped == "converged"

@@ -14,6 +14,7 @@ from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import TableSource
 from mmlseq.model.finding.candidates import checked_layout
+from mmlseq.model.sources import check_rows
 
 if TYPE_CHECKING:
     from mmlseq.model.model import Model
@@ -23,6 +24,7 @@ _WORTH_CUTTING = 400_000  # rows times (classes + 1)
 
 def source_of(model: "Model", table: Any, sequence: Hashable | None, lengths: ArrayLike | None) -> TableSource:
     """The table in sequences: as the caller says, or else by the model's own column of ids."""
+    check_rows(table)
     return TableSource.of(table, model.state.sequence_column(sequence, lengths), lengths)
 
 

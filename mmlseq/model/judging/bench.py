@@ -69,9 +69,9 @@ class Bench:
     def settle(
         self, hypothesis: Hypotheses, move: str, names: tuple[Hashable, ...] | None, max_iter: int, tol: float = 1e-4
     ) -> "Model":
-        if max_iter < 0 or not tol >= 0:
-            raise InputError("max_iter and tol cannot be negative")
-        fit, converged = reestimate(self.problem, hypothesis, max_iter, tol)
+        if not (0 <= max_iter < math.inf and tol >= 0):
+            raise InputError("max_iter and tol cannot be negative, nor max_iter infinite")
+        fit, converged = reestimate(self.problem, hypothesis, int(max_iter), tol)
         history = [Move(move, fit.order, fit.n_classes, self._possible(fit).length, True)]
         state = self.state_of(fit, history, "converged" if converged else "iteration limit")
         return type(self._model)(replace(state, names=names))
@@ -107,7 +107,7 @@ def split(
     trials = Trials(bench.problem, climb.sample, fit.hypothesis, random)
     splits = trials.splits(np.array([parent]), _SPLIT_SEEDS, _SPLIT_PASSES) or [moves.copy_split(fit, parent)]
     rivals = Hypotheses.join([moves.split(fit, [each]) for each in splits[:_SPLITS_RACED]])
-    halves, names = climb.race(rivals, math.inf, min(max_iter + 2, 80)).hypothesis, self.state.names
+    halves, names = climb.race(rivals, math.inf, int(min(max_iter + 2, 80))).hypothesis, self.state.names
     if names is not None:
         names = (*names, next(name for i in itertools.count(2) if (name := f"{which} {i}") not in names))
     return bench.settle(halves, "split", names, max_iter)
