@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from mmlseq.base.errors import InputError
+from mmlseq.base.errors import InputError, notify
 from mmlseq.cli import chains, cluster, proteins
 from mmlseq.cli import options as o
 from mmlseq.cli.output import (
@@ -187,7 +187,9 @@ def simulate(
     refuse_above(MAX_SIMULATED_CELLS, n_rows * n_sequences * (len(model.attributes) + 1), "simulated cells")
     table = model.sample(seed=seed, lengths=np.full(n_sequences, n_rows))
     if model.sequence is None and n_sequences > 1:
-        table["sequence number" if "sequence" in table else "sequence"] = np.arange(n_sequences).repeat(n_rows)
+        column = "sequence number" if "sequence" in table else "sequence"
+        table[column] = np.arange(n_sequences).repeat(n_rows)
+        notify(f"the model has no sequence column; to keep these sequences apart, read them with --sequence {column!r}")
     write_rows(table, output, as_json, n_sequences=n_sequences)
 
 

@@ -11,7 +11,7 @@ from mmlseq.base.errors import InputError
 from mmlseq.cli import options as o
 from mmlseq.cli.fitting import conclude
 from mmlseq.cli.options import Repeated, assignments, columns_option, names
-from mmlseq.cli.output import check_output, class_counts, print_json, printable, write_rows
+from mmlseq.cli.output import check_model_output, check_output, class_counts, print_json, printable, write_rows
 
 if TYPE_CHECKING:
     from mmlseq.chains.mixture import ChainMixture
@@ -51,7 +51,7 @@ def chains(
 
     The model works with show, classify, score, simulate and surprises. Ctrl-C keeps the best model so far.
     """
-    check_output(output, files)
+    check_model_output(output, files)
     check_output(graph, [*files, output])
     if graph is not None and Path(graph).suffix.lower() not in _GRAPHS:
         raise InputError(f"{graph}: --graph writes {', '.join(_GRAPHS)}")

@@ -7,7 +7,7 @@ import typer
 
 from mmlseq.base.errors import InputError
 from mmlseq.cli import options as o
-from mmlseq.cli.output import check_output, emit, print_model, tell
+from mmlseq.cli.output import check_model_output, check_output, emit, print_model, tell
 from mmlseq.cli.predicting import Level, opened, write
 
 
@@ -84,6 +84,7 @@ def revise(
     as_json: o.Json = False,
 ) -> None:
     """Re-estimate a model, after a split or merge of your choice."""
+    check_model_output(output, [model_file, *files])
     pair = o.names([merge or ""])
     if merge is not None and (split is not None or len(pair) != 2):
         raise InputError("give either --split with one class, or --merge with two")
@@ -133,6 +134,8 @@ def residuals(
     They are independent and standard normal if the model is right. With --plot, they are written only if -o is given.
     """
     check_output(plot, [model_file, *files])
+    if plot is not None and output is not None and Path(plot).resolve() == Path(output).resolve():
+        raise InputError(f"{plot}: is given to both --plot and -o; give each a name of its own")
     if plot is not None and Path(plot).suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"{plot}: --plot takes a .png, .pdf or .svg file")
     with opened(model_file, files, output, sequence, lengths, keep=True) as (model, rows):

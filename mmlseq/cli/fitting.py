@@ -10,7 +10,7 @@ from mmlseq.cli import cluster
 from mmlseq.cli import knowledge as k
 from mmlseq.cli import options as o
 from mmlseq.cli.options import Repeated, columns_option
-from mmlseq.cli.output import check_output, print_model, tell
+from mmlseq.cli.output import check_model_output, print_model, tell
 
 
 def fit(
@@ -58,9 +58,7 @@ def fit(
     The attributes are the columns that the flags name; with no such flag, or with --ignore, all the other columns too.
     Angles are never guessed. Snob samples and structures need no flags. Ctrl-C keeps the best model so far.
     """
-    if output == "-":
-        raise InputError("give -o a file for the model; --json prints a summary")
-    check_output(output, files)
+    check_model_output(output, [*files, start])
     cluster.check_checkpoint(checkpoint, output, files)
     folder = cluster.partitioned_input(files, workers, scheduler)
     from mmlseq.cli.declarations import Declarations, read_declared

@@ -44,6 +44,12 @@ def check_output(output: str | None, inputs: Iterable[str | None] = ()) -> None:
         raise InputError(f"{output}: cannot be written: permission denied")
 
 
+def check_model_output(output: str | None, inputs: Iterable[str | None]) -> None:
+    if output == "-":
+        raise InputError("give -o a file for the model; --json prints a summary")
+    check_output(output, inputs)
+
+
 def _includes(name: str, path: Path) -> bool:
     """Whether reading ``name``, which may be a folder or a pattern of structures, would read the file."""
     if Path(name).is_file():

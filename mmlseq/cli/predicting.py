@@ -70,7 +70,12 @@ def forecast(
     with opened(model_file, files, output, sequence, lengths) as (model, rows):
         classes = model.forecast(rows.table, steps, **rows.keywords)
         attributes = model.forecast_attributes(rows.table, steps, level, **rows.keywords)
-    write(_headed(classes).join(attributes).reset_index(allow_duplicates=True), output)
+    result = _headed(classes).join(attributes)
+    if rows.sequence is None and lengths is None and len(files) > 1:
+        result = result.rename(index=dict(enumerate(files)), level=0)
+    if rows.sequence == "step" and result.index.nlevels > 1:
+        result = result.rename_axis(["input step", "step"])
+    write(result.reset_index(allow_duplicates=True), output)
 
 
 def impute(

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from mmlseq.cli.output import is_chain_mixture
 from mmlseq.readers.snob import is_snob_sample, read_snob
 from mmlseq.readers.structures import is_structure, read_dihedrals
 from mmlseq.readers.tables import read_table
-from mmlseq.readers.text import file_name, naming, plain_spelling, quoted
+from mmlseq.readers.text import binary_format, file_name, naming, plain_spelling, quoted
 
 if TYPE_CHECKING:
     from mmlseq.model.model import Model
@@ -146,11 +146,46 @@ def read_for(
         all_text=True,
         optional=kinds if partial else (),
     )
-    for name, family in model.attributes.items():
-        if (spellings := respellings(getattr(family, "levels", None) or ())) and name in rows.table:
-            rows.table[name] = rows.table[name].replace(spellings)
+    rows = replace(rows, table=rows.table.copy(deep=False), shown=_typed(rows.shown, files) if keep else rows.shown)
+    alphabets = {name: getattr(family, "levels", None) for name, family in model.attributes.items()}
+    if rules := model.state.rules:
+        alphabets[rules.labels] = rules.names
+    for name, levels in alphabets.items():
+        if levels and name in rows.table:
+            cells = rows.table[name]
+            rows.table[name] = cells.replace(respellings(levels) | _same_numbers(levels, cells.dropna().unique()))
     note_lookalikes(rows, kinds)
     return rows
+
+
+def _typed(shown: pd.DataFrame, files: Sequence[str]) -> pd.DataFrame:
+    """Columns that only pass through are read as text, but those of Parquet files have types to keep."""
+    if not all(map(_is_parquet, files)):
+        return shown
+    from pyarrow import parquet
+
+    tables = [parquet.ParquetFile(file).read() for file in files]
+    typed = pd.concat([table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True) for table in tables])
+    shown = shown.copy(deep=False)
+    for name in shown.columns.intersection(typed.columns.drop_duplicates(keep=False)):
+        shown[name] = typed[name].array
+    return shown
+
+
+def _is_parquet(file: str) -> bool:
+    if file == "-" or not Path(file).is_file():
+        return False
+    with Path(file).open("rb") as stream:
+        return binary_format(stream.read(8)) == "parquet"
+
+
+def _same_numbers(levels: Sequence[Hashable], cells: Iterable[Any]) -> dict[str, str]:
+    """Levels from Python may be numbers, which a file can write in other ways, as ``1.0`` for 1."""
+    texts = set(map(str, levels))
+    numbers = {float(level): str(level) for level in levels if isinstance(level, int | float) and abs(level) < 2**53}
+    odd = [cell for cell in cells if isinstance(cell, str) and cell not in texts]
+    values = pd.to_numeric(pd.Series(odd, dtype=object), errors="coerce")
+    return {cell: numbers[value] for cell, value in zip(odd, values, strict=True) if value in numbers}
 
 
 def respellings(levels: Sequence[Hashable]) -> dict[str, str]:

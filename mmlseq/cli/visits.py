@@ -78,6 +78,8 @@ def surprises(
 
     A difference of less than about three times its sampling error may be chance.
     """
+    if "-" in (save_model, save_graph):
+        raise InputError("--save-model and --save-graph take a file's name")
     outputs = [name for name in (output, save_model, save_graph, draw) if name]
     for name in outputs:
         check_output(name, [*files, model, graph])

@@ -71,3 +71,49 @@ def test_dwell_times_explain_a_missing_duration(model):
     result = run("dwell-times", "model.json", "one.csv")
     assert "no visit to the class ends" in result.err
     assert "inf" not in result.out and "nan" not in result.out
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_truth_values_and_whole_numbers_match_however_a_file_spells_them(model, is_open):
+    table = TABLE.assign(wet=TABLE["x"] > 1, code=(TABLE.index % 3).where(TABLE.index > 0))
+    table["seen"] = table["wet"][::5] * 1
+    attributes = {"wet": m.Categorical(open=is_open), "code": m.Categorical(open=is_open)}
+    fitted = m.fit(table, attributes, sequence="id", labels="seen", n_classes=2)
+    fitted.save("truths.json")
+    table.to_parquet("rows.parquet")
+    table.assign(wet=table["wet"].astype(str).str.upper()).to_csv("rows.csv", index=False)
+    for file in ("rows.csv", "rows.parquet"):
+        length = run("revise", "truths.json", file, "--max-iter", 0, "--json").json["message_length"]
+        assert length["total"] == pytest.approx(fitted.message_length.total)
+    assert ",FALSE,1.0," in run("classify", "truths.json", "rows.csv").out
+
+
+def test_parquet_columns_pass_through_with_their_types(model):
+    times = pd.date_range("2024", periods=len(TABLE), freq="h", tz="Europe/Oslo", unit="ms")
+    table = TABLE.assign(time=times, depth=0.5, wet=True, tag=2**60 + 1)
+    table.to_parquet("rows.parquet")
+    run("classify", "model.json", "rows.parquet", "-o", "classes.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("classes.parquet")[table.columns], table, check_dtype=False)
+
+
+def test_a_forecast_names_the_files_that_are_its_sequences(model):
+    m.fit(TABLE, {"x": m.Gaussian()}, n_classes=1).save("plain.json")
+    TABLE.head(9).to_csv("more.csv", index=False)
+    assert list(run("forecast", "plain.json", "rows.csv", "more.csv").table["sequence"]) == ["rows.csv", "more.csv"]
+    TABLE.rename(columns={"id": "step"}).to_csv("more.csv", index=False)
+    assert run("forecast", "plain.json", "more.csv", "--sequence", "step").out.startswith("input step,step,")
+    assert "--sequence 'sequence'" in run("simulate", "plain.json", "-n", 2, "--sequences", 2).err
+
+
+@pytest.mark.parametrize(
+    ("command", "problem"),
+    [
+        ("revise model.json rows.csv -o -", "give -o a file"),
+        ("chains rows.csv -o -", "give -o a file"),
+        ("surprises rows.csv --save-model -", "a file's name"),
+        ("fit rows.csv --start model.json -o model.json", "also an input"),
+        ("residuals model.json rows.csv --plot a.png -o a.png", "both --plot and -o"),
+    ],
+)
+def test_an_output_that_would_be_lost_or_lose_an_input_is_refused(model, command, problem):
+    assert problem in run(*command.split(), status=2).err
