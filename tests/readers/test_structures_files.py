@@ -168,6 +168,19 @@ def test_an_accent_in_the_header_does_not_stop_a_copy():
     assert len(read_dihedrals("out.pdb")) == 7
 
 
+@pytest.mark.parametrize("name", ["1abc.pdb", "1abc.cif"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
+def test_a_structure_and_a_chain_list_may_be_saved_as_wide_text(name, encoding):
+    source = write_structure(name, DIMER)
+    expected, text = read_dihedrals(source, chain_list=["1abcB"]), source.read_text().replace("\n", "\r\n")
+    source.write_bytes(f"\ufeff{text}".encode(encoding))
+    source.with_name("list.txt").write_bytes("\ufeff1abcB\r\n".encode(encoding))
+    pd.testing.assert_frame_equal(read_dihedrals(source, chain_list="list.txt"), expected)
+    source.write_bytes(text.encode(encoding))
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        read_dihedrals(source)
+
+
 def test_insertion_codes_get_their_own_values():
     source = write_structure("x.pdb", peptide([HELIX] * 3, numbers=[3, (3, "A"), 4]))
     write_b_factors(source, read_dihedrals(source).assign(value=[1, 2, 3]), "value", "out.pdb")

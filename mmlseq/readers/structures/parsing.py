@@ -10,7 +10,7 @@ import gemmi
 from mmlseq.base import limits
 from mmlseq.base.errors import InputError
 from mmlseq.readers.structures.amino_acids import SHORT_NAMES
-from mmlseq.readers.text import read_bytes
+from mmlseq.readers.text import decode, read_bytes
 
 _STRUCTURE_NAME = re.compile(r"(?P<stem>.+)\.(?:(?P<mmcif>cif|mmcif)|pdb\d*|ent)(?:\.gz)?", re.IGNORECASE)
 _MMCIF_START = re.compile(rb"(?:\s|#[^\n]*)*+data_", re.IGNORECASE)
@@ -54,6 +54,8 @@ def _contents(path: Path) -> bytes:
         contents = read_bytes(path, max_bytes=limits.MAX_STRUCTURE_BYTES)
     except InputError as error:
         raise InputError(str(error).removeprefix(f"{path}: ")) from None
+    if b"\0" in contents[:4]:  # UTF-16 or UTF-32; other files are spared the cost of decoding
+        contents = decode(contents).encode("ascii", "replace")
     contents = contents.removeprefix(codecs.BOM_UTF8).translate(_TO_ASCII)
     return contents if b"\n" in contents else contents.replace(b"\r", b"\n")
 

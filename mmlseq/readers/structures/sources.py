@@ -10,6 +10,7 @@ from pathlib import Path
 from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike
 from mmlseq.readers.structures.parsing import structure_name
+from mmlseq.readers.text import decode
 
 Paths = PathLike | Iterable[PathLike]
 
@@ -87,8 +88,8 @@ def _listed_codes(chain_list: PathLike | Iterable[str]) -> list[str]:
         return list(chain_list)
     path = Path(chain_list)
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except (OSError, UnicodeDecodeError) as error:
+        lines = decode(path.read_bytes()).splitlines()
+    except (OSError, InputError) as error:
         raise InputError(f"{path}: cannot read the chain list ({error})") from None
     rows = [(number, re.findall(r'[^\s,;"]+', line.partition("#")[0])) for number, line in enumerate(lines, 1)]
     rows = [(number, fields) for number, fields in rows if fields]
