@@ -18,6 +18,7 @@ from mmlseq.families.columns import Survey, refuse_where
 from mmlseq.families.family import Family, Features
 
 OTHER = "<other>"
+_TRUTHS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 _FEW_LEVELS = 12  # past this, random places seldom line up with the classes
 
 
@@ -88,6 +89,8 @@ class Categorical(Family):
         codes, seen = _factorised(columns[0])
         known = {str(level): number for number, level in enumerate(self.levels)}  # by text, as files give it
         texts = [text_of(symbol) for symbol in seen]
+        if truths := self._truths:
+            texts = [truths.get(_TRUTHS.get(text.lower()), text) for text in texts]
         values = np.array([known.get(text, len(known) + len(text.encode())) for text in texts] + [-1], np.int32)[codes]
         if not self.open:
             problem = "is not one of the model's levels; fit with levels=..., or allow new ones with open=True (--open)"
@@ -98,6 +101,12 @@ class Categorical(Family):
         own_numbers = column.dtype.kind in "iu" and self._numbered and type(self).read is Categorical.read
         known = own_numbers and 0 <= np.minimum.reduce(column) <= np.maximum.reduce(column) < len(self.levels)
         return column.astype(np.int32) if known else None
+
+    @cached_property
+    def _truths(self) -> dict[bool | None, str]:
+        """If the levels are just true and false, how each is spelt. Every program saves them in its own way."""
+        truths = {_TRUTHS.get(text.lower()): text for text in map(str, self.levels)}
+        return {} if None in truths or len(truths) < len(self.levels) else truths
 
     @cached_property
     def _numbered(self) -> bool:
