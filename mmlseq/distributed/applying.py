@@ -109,9 +109,9 @@ class Application:
             divisions = (divisions[0], *[divisions[i] for i in filled[1:]], divisions[-1])
         elif not self.arrangement.index_rises:
             # To put a separate collection beside the table, Dask would shuffle both, and mix rows with equal labels.
-            size = 8 * self.data.n_rows * (1 + math.prod(example.shape[1:]))
+            size = 8 * self.data.n_rows * (2 + math.prod(example.shape[1:]))
             fits = self._table is not None and size < self.data.workers.thread_bytes * _SHARE_OF_MEMORY
-            if fits and (dealt := deal_out(task(pd.concat, parts), meta, self._table, self._columns)) is not None:
+            if fits and (dealt := deal_out(parts, self.frames, meta, self._table, self._columns)) is not None:
                 return dealt
             notify("the index does not rise through the table: number the rows before joining this result to it")
         with dask.config.set({"dataframe.convert-string": False}):  # or a class named 0 may become "0"

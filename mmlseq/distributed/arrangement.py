@@ -96,7 +96,8 @@ class Arrangement:
         if not len(counts):
             raise InputError("the table has no rows")
         ranges = [census.label_range for census in censuses if len(census.lengths)]
-        self.index_rises = all(before and after and before[1] < after[0] for before, after in pairwise(ranges))
+        rising = [each for each in ranges if each]  # even a lone partition may be several files that Dask has joined
+        self.index_rises = rising == ranges and all(before[1] < after[0] for before, after in pairwise(rising))
         if named := [census.ids for census in censuses if census.ids is not None]:
             if any(ids.inferred_type == "string" for ids in named) and any(ids.dtype.kind in "iuf" for ids in named):
                 raise InputError(f"column {sequence!r} holds numbers in some partitions and text in others; use one")

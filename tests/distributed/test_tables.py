@@ -47,6 +47,14 @@ def test_a_result_lines_up_with_a_table_whose_index_restarts(tmp_path, kind):
     assert list(found.tail(3)) == list(expected["found"].tail(3))
 
 
+@pytest.mark.parametrize("rows", [10, len(TABLE) // 2])
+def test_a_result_lines_up_when_dask_reads_several_files_as_one(tmp_path, rows):
+    wide = TABLE.assign(**{f"spare {i}": 0.5 for i in range(20)})
+    frame = dd.read_parquet(write_parts(wide, tmp_path / "rows", rows))
+    joined = frame.assign(found=MODEL.decode(frame["x"].to_frame(), lengths=[30] * 4))
+    assert list(joined.compute()["found"]) == CLASSES
+
+
 def test_twin_partitions_keep_their_own_results():
     half = dask.delayed(pd.DataFrame({"x": [2.6, 2.6, 5.0]}))
     frame = dd.from_delayed([half, half.copy()])
