@@ -30,11 +30,11 @@ def share_priors(
         alike = given if misfits is None else family.estimate_alike(given, sums, own)
         saved = (costs[..., bank.attribute_range] * own).sum(1)
         saved -= family.cost_alike(alike, sums, shares[..., None], own)
-        lost = (
-            0 if misfits is None else ((family.misfit(alike, sums) - misfits[..., bank.attribute_range]) * own).sum(1)
-        )
+        lost = 0
+        if misfits is not None and alike is not given:
+            lost = ((family.misfit(alike, sums) - misfits[..., bank.attribute_range]) * own).sum(1)
         chosen = several & (saved > lost)
         savings[:, bank.attribute_range] = saved * chosen - math.log(2) * several
-        if misfits is not None:
+        if alike is not given:
             np.copyto(given, alike, where=(chosen[:, None] & own)[..., None])
     return savings

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import i0e, i1e
 
+from mmlseq.base.coding import block_cost
 from mmlseq.base.errors import InputError
 from mmlseq.families.columns import numbers, refuse_where
 
@@ -48,3 +49,20 @@ def mean_resultant(kappa: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def log_kappa_prior(kappa: np.ndarray) -> np.ndarray:
     """Wallace and Dowe's h3."""
     return np.log(kappa) - 1.5 * np.log1p(kappa**2)
+
+
+def angle_cost(kappa: np.ndarray, log_fisher: np.ndarray, scale: Any = 1.0) -> np.ndarray:
+    """Nits for a mean and a kappa, where kappa / ``scale`` has the prior h3."""
+    return block_cost(log_kappa_prior(kappa / scale) - np.log(2 * math.pi * scale), log_fisher, 2)
+
+
+def scaled_angle_costs(kappa: np.ndarray, log_fisher: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """(models, attributes) nits for a scale, and then all the members' angles, which lie along a last axis.
+
+    h3 expects a kappa of about 2, and so overcharges every tight class. The scale 2^j has the prior 1 / (j (j + 1)).
+    """
+    weights = members[..., None]
+    usual = (np.log2(np.hypot(1, kappa / 2)) * weights).mean(3).sum(1) / np.maximum(members.sum(1), 1)
+    doublings = np.maximum(np.floor(usual), 1) + np.arange(2)[:, None, None]
+    costs = (angle_cost(kappa, log_fisher, 2 ** doublings[:, :, None, :, None]) * weights).sum((2, 4))
+    return (costs + np.log(doublings * (doublings + 1))).min(0)

@@ -9,7 +9,16 @@ import pandas as pd
 from scipy.special import i0e
 
 from mmlseq.base.coding import TINY, block_cost
-from mmlseq.families.angles import RADIANS_PER, check_unit, log_kappa_prior, mean_resultant, radians, shrinkage
+from mmlseq.families.angles import (
+    RADIANS_PER,
+    angle_cost,
+    check_unit,
+    log_kappa_prior,
+    mean_resultant,
+    radians,
+    scaled_angle_costs,
+    shrinkage,
+)
 from mmlseq.families.columns import Survey, where_present
 from mmlseq.families.family import Family, Features, side_by_side
 from mmlseq.families.grids import minimiser
@@ -37,7 +46,7 @@ class VonMises(Family):
     parameter_names = ("mean", "kappa")
     positive_parameters = ("kappa",)
     may_be_zero = ("kappa",)
-    circular = True
+    circular = can_be_alike = True
     stacked_fields = ("accuracy",)
     n_slots = 3
 
@@ -79,10 +88,13 @@ class VonMises(Family):
         return spread_ahead < spread / 3
 
     def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
-        kappa = np.maximum(parameters[..., 1], _LEAST_KAPPA)  # the cost has a limit at 0, but its terms do not
-        ratio, slope = mean_resultant(kappa)
-        log_fisher = np.log((statistics[..., 0] * share) ** 2 * kappa * ratio * slope + TINY)
-        return block_cost(log_kappa_prior(kappa) - math.log(2 * math.pi), log_fisher, 2)
+        return angle_cost(*_information(parameters, statistics, share))
+
+    def cost_alike(
+        self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray, members: np.ndarray
+    ) -> np.ndarray:
+        kappa, log_fisher = _information(parameters, statistics, share)
+        return scaled_angle_costs(kappa[..., None], log_fisher[..., None], members)
 
     def estimate_given(
         self, statistics: np.ndarray, fixed: np.ndarray, share: np.ndarray
@@ -97,11 +109,11 @@ class VonMises(Family):
         kappa = np.where(free[..., 0], own[..., 1], np.exp(minimiser(_LOG_KAPPAS, lengths)))
         kappa = np.where(free[..., 1], kappa, fixed[..., 1])
         parameters, n = side_by_side(mean, kappa), n * share
-        kappa = np.maximum(kappa, 1e-100)  # it may be frozen at 0
+        kappa = np.maximum(kappa, _LEAST_KAPPA)  # it may be frozen at 0
         ratio, slope = mean_resultant(kappa)
         one_free = free[..., 0] * block_cost(-math.log(2 * math.pi), np.log(n * kappa * ratio + TINY), 1)
         one_free += free[..., 1] * block_cost(log_kappa_prior(kappa), np.log(n * slope + TINY), 1)
-        return parameters, np.where(free.all(-1), self.cost(side_by_side(mean, kappa), statistics, share), one_free)
+        return parameters, np.where(free.all(-1), self.cost(parameters, statistics, share), one_free)
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         return [VonMisesMarginal(parameters[:, 0], np.maximum(parameters[:, 1], TINY), RADIANS_PER[self.unit])]
@@ -109,6 +121,13 @@ class VonMises(Family):
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
         scale = RADIANS_PER[self.unit]
         return [random.vonmises(parameters[:, 0][classes] * scale, parameters[:, 1][classes]) / scale]
+
+
+def _information(parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Kappa, and the log of the Fisher determinant."""
+    kappa = np.maximum(parameters[..., 1], _LEAST_KAPPA)  # the cost has a limit at 0, but its terms do not
+    ratio, slope = mean_resultant(kappa)
+    return kappa, np.log((statistics[..., 0] * share) ** 2 * kappa * ratio * slope + TINY)
 
 
 def _tabulate() -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.coding import TINY, block_cost
 from mmlseq.base.errors import InputError
-from mmlseq.families.angles import RADIANS_PER, check_unit, log_kappa_prior, radians, shrinkage, wrapped
+from mmlseq.families.angles import RADIANS_PER, angle_cost, check_unit, radians, scaled_angle_costs, shrinkage, wrapped
 from mmlseq.families.bivariate_von_mises.estimate import estimate_sine_model, shape_jacobian
 from mmlseq.families.bivariate_von_mises.integrals import draw, log_normaliser, log_over_other, mean_of_other, moments
 from mmlseq.families.bivariate_von_mises.marginal import SineMarginal
@@ -45,7 +45,7 @@ class BivariateVonMises(Family):
 
     parameter_names = ("mean", "kappa", "coupling")
     positive_parameters = may_be_zero = ("kappa",)
-    circular = True
+    circular = can_be_alike = True
     closed_form = False
     n_parameters = 5
     n_slots = 9  # the count; then the cosine and sine of each angle, of their sum and of their difference
@@ -108,9 +108,22 @@ class BivariateVonMises(Family):
         return parameters.reshape(*statistics.shape[:-1], self.n_parameters)
 
     def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
-        """The Fisher determinant is factored into ρ, then each angle's mean and ln κ given what went before.
+        kappa, log_fisher, of_coupling = self._information(parameters, statistics, share)
+        return angle_cost(kappa, log_fisher).sum(-1) + of_coupling
 
-        Each factor is kept from going negative by itself. As one block, a flat angle would make the other one free.
+    def cost_alike(
+        self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray, members: np.ndarray
+    ) -> np.ndarray:
+        kappa, log_fisher, of_coupling = self._information(parameters, statistics, share)
+        return scaled_angle_costs(kappa, log_fisher, members) + (of_coupling * members).sum(1)
+
+    def _information(
+        self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each angle's κ and log Fisher determinant, and the cost of the coupling.
+
+        The determinant is factored into ρ, then each angle's mean and κ given what went before. Each factor is kept
+        from going negative by itself. As one block, a flat angle would make the other one free.
         """
         _, kappa, coupling = self._unpack(parameters)
         model, jacobian = moments(kappa[..., 0], kappa[..., 1], coupling), shape_jacobian(kappa, coupling)
@@ -123,8 +136,7 @@ class BivariateVonMises(Family):
         log_n = np.log(np.abs(statistics[..., 0] * share) + TINY)
         log_shape = np.log(np.abs(of_shape.diagonal(0, -2, -1)) + TINY) + log_n[..., None]
         log_angles = log_shape[..., :2] + np.log(np.abs(of_means) + TINY) + log_n[..., None]
-        angles = block_cost(log_kappa_prior(kappa) + np.log(kappa / (2 * math.pi)), log_angles, 2)
-        return angles.sum(-1) + block_cost(-math.log(2), log_shape[..., 2], 1)
+        return kappa, log_angles - 2 * np.log(kappa), block_cost(-math.log(2), log_shape[..., 2], 1)
 
     def irregular_log_densities(self, values: np.ndarray, parameters: np.ndarray, coded: bool) -> np.ndarray:
         mean, kappa, coupling = self._unpack(parameters)
