@@ -42,6 +42,7 @@ CASES = {
         {"mean": 4 * np.eye(3, 5), "covariance": _covariances(5, [0.95, 0, -0.6])},
         tuple("vwxyz"),
     ),
+    "VonMises, tight": Case(mmlseq.VonMises("degrees", 0.01), {"mean": [-60, 20, 130], "kappa": [300, 80, 900]}),
     "BivariateVonMises": Case(
         mmlseq.BivariateVonMises("radians", 0.01),
         {"mean": [[-1, -1], [-2, 2.5], [1, 0.5]], "kappa": [[40, 30], [4, 6], [10, 1]], "coupling": [-28, 2, 0]},

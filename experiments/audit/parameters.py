@@ -26,6 +26,7 @@ from mmlseq.families.negative_binomial import log_size_prior, size_information
 from mmlseq.families.positive import Positive
 
 _LOG_KAPPAS = np.linspace(math.log(1e-3), math.log(1e9), MESH)
+_DOUBLINGS = np.arange(1, 31)
 _LOG_SIZES = np.linspace(-8, 14, 400)
 _MEAN_BANDS = np.arange(-25.5, 8)  # edges, in the log of a count's mean over its prior mean
 
@@ -76,10 +77,20 @@ def describe_mean(family: Gaussian, information: float, target: float | None) ->
 
 def describe_usual_spread(family: Family, sizes: np.ndarray, parameters: np.ndarray | None) -> Description:
     """The ``centre`` for classes with these (classes, parameters), of a family that ``can_be_alike``."""
+    if family.circular:
+        return _kappa_scale(None if parameters is None else family.named(parameters)["kappa"].ravel())
     gaussian, power = (family.on_log_scale, family.spread_power) if isinstance(family, Positive) else (family, 1)
     assert isinstance(gaussian, Gaussian)
     target = None if parameters is None else float(np.log(parameters[:, 1] ** (1 / power) / gaussian.range).mean())
     return describe_log_spread(gaussian, float((1 / (ALIKE_SD**2 + 0.5 / sizes)).sum()), target)
+
+
+def _kappa_scale(kappas: np.ndarray | None) -> Description:
+    scales, prior, best = 2.0**_DOUBLINGS, 1 / (_DOUBLINGS * (_DOUBLINGS + 1)), None
+    if kappas is not None:
+        log_densities = log_kappa_prior(kappas[:, None] / scales) - np.log(scales)
+        best = int(np.argmax(np.maximum(log_densities, -30).sum(0) + np.log(prior)))
+    return scales[(yield prior, best)]
 
 
 def describe_log_spread(family: Gaussian, information: float, target: float | None) -> Description:
@@ -113,18 +124,21 @@ def _negative_binomial(family: NegativeBinomial, n: float, estimate: Estimate | 
 
 
 @describe_parameters.register
-def _von_mises(family: VonMises, n: float, estimate: Estimate | None) -> Description:
+def _von_mises(family: VonMises, n: float, estimate: Estimate | None, centre: float = 1.0) -> Description:
+    """``centre`` scales the prior of kappa."""
     mean, kappa = (None, None) if estimate is None else estimate.parameters
-    kappa = yield from _concentration(n, kappa)
+    kappa = yield from _concentration(n, kappa, centre)
     information = n * kappa * float(mean_resultant(np.array(kappa))[0])
     return np.array([(yield from _direction(family.unit, information, mean)), kappa])
 
 
 @describe_parameters.register
-def _bivariate(family: BivariateVonMises, n: float, estimate: Estimate | None) -> Description:
+def _bivariate(family: BivariateVonMises, n: float, estimate: Estimate | None, centre: float = 1.0) -> Description:
     """Each parameter is chosen to make up for the rounding of those before it."""
     wanted = [None] * 5 if estimate is None else list(estimate.parameters)
-    kappas = np.array([(yield from _concentration(n, wanted[2])), (yield from _concentration(n, wanted[3]))])
+    kappas = np.empty(2)
+    for i in range(2):
+        kappas[i] = yield from _concentration(n, wanted[2 + i], centre)
     limit, correlations, best = math.sqrt(kappas.prod()), np.linspace(-1, 1, 401), None
     if estimate is not None:
         rivals = np.column_stack([np.tile([*wanted[:2], *kappas], (len(correlations), 1)), limit * correlations])
@@ -147,9 +161,10 @@ def _categorical(family: Categorical, n: float, estimate: Estimate | None) -> De
     return (yield from multistate_among(options, np.exp(-costs), family.n_parameters, n, counts))
 
 
-def _concentration(n: float, target: float | None) -> Description:
+def _concentration(n: float, target: float | None, scale: float) -> Description:
     kappas = np.exp(_LOG_KAPPAS)
-    log_prior, information = log_kappa_prior(kappas) + _LOG_KAPPAS, n * mean_resultant(kappas)[1] * kappas**2
+    log_prior = log_kappa_prior(kappas / scale) + np.log(kappas / scale)
+    information = n * mean_resultant(kappas)[1] * kappas**2
     return math.exp(
         (yield from on_mesh(_LOG_KAPPAS, log_prior, information, None if target is None else math.log(target)))
     )

@@ -61,8 +61,7 @@ def scaled_angle_costs(kappa: np.ndarray, log_fisher: np.ndarray, members: np.nd
 
     h3 expects a kappa of about 2, and so overcharges every tight class. The scale 2^j has the prior 1 / (j (j + 1)).
     """
-    weights = members[..., None]
-    usual = (np.log2(np.hypot(1, kappa / 2)) * weights).mean(3).sum(1) / np.maximum(members.sum(1), 1)
-    doublings = np.maximum(np.floor(usual), 1) + np.arange(2)[:, None, None]
-    costs = (angle_cost(kappa, log_fisher, 2 ** doublings[:, :, None, :, None]) * weights).sum((2, 4))
-    return (costs + np.log(doublings * (doublings + 1))).min(0)
+    usual = (np.log2(np.hypot(1, kappa / 2)).mean(-1) * members).sum(1) / np.maximum(members.sum(1), 1)
+    doublings = np.add.outer([0, 1], np.maximum(np.floor(usual), 1))
+    costs = angle_cost(kappa, log_fisher, 2 ** doublings[:, :, None, ..., None]).sum(-1)
+    return ((costs * members).sum(2) + np.log(doublings * (doublings + 1))).min(0)
