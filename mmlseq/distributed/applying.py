@@ -112,6 +112,7 @@ class Application:
             size = 8 * self.data.n_rows * (2 + math.prod(example.shape[1:]))
             fits = self._table is not None and size < self.data.workers.thread_bytes * _SHARE_OF_MEMORY
             if fits and (dealt := deal_out(parts, self.frames, meta, self._table, self._columns)) is not None:
+                notify("labels may repeat in the index: put this result beside the table by assign, not join or merge")
                 return dealt
             notify("the index does not rise through the table: number the rows before joining this result to it")
         with dask.config.set({"dataframe.convert-string": False}):  # or a class named 0 may become "0"

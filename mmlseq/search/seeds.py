@@ -56,7 +56,7 @@ def _standardised(coordinates: np.ndarray) -> np.ndarray:
     z[missing], n = 0, np.maximum(z.shape[1] - missing.sum(1, keepdims=True), 1)
     z -= z.sum(1, keepdims=True) / n
     z[missing] = 0
-    return z / (np.sqrt((z * z).sum(1, keepdims=True) / n) + 1e-300)
+    return z / (np.sqrt((z * z).sum(1, keepdims=True) / n) + 1e-150)  # the squares of smaller values vanish
 
 
 def _main_direction(z: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -29,7 +29,7 @@ def test_a_result_lines_up_with_a_table_of_known_divisions(index):
         assert list(rows.assign(found=MODEL.decode(rows)).compute()["found"]) == list(MODEL.decode(rows.compute()))
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error:the index does not rise")
 @pytest.mark.parametrize("kind", ["parquet", "csv", "filtered", "emptied"])
 def test_a_result_lines_up_with_a_table_whose_index_restarts(tmp_path, kind):
     wide = TABLE.assign(**{f"spare {i}": 0.5 for i in range(20)})  # Dask joins partitions when few columns are read

@@ -283,3 +283,8 @@ def test_a_survey_does_not_depend_on_how_rows_are_divided():
 )
 def test_the_accuracy_of_real_series(real_data, file, column, step):
     assert step_of(pd.read_csv(real_data / "series" / f"{file}.csv")[column]) == pytest.approx(step, rel=1e-4)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_values_far_below_the_accuracy_are_one_class():
+    assert fit(1e-200 * noise(200, 1), {0: Gaussian(0.01)}).n_classes == 1

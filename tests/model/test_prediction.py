@@ -185,3 +185,10 @@ def test_bad_steps_and_levels_are_refused(arguments):
 def test_imputing_keeps_a_column_nullable(given, filled):
     column = stated("x").impute(pd.DataFrame({"x": pd.array([1, None, 3], given), "id": 0}))["x"]
     assert column.dtype == filled and column.notna().all() and list(column[::2]) == [1, 3]
+
+
+@pytest.mark.parametrize(("yes", "no"), [(1.0, 0.0), ("TRUE", "FALSE"), (True, False)])
+def test_an_imputed_truth_is_spelt_as_its_column_is(yes, no):
+    model = m.Model.from_parameters({"x": m.Categorical([False, True])}, {"x": {"probabilities": [[0.2, 0.8]]}})
+    filled = model.impute(pd.DataFrame({"x": [yes, no, None]}))["x"]
+    assert list(map(str, filled)) == list(map(str, [yes, no, yes]))

@@ -10,16 +10,13 @@ import mmlseq as m
 from mmlseq.sklearn import SequenceMixture
 from tests.model_builder import drawn, stated
 
-ROW_ORDER = dict.fromkeys(
-    ["check_methods_sample_order_invariance", "check_methods_subset_invariance"], "rows are ordered"
-)
 LENGTHS = [60] * 4
 TABLE = drawn(stated("x", "symbol"), LENGTHS)
 X, GROUPS = TABLE[["x"]].to_numpy(), TABLE["id"].to_numpy()
 
 
 @pytest.mark.filterwarnings("ignore::mmlseq.Notice")
-@parametrize_with_checks([SequenceMixture(max_classes=2)], expected_failed_checks=lambda estimator: ROW_ORDER)
+@parametrize_with_checks([SequenceMixture(max_classes=2)])
 def test_conventions(estimator, check):
     check(estimator)
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from mmlseq.engine.exact import draw_paths
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.shard import EXACT, Shard
+from mmlseq.families import Categorical
 from mmlseq.model.applying.filtering import Recursion, check_count
 from mmlseq.model.applying.predictive import Numbers, predictives, tails
 from mmlseq.model.applying.reading import by_row, source_of
@@ -89,8 +90,17 @@ def impute(
             means = attribute.family.conditional_means(values, parameters, attribute.columns.index(name))
             if means is not None:
                 guesses[informed] = predictive.guess_from(weights[informed], means)
+        if isinstance(attribute.family, Categorical):
+            guesses = _as_spelt_in(column.dropna().drop_duplicates(), attribute.family, guesses)
         filled[name] = _filled(column, missing, guesses, attribute.family.numeric)
     return filled
+
+
+def _as_spelt_in(cells: pd.Series, family: Categorical, levels: Any) -> list[Any]:
+    """Each level as the cells spell it, if any does: a model's True may be a table's 1 or TRUE."""
+    known = zip(family.read([cells]), cells, strict=True)
+    spellings = {family.levels[code]: cell for code, cell in known if code < len(family.levels)}
+    return [spellings.get(level, level) for level in levels]
 
 
 def _filled(column: pd.Series, missing: np.ndarray, guesses: Any, numeric: bool) -> Any:

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
+from mmlseq.base.limits import MAX_SIMULATED_CELLS, refuse_above
 from mmlseq.base.sequences import Sequences
 from mmlseq.engine.layout import columns_of
 from mmlseq.kernels.paths import draw_forward
@@ -29,6 +30,7 @@ def sample(
     sequences = Sequences.from_lengths([n or 0] if lengths is None else lengths)
     if n not in (None, sequences.n_rows):
         raise InputError(f"lengths add up to {sequences.n_rows:,}, not {n:,}")
+    refuse_above(MAX_SIMULATED_CELLS, sequences.n_rows * (len(self.attributes) + 1), "simulated cells")
     random, path = np.random.default_rng(seed), np.empty(sequences.n_rows, np.int64)
     cumulative = np.cumsum(np.vstack([self.transitions, self.initial]), axis=1)
     draw_forward(sequences.first_rows(), cumulative / cumulative[:, -1:], random.random(len(path)), path)
