@@ -12,7 +12,8 @@ from mmlseq.engine.layout import columns_of
 from mmlseq.families import Family
 from mmlseq.model.finding.checkpoints import checkpointing
 from mmlseq.model.finding.choosing import search_families
-from mmlseq.model.finding.guided import frozen_from, search_from, search_knowing
+from mmlseq.model.finding.guided import label_names, search_from, search_knowing
+from mmlseq.model.finding.inheriting import frozen_from
 from mmlseq.model.finding.progress import progress_display
 from mmlseq.model.judging.rivals import with_rivals
 from mmlseq.model.known import Known
@@ -93,11 +94,10 @@ def fit(
     if not isinstance(known, Known | None) or not isinstance(start, Model | None):
         raise InputError("known= takes an mmlseq.Known, and start= a Model")
     if start is not None:
-        if attributes is not None and set(attributes) != set(start.attributes):
+        if attributes is not None and not _same_attributes(attributes, start.attributes):
             raise InputError("the attributes must be those of the starting model; leave them out")
         attributes = without_labels(start.state).layout.families
         sequence = start.state.sequence_column(sequence, lengths)
-        known = frozen_from(start.state, freeze, known or Known()) if freeze else known
     elif freeze:
         raise InputError("freeze= keeps the values of a model; give it as start=, or state values in known=")
     if not isinstance(labels, Hashable):
@@ -110,6 +110,10 @@ def fit(
         if any(column in columns_of(name) for name in attributes):
             raise InputError(f"column {column!r} cannot be both {use} and an attribute")
     first = None if start is None else start.state
+    if first is not None and freeze:
+        known = known or Known()
+        seen = () if labels is None or known.classes is not None else label_names(source, labels, first.classes)
+        known = frozen_from(first, freeze, known, seen)
     columns = [column for name in attributes for column in columns_of(name)] + ([] if labels is None else [labels])
     request = {name: value for name, value in vars(settings).items() if name != "time_limit"}
     request |= {"attributes": list(attributes.items()), "labels": labels, "known": known}
@@ -123,9 +127,19 @@ def fit(
         else:
             outcome = search_families(source, attributes, record)
     state = State.fitted(outcome.problem, outcome.fit, outcome.record.moves, outcome.stopped, sequence)
-    model = Model(with_rivals(without_labels(state, outcome.problem).in_canonical_order(), source, outcome))
+    state = without_labels(state, outcome.problem).in_canonical_order()
+    if first is not None and known is None and labels is None:
+        state = state.named_as(first)
+    model = Model(with_rivals(state, source, outcome))
     conclude(outcome, model)
     return model
+
+
+def _same_attributes(given: Mapping[Any, Family | None], own: Mapping[Hashable, Family]) -> bool:
+    check_attributes(given)
+    return set(given) == set(own) and all(
+        family is None or isinstance(own[name], type(family)) for name, family in given.items()
+    )
 
 
 def conclude(outcome: Outcome, model: Any) -> None:

@@ -22,7 +22,8 @@ class Label(Categorical):
     def read(self, columns: list[pd.Series]) -> np.ndarray:
         values = super().read(columns)
         blank = values == len(self.levels)  # an unknown symbol of no bytes
-        refuse_where(values > len(self.levels), columns[0], "is not one of the named classes")
+        listed = ", ".join(map(str, self.levels[:12]))
+        refuse_where(values > len(self.levels), columns[0], f"is not one of the named classes, as fitted: {listed}")
         return np.where(blank, -1, values)
 
     def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:

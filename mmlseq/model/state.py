@@ -63,6 +63,17 @@ class State:
             names.append(name)
         return tuple(names)
 
+    def named_as(self, earlier: "State") -> "State":
+        """With the names that a user gave ``earlier``, which has the same rules, for each role of one class in both."""
+        if earlier.names is None or earlier.rules is None or not earlier.rules.names:
+            return self
+        before, now = earlier.hypothesis.roles[0].tolist(), self.hypothesis.roles[0].tolist()
+        names = tuple(
+            earlier.names[before.index(role)] if before.count(role) == now.count(role) == 1 else name
+            for role, name in zip(now, self.classes, strict=True)
+        )
+        return replace(self, names=names) if len(set(map(str, names))) == len(names) else self
+
     @property
     def family_cost(self) -> float:
         return self.fitting.family_cost if self.fitting else 0.0

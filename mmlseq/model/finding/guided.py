@@ -1,15 +1,15 @@
 """The search, given labels, other prior knowledge, or a model to start from."""
 
 import math
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from mmlseq.base.errors import InputError
-from mmlseq.engine.exact import ImpossibleRow, chain_of
-from mmlseq.engine.hypothesis import Hypotheses, Rules
+from mmlseq.engine.exact import ImpossibleRow
+from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.problem import Problem
 from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import Source, TableSource, adapted
@@ -17,8 +17,9 @@ from mmlseq.families import Categorical, Family
 from mmlseq.model.finding.candidates import checked_layout
 from mmlseq.model.finding.casting import cast
 from mmlseq.model.finding.choosing import search_families
-from mmlseq.model.finding.starting import in_order, search_best, search_unruled, search_wider
-from mmlseq.model.known import Known, check_rules, position
+from mmlseq.model.finding.inheriting import among, given_names, inherit, labels_of, namesakes
+from mmlseq.model.finding.starting import cast_alike, in_order, search_best, search_unruled, search_wider
+from mmlseq.model.known import Known, position
 from mmlseq.model.labels import blind, labelled, with_labels, without_labels
 from mmlseq.model.state import State
 from mmlseq.search.record import Record
@@ -53,8 +54,17 @@ def search_knowing(
     """Find classes freely, unless ``start`` has the named ones; give them roles; and search on under the rules."""
     if start is not None and known.classes is None and labels is None:
         known = replace(known, classes=list(start.classes), others=known.others is not False)
-    names = known.names(() if labels is None or known.classes is not None else _label_names(source, labels))
-    carries_on = start is not None and list(map(str, start.classes)) == list(map(str, names))
+    names = known.names(() if labels is None or known.classes is not None else label_names(source, labels))
+    classes = roles = np.zeros(0, np.int64)
+    given = [] if start is None else given_names(start)
+    if start is not None:
+        unbounded = known.classes is None and known.others is not False and len(given) <= record.settings.most
+        if unbounded and among(names, given):  # the labels need not show every named class
+            names = tuple(given)
+        if labels is None and labels_of(start, names) in source.dtypes.index:
+            labels = labels_of(start, names)
+        classes, roles = namesakes(start, names)
+    carries_on = start is not None and start.hypothesis.n_classes == len(roles) == len(names)
     unnamed_wanted = (record.settings.n_classes or 0) > len(names) and not known.divisible
     others = (known.classes is None or unnamed_wanted if known.others is None else known.others) or not names
     _check_count(np.zeros(len(names), bool), others or bool(known.divisible), record)
@@ -72,8 +82,9 @@ def search_knowing(
         layout, free, family_cost = found.problem.layout, found.fit.hypothesis, found.problem.family_cost
         stopped = found.stopped
     rules = known.rules(layout, names, others, labels)
-    if start is not None and carries_on:
-        _inherit(rules, start, record)
+    if start is not None and (carries_on or (among(names, given) and among(given, names))):
+        inherit(rules, start, classes, roles)
+        _keep_order(start, record)
     if labels is not None:
         layout, rules = labelled(layout, rules)
     problem = Problem(source.load(layout), rules, family_cost)
@@ -84,56 +95,22 @@ def search_knowing(
         require_possible(source, problem, blind(free, layout), "under the starting model")
     sums, starts = in_order(problem.data.sweep(blind(free, layout)), order), []
     castable = free.n_classes >= (~rules.optional).sum() and (free.n_classes <= len(names) or rules.divisible.any())
+    random = np.random.default_rng(record.settings.seed)
+    if start is not None and castable and len(roles) and not carries_on and (labels is None or given):
+        casts = cast_alike(problem, rules, sums, roles, blind(start.hypothesis, layout).parameters[0, classes], random)
+        return search_best(problem, record, [problem.estimate(sums, each[None])[0] for each in casts], stopped)
     # A start's classes may be numbered as the labels are, and yet in another order.
     if castable and (not carries_on or labels is not None):
-        casts = cast(problem, rules, sums, np.random.default_rng(record.settings.seed))
-        starts = [problem.estimate(sums, roles[None])[0] for roles in casts]
+        starts = [problem.estimate(sums, each[None])[0] for each in cast(problem, rules, sums, random)]
     if carries_on:
-        return search_wider(problem, record, problem.estimate(sums, np.arange(len(names))[None])[0], *starts)
+        return search_wider(problem, record, problem.estimate(sums, roles[None])[0], *starts)
     return search_best(problem, record, [*starts, plain], stopped)
-
-
-def _inherit(rules: Rules, start: State, record: Record) -> None:
-    """Fill what the new rules leave free with what was fixed in the model whose classes they name."""
-    if start.rules is None:
-        return
-    old, roles, n = start.rules, start.hypothesis.roles[0], start.hypothesis.n_classes
-    for fixed, before in (
-        (rules.parameters[:n], old.parameters[roles]),
-        (rules.transitions[:n, :n], old.transitions[np.ix_(roles, roles)]),
-        (rules.initial[:n], old.initial[roles]),
-    ):
-        np.copyto(fixed, before, where=np.isnan(fixed))
-    check_rules(rules, start.layout)
-    _keep_order(start, record)
 
 
 def _keep_order(start: State, record: Record) -> None:
     rules = start.rules
     if rules and start.hypothesis.order and not (np.isnan(rules.transitions).all() and np.isnan(rules.initial).all()):
         _bind_order(record)
-
-
-def frozen_from(start: State, what: Collection[Any], known: Known) -> Known:
-    """Add some of a model's values to what is known: attributes, (attribute, parameter), transitions or initial."""
-    names, layout = list(start.classes), start.layout
-    initial, transitions = chain_of(start.hypothesis)
-    parameters = {name: dict(known.parameters.get(name, {})) for name in names}
-    for item in [what] if isinstance(what, str) else what:
-        if item == "transitions" and item not in layout.families:
-            pairs = {(a, b): transitions[i, j] for i, a in enumerate(names) for j, b in enumerate(names)}
-            known = replace(known, transitions=pairs)
-        elif item == "initial" and item not in layout.families:
-            known = replace(known, initial=dict(zip(names, initial, strict=True)))
-        else:
-            name, *chosen = item if isinstance(item, tuple) and item not in layout.families else (item,)
-            attribute = layout.attributes[position(name, list(layout.by_name), "attribute")]
-            named = attribute.family.named(start.hypothesis.parameters[0, :, attribute.parameters])
-            keys = [list(named)[position(key, list(named), "parameter")] for key in chosen or named]
-            for k, entry in enumerate(parameters.values()):
-                entry[attribute.name] = {**entry.get(attribute.name, {}), **{key: named[key][k] for key in keys}}
-    others = known.classes is None if known.others is None else known.others
-    return replace(known, classes=names, others=others, parameters={**known.parameters, **parameters})
 
 
 def require_possible(source: Source, problem: Problem, hypothesis: Hypotheses, reason: str) -> None:
@@ -149,11 +126,11 @@ def require_possible(source: Source, problem: Problem, hypothesis: Hypotheses, r
     raise InputError(f"{place} is impossible {reason}")
 
 
-def _label_names(source: Source, labels: Hashable) -> list[Hashable]:
+def label_names(source: Source, labels: Hashable, classes: Sequence[Hashable] = ()) -> list[Hashable]:
     family: Any = adapted(source, {labels: Categorical()}).families[labels]
     if not (names := [name for name in family.levels if name != ""]):
         raise InputError(f"column {labels!r} holds no labels")
-    if {"-1", "0"} <= set(map(str, names)):  # scikit-learn's mark for a row with no label
+    if among([-1, 0], names) and not among([-1], classes):  # scikit-learn's mark for a row with no label
         raise InputError(f"column {labels!r} holds -1: leave unknown labels missing, or list -1 among the classes")
     return names
 

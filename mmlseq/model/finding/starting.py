@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mmlseq.engine.hypothesis import Hypotheses, Sums
+from mmlseq.engine.hypothesis import Hypotheses, Rules, Sums
 from mmlseq.engine.problem import Problem
 from mmlseq.model.finding.casting import cast
 from mmlseq.search.descent import reestimate
@@ -42,16 +42,24 @@ def search_wider(problem: Problem, record: Record, start: Hypotheses, *rivals: H
         starts = [*starts, padded] if rules.optional[unnamed] else [padded]
     free = search_unruled(problem, Record(record.settings, record.listener, record.started), sums)
     if free.fit.n_classes >= n_required:
-        # Each name goes to the class that is most like the one that had it.
-        pinned, single = rules.parameters.copy(), ~rules.divisible[roles]
-        pinned[roles[single]] = start.parameters[0, single]
-        alike, found = replace(rules, parameters=pinned), in_order(free.fit.sums, start.order)
+        single, found = ~rules.divisible[roles], in_order(free.fit.sums, start.order)
         random = np.random.default_rng(record.settings.seed)
-        casts = [cast(Problem(problem.data, alike), alike, found, random)]
-        if rules.labels in problem.layout.families:  # or to the one that its labels point to
-            casts.append(cast(problem, rules, found, random))
-        starts += [problem.estimate(found, each[:1])[0] for each in casts]
+        casts = cast_alike(problem, rules, found, roles[single], start.parameters[0, single], random)
+        starts += [problem.estimate(found, each[None])[0] for each in casts]
     return search_best(problem, record, starts, free.stopped)
+
+
+def cast_alike(
+    problem: Problem, rules: Rules, sums: Sums, roles: np.ndarray, parameters: np.ndarray, random: np.random.Generator
+) -> list[np.ndarray]:
+    """Give each of ``roles`` to the class most like the one that had it, or to the one that its labels point to."""
+    pinned = rules.parameters.copy()
+    pinned[roles] = np.where(np.isnan(pinned[roles]), parameters, pinned[roles])
+    alike = replace(rules, parameters=pinned)
+    casts = [cast(Problem(problem.data, alike), alike, sums, random)[0]]
+    if rules.labels in problem.layout.families:
+        casts.append(cast(problem, rules, sums, random)[0])
+    return casts
 
 
 def search_unruled(problem: Problem, record: Record, sums: Sums) -> Outcome:

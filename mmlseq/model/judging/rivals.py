@@ -57,12 +57,12 @@ def best_by_count(
     counts : iterable of int, optional
         By default those seen or, with a table, 1 to two more than the model has.
     """
-    seen = {state.hypothesis.n_classes: state.in_canonical_order() for state in self.state.rivals}
+    seen = {state.hypothesis.n_classes: state.in_canonical_order().named_as(self.state) for state in self.state.rivals}
     seen[self.n_classes] = self.state
     wanted = None if counts is None else sorted(set(counts)) if isinstance(counts, Iterable) else [counts]
     if table is not None:
         found = _search_each(Bench(self, table, sequence, lengths), seen, wanted, seed)
-        return {n: type(self)(found[n]) for n in sorted(found)}
+        return {n: type(self)(found[n].named_as(self.state)) for n in sorted(found)}
     if wanted is None and not self.state.rivals and self.n_classes > 1:
         raise InputError("only a model fresh from fit holds its rivals; give the table to search for them")
     if absent := [n for n in wanted or () if n not in seen]:
