@@ -13,8 +13,10 @@ from mmlseq.base.sequences import Sequences
 from mmlseq.criticism.columns import Table, as_frame, numeric_names
 from mmlseq.criticism.coordinates import Variable, variables
 from mmlseq.criticism.moments import AttributeSet, MomentStore, attribute_sets, check_search
+from mmlseq.criticism.recording import as_recorded
 from mmlseq.criticism.relations import Contrast, Relation
 from mmlseq.criticism.significance import held_out, holm, p_value
+from mmlseq.model.model import Model
 
 REFERENCE_ROWS = 100_000
 MAX_REPLICATES = 40
@@ -105,6 +107,7 @@ def associations(
     if isinstance(reference, Simulator):
         replicated = np.tile(runs.lengths, _replicates(len(frame)))
         sample = reference.sample(lengths=replicated, seed=int(rng.integers(2**31)))
+        sample = as_recorded(sample, reference, frame) if isinstance(reference, Model) else sample
         tables.append((sample, Sequences.of(sample, None, replicated)))
     elif reference is not None:
         if lags and lengths is not None and reference_lengths is None:

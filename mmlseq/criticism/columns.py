@@ -11,6 +11,7 @@ from mmlseq.base.errors import CellError, InputError, notify
 from mmlseq.engine import tables
 
 Table: TypeAlias = pd.DataFrame | ArrayLike
+_LARGEST = 1e300  # sums and differences of a few such values still fit in a double
 
 
 def as_frame(table: Table) -> pd.DataFrame:
@@ -41,7 +42,10 @@ def numbers(frame: pd.DataFrame, names: Iterable[Hashable]) -> np.ndarray:
             raise InputError(f"column {name!r} holds complex numbers")
         column[:] = converted.to_numpy(float, na_value=np.nan)
         column[missing] = np.nan  # a missing date or duration has become the least integer
-        bad = np.flatnonzero(~(np.isfinite(column) | missing))
+        bad = np.flatnonzero(~((np.abs(column) <= _LARGEST) | missing))
         if bad.size:
-            raise CellError(f"{str(frame[name].iloc[bad[0]])!r} is not a finite number", name, frame.index[bad[0]])
+            problem = (
+                "is too large; leave it empty if missing" if np.isfinite(column[bad[0]]) else "is not a finite number"
+            )
+            raise CellError(f"{str(frame[name].iloc[bad[0]])!r} {problem}", name, frame.index[bad[0]])
     return values

@@ -68,5 +68,5 @@ def _number(raw: Variable, present: list[np.ndarray]) -> Variable:
     span, middle = high - low, (high + low) / 2
     centre = 0.0 if abs(middle) <= span else round(float(middle), 1 - int(np.floor(np.log10(span))))
     label = f"({raw.labels[0]} {'-' if centre > 0 else '+'} {abs(centre):.15g})" if centre else raw.labels[0]
-    values = [np.where(np.abs(x - middle) <= 1.5 * span, (x - centre) / span, np.nan) for x in raw.values]
+    values = [np.where(np.abs(x - middle) <= 1.5 * span, x - centre, np.nan) / span for x in raw.values]
     return replace(raw, labels=(label,), scale=float(span), values=values)

@@ -23,6 +23,7 @@ SAMPLE_ROWS = 3000
 MAX_RESTARTS = 16
 MAX_CONCESSION = 0.002
 BLOCK_ROWS = 4096
+NEGLIGIBLE = 1e-250  # of a feature's largest value; a weight that could make it count might overflow
 
 # A whitening matrix, and a point: the score's offset, then its weights on the whitened features.
 Candidate = tuple[np.ndarray, np.ndarray]
@@ -72,6 +73,7 @@ def fit_ranker(features: Table, labels: ArrayLike, *, seed: int = 0) -> Ranker:
     values = numbers(frame, frame.columns)
     centres = np.array([0.0 if np.isnan(column).all() else np.nanmedian(column) for column in values])
     values = _centred(values, centres)
+    units = np.array([_normalise(column) for column in values])
     classes = [values[:, events], values[:, ~events]]
     rng = np.random.default_rng(seed)
     sample = [x[:, rng.choice(x.shape[1], min(x.shape[1], SAMPLE_ROWS), replace=False)] for x in classes]
@@ -108,7 +110,12 @@ def fit_ranker(features: Table, labels: ArrayLike, *, seed: int = 0) -> Ranker:
     if max(x.shape[1] for x in classes) > SAMPLE_ROWS:
         candidates = [(whiten, point), (whiten, _ascend(classes, whiten, point, FULL_DEGREE, evaluations=6))]
         whiten, point = best(classes)
-    return Ranker(pd.Series(whiten @ point[1:], frame.columns), pd.Series(centres, frame.columns))
+    with np.errstate(over="ignore"):
+        weights = whiten @ point[1:] / units
+    if np.isinf(weights).any():
+        name = frame.columns.tolist()[np.isinf(weights).argmax()]
+        raise InputError(f"the values of column {name!r} are too small to be given a weight; scale them up")
+    return Ranker(pd.Series(weights, frame.columns), pd.Series(centres, frame.columns))
 
 
 def auc(scores: ArrayLike, labels: ArrayLike) -> float:
@@ -156,6 +163,14 @@ def _centred(values: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return values
 
 
+def _normalise(column: np.ndarray) -> float:
+    """Divide in place by the power of two, which rounds nothing, that brings the values within 1. Return it."""
+    unit = np.ldexp(1.0, np.frexp(np.abs(column).max())[1])
+    column /= unit
+    column[np.abs(column) < NEGLIGIBLE] = 0
+    return float(unit)
+
+
 def _unit(vector: np.ndarray) -> np.ndarray:
     return vector / (np.linalg.norm(vector) or 1)
 
@@ -166,14 +181,18 @@ def _starts(sample: list[np.ndarray]) -> Iterator[Candidate]:
     low, high = quantiles.min(axis=0), quantiles.max(axis=0)
     reach = np.where(high > low, high - low, np.inf)
     for rows in ([np.clip(x.T, low - reach, high + reach).T for x in sample], sample):
+        # Once clipped, a column of memberships may be too small to square.
+        pooled = np.hstack(rows)
+        units = np.array([_normalise(column) for column in pooled])
+        rows = np.hsplit(pooled, [rows[0].shape[1]])
         means = [x.mean(axis=1) for x in rows]
         middle = (means[0] + means[1]) / 2
         covariance = sum((x.T - middle).T @ (x.T - middle) / x.shape[1] for x in rows) / 2
-        sizes = np.where(np.ptp(np.hstack(rows), axis=1) > 0, np.sqrt(np.diag(covariance)), np.inf)
+        sizes = np.where(np.ptp(pooled, axis=1) > 0, np.sqrt(np.diag(covariance)), np.inf)
         spectrum, axes = np.linalg.eigh(covariance / np.outer(sizes, sizes))
         whiten = axes[:, spectrum > 1e-10] / np.sqrt(spectrum[spectrum > 1e-10]) / sizes[:, None]
         direction = _unit((means[0] - means[1]) @ whiten)
-        yield whiten, np.append(-middle @ whiten @ direction, direction)
+        yield whiten / units[:, None], np.append(-middle @ whiten @ direction, direction)
 
 
 def _ascend(
@@ -213,7 +232,7 @@ def polynomial_auc(scores: list[np.ndarray], degree: int) -> tuple[float, list[n
         coarse, fine = _powers(x, side)
         weights = np.zeros((side, side))
         weights.flat[orders] = orders * series
-        return (coarse * (weights @ fine.view(float)).view(complex)).sum(axis=0).imag / (1 + x * x)
+        return (coarse * (weights @ fine.view(float)).view(complex)).sum(axis=0).imag * np.hypot(1, x) ** -2
 
     events, others = (np.sum([power_sums(x) for x in part], axis=0) / sum(map(len, part)) for part in blocks)
     series = _step(degree) @ others, events @ _step(degree)

@@ -1,7 +1,8 @@
 """The polynomial of a set of attributes that varies least on the data, for unit variation on a reference."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cache
 
 import numpy as np
@@ -31,14 +32,24 @@ class Relation:
         weights = np.abs(self.coefficients) * self.term_sizes
         order = 1 + np.argsort(-weights[1:], kind="stable")
         floor = min(0.1 * self.variance**0.5, weights[order[0]])
-        coefficients = np.where(weights >= floor, self.coefficients, 0) / np.prod(np.power(scales, self.powers), axis=1)
+        # Powers of the user's scales may be past a double's range.
+        units = np.prod(_decimals(scales) ** self.powers.astype(object), axis=1)
+        coefficients = _decimals(np.where(weights >= floor, self.coefficients, 0)) / units
         coefficients /= coefficients[order[0]]
         text = ""
         for term in order[coefficients[order] != 0]:
-            size = f"{abs(coefficients[term]):.3g}"
+            size = _text(abs(coefficients[term]))
             factors = [x if k == 1 else f"{x}^{k}" for x, k in zip(labels, self.powers[term], strict=True) if k]
             text += (" + " if coefficients[term] > 0 else " - ") + "*".join(([] if size == "1" else [size]) + factors)
-        return f"{text.removeprefix(' + ')} = {0 - coefficients[0]:.3g}"
+        return f"{text.removeprefix(' + ')} = {_text(0 - coefficients[0])}"
+
+
+def _decimals(values: Iterable[float]) -> np.ndarray:
+    return np.array([Decimal(value) for value in values])
+
+
+def _text(number: Decimal) -> str:
+    return f"{float(number):.3g}" if not number or abs(number.adjusted()) < 300 else f"{number:.3g}"
 
 
 @cache

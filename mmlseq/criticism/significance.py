@@ -38,7 +38,7 @@ def _long_run_variance(scores: np.ndarray) -> tuple[float, float]:
     """Rows times the variance of their mean, and its degrees of freedom, by Geyer's initial positive sequence."""
     size = -(-len(scores) // MAX_BATCHES)
     n = len(scores) // size
-    batches = scores[: n * size].reshape(n, size).mean(axis=1)
+    batches = (scores[: n * size] - scores[0]).reshape(n, size).mean(axis=1)  # a constant leaves no rounding error
     covariances = np.fft.irfft(np.abs(np.fft.rfft(batches - batches.mean(), 2 * n)) ** 2)[:n] / n
     pairs = covariances[: n // 4 * 2].reshape(-1, 2).sum(axis=1)
     n_pairs = max(1, int(np.cumprod(pairs > 0).sum()))

@@ -7,8 +7,10 @@ import pytest
 from scipy.linalg import eigh
 from scipy.signal import lfilter
 
+import mmlseq
 from mmlseq.base.errors import CellError, InputError, Notice
 from mmlseq.criticism.associations import associations
+from mmlseq.criticism.recording import as_recorded
 from mmlseq.criticism.significance import holm
 
 
@@ -136,6 +138,50 @@ def test_a_models_own_data_give_nothing(stay, lengths):
     model = TwoClasses(stay)
     for seed in range(3):
         assert not significant(associations(model.sample(lengths=lengths, seed=seed), model, lengths=lengths))
+
+
+@pytest.mark.parametrize(
+    ("family", "draw"),
+    [
+        (mmlseq.Gaussian(), lambda z: np.round(0.5 * z)),
+        (mmlseq.Gaussian(), lambda z: np.round(0.3 + 0.2 * z)),
+        (mmlseq.Gaussian(), lambda z: 2.5 + 5 * np.round(0.2 + 0.3 * z)),
+        (mmlseq.LogNormal(), lambda z: np.round(np.exp(1.5 + 0.1 * z))),
+        (mmlseq.VonMises("degrees"), lambda z: (10 * np.round(0.5 * z)) % 360 - 180),
+    ],
+)
+def test_a_fitted_models_sample_is_recorded_like_its_coarse_data(family, draw):
+    table = draw(noise(10_000, "x"))
+    model = mmlseq.fit(table, {"x": family}, n_classes=1)
+    sample = as_recorded(model.sample(50_000, seed=0), model, table)
+    shares, expected = ((t.x % 360).round(6).value_counts(normalize=True) for t in (sample, table))
+    assert shares.sub(expected, fill_value=0).abs().max() < 0.012
+    assert not significant(associations(table, model))
+
+
+def test_coarse_values_keep_their_correlation_and_a_stated_class_its_width():
+    table = noise(3000, "xy").eval("y = 0.6 * x + 0.8 * y").mul(0.5).round()
+    joint = mmlseq.fit(table, {("x", "y"): mmlseq.MultivariateGaussian()}, n_classes=1)
+    apart = mmlseq.fit(table, {"x": mmlseq.Gaussian(), "y": mmlseq.Gaussian()}, n_classes=1)
+    assert not significant(associations(table, joint))
+    assert significant(associations(table, apart)) == [("x", "y")]
+    stated = mmlseq.Model.from_parameters({"x": mmlseq.Gaussian()}, {"x": {"mean": [0], "sd": [0.5]}}, [[1]], [1])
+    sample = stated.sample(1000, seed=0)
+    assert as_recorded(sample, stated, table).x.tolist() == sample.x.round().tolist()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("scale", "formula"), [(1e200, "e - 1e-200*c*d = 9.99e+199"), (1e-200, "e - 1e+200*c*d = 9.99e-201")]
+)
+def test_extreme_scales(scale, formula):
+    table = planted()[list("cde")].eval("e = e + 1")
+    result = associations(table * scale)
+    assert result.variance[0] == pytest.approx(associations(table).variance[0]) and result.formula[0] == formula
+
+
+def test_a_stuck_column_differs_from_its_reference():
+    assert significant(associations(noise(600, "x").assign(x=0.3), noise(600, "x"))) == [("x",)]
 
 
 def test_holm():

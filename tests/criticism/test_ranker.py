@@ -100,3 +100,15 @@ def test_a_missing_duration_or_date_stands_at_the_median(convert):
     features = pd.DataFrame({"wait": convert([1, 2, None, 4, 5], unit="s")})
     scores = fit_ranker(features, [0, 0, 0, 1, 1]).score(features)
     assert scores[2] == 0 and scores.is_monotonic_increasing
+
+
+@pytest.mark.filterwarnings("error")
+def test_extreme_scales_give_the_same_scores_or_are_refused():
+    rng = np.random.default_rng(0)
+    labels = rng.random(3500) < 0.1
+    features = rng.normal(size=(3500, 2)) + np.outer(labels, [1, 1])
+    scaled = features * [2.0**660, 2.0**-660]
+    assert fit_ranker(scaled, labels).score(scaled).equals(fit_ranker(features, labels).score(features))
+    for scale, problem in ((1e305, "too large"), (1e-315, "too small")):
+        with pytest.raises(InputError, match=problem):
+            fit_ranker(features * scale, labels)
