@@ -6,19 +6,16 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from mmlseq.base.errors import InputError
 from mmlseq.engine.tables import adapted
 from mmlseq.families import BivariateVonMises, Categorical, Family, VonMises
-from mmlseq.families.columns import numbers
 from mmlseq.model.fitting import Interrupted, fit
 from mmlseq.model.model import Model, load
 from mmlseq.model.sources import open_source
+from mmlseq.proteins.checks import BACKBONE, refuse_joined_chains, refuse_radians
 from mmlseq.readers.bundled import DATA_FOLDER
 
 ALPHABET_FILE = DATA_FOLDER / "alphabet.json"
-BACKBONE = ("phi", "psi")
 # Coordinates are recorded to 0.001 Å, which leaves an angle's second decimal to chance.
 _FINEST_ACCURACY = 0.1
 
@@ -49,8 +46,8 @@ def fit_structures(table: Any, *, amino_acids: bool = False, **keywords: Any) ->
         keywords["sequence"] = "segment"
     rows: dict[str, Any] = {name: keywords.get(name) for name in ("sequence", "lengths", "threads")}
     recorded: Any = adapted(open_source(table, **rows), {BACKBONE: BivariateVonMises("degrees")}).families[BACKBONE]
-    if isinstance(table, pd.DataFrame):
-        _refuse_radians(table)
+    refuse_radians(table)
+    refuse_joined_chains(table, rows["sequence"])
     accuracy = np.maximum(recorded.accuracy, [_FINEST_ACCURACY] * 2).tolist()
     attributes: dict[Hashable, Family] = {BACKBONE: BivariateVonMises("degrees", accuracy)}
     if amino_acids:
@@ -71,12 +68,6 @@ def fit_structures(table: Any, *, amino_acids: bool = False, **keywords: Any) ->
         raise Interrupted(_shorter(model, interruption.model)) from None
     except KeyboardInterrupt:
         raise Interrupted(model) from None
-
-
-def _refuse_radians(table: pd.DataFrame) -> None:
-    """No backbone keeps both angles within a few degrees of zero."""
-    if np.fmax.reduce(np.abs([numbers(table[name]) for name in BACKBONE]), axis=None) < 6.3:
-        raise InputError("phi and psi look like radians, but must be in degrees; multiply them by 180 / pi")
 
 
 def _shorter(*models: Model) -> Model:

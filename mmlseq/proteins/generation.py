@@ -1,6 +1,7 @@
 """Angles for residues that lack them: the mean prediction, or draws from the posterior."""
 
 from collections.abc import Hashable
+from string import ascii_uppercase
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from mmlseq.engine.layout import columns_of
 from mmlseq.families.angles import RADIANS_PER, radians, wrapped
 from mmlseq.families.bivariate_von_mises.integrals import draw, draw_other
 from mmlseq.model.model import Model
+from mmlseq.proteins.checks import check_residues
 from mmlseq.proteins.torus import Torus
 
 
@@ -26,6 +28,7 @@ def predict_angles(
         that was fitted with them.
     """
     angles, table = list(Torus.of(model).columns), _with_attributes(model, residues)
+    check_residues(model, table, sequence, lengths)
     table[angles] = model.impute(table, sequence=sequence, lengths=lengths)[angles]
     return table
 
@@ -50,6 +53,7 @@ def sample_angles(
     """
     torus, (path_seed, angle_seed) = Torus.of(model), np.random.SeedSequence(seed).generate_state(2)
     table, random = _with_attributes(model, residues), np.random.default_rng(angle_seed)
+    check_residues(model, table, sequence, lengths)
     paths = model.sample_paths(table, n, int(path_seed), sequence=sequence, lengths=lengths).to_numpy().T.ravel()
     classes = model.classes.get_indexer(paths)
     copies = table.iloc[np.tile(np.arange(len(table)), n)].reset_index(drop=True)
@@ -80,4 +84,8 @@ def _with_attributes(model: Model, residues: pd.DataFrame | str) -> pd.DataFrame
             f"the model knows only {', '.join(map(str, modelled))}; "
             "to predict from amino acids, fit one with fit_structures(table, amino_acids=True)"
         )
+    if "aa" in residues and (levels := getattr(model.attributes.get("aa"), "levels", None)):
+        given = residues["aa"].dropna()
+        if len(given) and not (given.isin(levels) | given.isin(list(ascii_uppercase))).any():
+            raise InputError(f"the model writes amino acids like {levels[0]!r}, not {given.iloc[0]!r}")
     return residues.reindex(columns=[*residues, *(column for column in modelled if column not in residues)])

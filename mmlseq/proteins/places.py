@@ -10,10 +10,12 @@ from numpy.typing import ArrayLike
 from mmlseq.base.sequences import Sequences
 from mmlseq.model.applying.reading import source_of
 from mmlseq.model.model import Model
+from mmlseq.proteins.checks import check_residues
 from mmlseq.readers.structures.parsing import structure_name
 
 
 def runs_of(model: Model, table: pd.DataFrame, sequence: Hashable | None, lengths: ArrayLike | None) -> Sequences:
+    check_residues(model, table, sequence, lengths)
     return source_of(model, table, sequence, lengths).sequences
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from mmlseq.base.errors import InputError
 from mmlseq.engine.layout import columns_of
 from mmlseq.model.model import Model
+from mmlseq.proteins.checks import check_residues
 from mmlseq.proteins.places import chain_names, residue_names, runs_of
 from mmlseq.proteins.strings import letters_of
 
@@ -25,6 +26,7 @@ def classify_residues(
         ``class`` is on the most probable path, ``letter`` is its code, and ``probability`` its membership. ``nits`` is
         the residue's surprise given those before it; the ends of a segment have one angle, and so about half as many.
     """
+    check_residues(model, table, sequence, lengths)
     path = model.decode(table, sequence=sequence, lengths=lengths)
     memberships = model.memberships(table, sequence=sequence, lengths=lengths).to_numpy()
     results = {

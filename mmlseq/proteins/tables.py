@@ -13,6 +13,7 @@ from mmlseq.engine.tables import TableSource
 from mmlseq.families import BivariateVonMises
 from mmlseq.families.bivariate_von_mises.integrals import moments
 from mmlseq.model.model import Model
+from mmlseq.proteins.checks import check_residues
 from mmlseq.proteins.torus import Torus
 
 
@@ -29,6 +30,7 @@ def cross_table(
     if not len(labels):
         raise InputError(f"column {column!r} holds no labels")
     refuse_above(MAX_CLASSES, len(labels), f"labels in column {column!r}")
+    check_residues(model, table, sequence, lengths)
     memberships = model.memberships(table, sequence=sequence, lengths=lengths).to_numpy()
     rows = np.flatnonzero(codes >= 0)
     indicator = csr_array((np.ones(len(rows)), (codes[rows], rows)), (len(labels), len(codes)))
