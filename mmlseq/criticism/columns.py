@@ -30,6 +30,13 @@ def numeric_names(frame: pd.DataFrame) -> list[Hashable]:
     return names
 
 
+def _converted(column: pd.Series) -> pd.Series:
+    """Dates and durations are in seconds, whichever unit pandas chose for this table."""
+    if column.dtype.kind == "M":
+        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
+    return column.dt.total_seconds() if column.dtype.kind == "m" else pd.to_numeric(column, errors="coerce")
+
+
 def numbers(frame: pd.DataFrame, names: Iterable[Hashable]) -> np.ndarray:
     """The named columns as a new array of shape (columns, rows), with NaN for a missing value."""
     names = list(names)
@@ -37,11 +44,10 @@ def numbers(frame: pd.DataFrame, names: Iterable[Hashable]) -> np.ndarray:
     for column, name in zip(values, names, strict=True):
         if name not in frame:
             raise InputError(f"the table has no column {name!r}")
-        converted, missing = pd.to_numeric(frame[name], errors="coerce"), frame[name].isna().to_numpy()
+        converted, missing = _converted(frame[name]), frame[name].isna().to_numpy()
         if converted.dtype.kind == "c":
             raise InputError(f"column {name!r} holds complex numbers")
         column[:] = converted.to_numpy(float, na_value=np.nan)
-        column[missing] = np.nan  # a missing date or duration has become the least integer
         bad = np.flatnonzero(~((np.abs(column) <= _LARGEST) | missing))
         if bad.size:
             problem = (

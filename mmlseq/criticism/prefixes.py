@@ -96,7 +96,7 @@ def surprising_prefixes(
     max_length : int, optional
         The longest prefix. By default 500, with a notice if longer ones might matter.
     symbol, sequence : column names, optional
-        By default those that the model was fitted with.
+        By default those that the model was fitted with. If it had no column of ids, ``"session"`` serves.
     lengths : array of int, optional
         Run lengths instead of ``sequence``, for a `Model`.
 
@@ -121,8 +121,16 @@ def surprising_prefixes(
     hidden = Hidden(family.levels, model.initial, emissions, model.transitions)
     if are_lists(visits):
         return surprises(hidden, _from_lists(visits, family.levels), epsilon, max_length)
+    lacks_ids = lengths is None and model.state.sequence_column(sequence, lengths) is None
+    if lacks_ids and "session" in getattr(visits, "columns", ()):
+        sequence, lacks_ids = "session", False
     source = source_of(model, visits, sequence, lengths)
     column = source.columns(name if symbol is None else symbol)[0]
+    is_end = (column == END).to_numpy(bool, na_value=False)
+    if lacks_ids and (is_end[:-1] & ~is_end[1:]).any():
+        raise InputError(f"symbols follow {END}, so the table holds several sequences: give sequence= or lengths=")
+    if END in family.levels and not is_end.any():
+        notify(f"no sequence ends with {END}, so each is taken to have been cut short; add it to those that are whole")
     return surprises(hidden, Visits.of(column, source.sequences, family.levels), epsilon, max_length)
 
 
@@ -139,12 +147,13 @@ def symbol_attribute(model: Model) -> tuple[Hashable, Categorical]:
 
 
 def are_lists(visits: Any) -> bool:
-    return isinstance(visits, list | tuple | pd.Series) and all(isinstance(visit, list | tuple) for visit in visits)
+    kinds = list | tuple | np.ndarray
+    return isinstance(visits, list | tuple | pd.Series) and all(isinstance(visit, kinds) for visit in visits)
 
 
 def flattened(visits: Sequence[Sequence[Any]], with_end: bool) -> tuple[pd.Series, Sequences]:
     """A list is a whole sequence, so it gets the end symbol if the model has one."""
-    closed = [(*visit, END) if with_end and (not visit or visit[-1] != END) else visit for visit in visits]
+    closed = [(*visit, END) if with_end and (not len(visit) or visit[-1] != END) else visit for visit in visits]
     values = pd.Series([symbol for visit in closed for symbol in visit], dtype=object)
     if values.empty:
         raise InputError("there are no sequences")

@@ -96,3 +96,16 @@ def test_slips_and_limits(monkeypatch):
     monkeypatch.setattr(mmlseq.criticism.prefixes, "MAX_PREFIXES", 1000)
     with pytest.raises(InputError, match="raise epsilon"):
         surprising_prefixes(model, [["a"]], 1e-12)
+
+
+def test_a_model_of_lists_finds_the_sequences_of_a_table():
+    walks = [["a", "a"]] * 30 + [["b"]] * 10
+    rows = [(number, symbol) for number, walk in enumerate(walks) for symbol in [*walk, "<end>"]]
+    table, model = pd.DataFrame(rows, columns=["session", "symbol"]), mmlseq.fit_state_graph(list(map(np.array, walks)))
+    found = mmlseq.surprising_prefixes(model, table)
+    pd.testing.assert_frame_equal(found, mmlseq.surprising_prefixes(model, walks))
+    assert dict(zip(found["prefix"], found["observed"], strict=True))["a", "a"] == 0.75
+    with pytest.raises(InputError, match="several sequences"):
+        mmlseq.surprising_prefixes(model, table.rename(columns={"session": "visit"}))
+    with pytest.warns(Notice, match="cut short"):
+        mmlseq.surprising_prefixes(model, table[table["symbol"] != "<end>"])

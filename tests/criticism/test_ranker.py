@@ -112,3 +112,11 @@ def test_extreme_scales_give_the_same_scores_or_are_refused():
     for scale, problem in ((1e305, "too large"), (1e-315, "too small")):
         with pytest.raises(InputError, match=problem):
             fit_ranker(features * scale, labels)
+
+
+@pytest.mark.parametrize("origin", [pd.Timedelta(0), pd.Timestamp("2020"), pd.Timestamp("2020", tz="UTC")])
+def test_times_score_alike_in_any_stored_unit(origin):
+    times = pd.Series(origin + pd.to_timedelta(np.arange(3500), "s"))
+    ranker = fit_ranker(times.dt.as_unit("s").to_frame(), np.arange(3500) > 3000)
+    expected = (np.arange(3500) - 1749.5) * ranker.weights[0]
+    assert ranker.score(times.dt.as_unit("ns").to_frame()).to_numpy() == pytest.approx(expected)
