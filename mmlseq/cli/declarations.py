@@ -84,7 +84,12 @@ class Declarations:
 
 
 def read_declared(
-    files: Sequence[str], declared: Declarations, sequence: str | None, lengths: str | None, text: Sequence[str] = ()
+    files: Sequence[str],
+    declared: Declarations,
+    sequence: str | None,
+    lengths: str | None,
+    text: Sequence[str] = (),
+    ordered: bool = True,
 ) -> tuple[Rows, Attributes | None]:
     """The rows to fit, and their attributes: None for structures, unless a flag names some.
 
@@ -109,6 +114,7 @@ def read_declared(
         columns=[*families, *declared.accuracies],
         only=not declared.takes_the_rest,
         alike=True,
+        ordered=ordered,
     )
     if structures and not families:
         return rows, None

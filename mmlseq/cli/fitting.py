@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from mmlseq.base.errors import InputError
+from mmlseq.base.errors import InputError, notify
 from mmlseq.cli import cluster
 from mmlseq.cli import knowledge as k
 from mmlseq.cli import options as o
@@ -87,9 +87,11 @@ def fit(
 
         rows, attributes = declared_in(folder, dict(first.attributes) if first else declared, sequence, lengths, text)
     elif first is None:
-        rows, attributes = read_declared(files, declared, sequence, lengths, text)
+        rows, attributes = read_declared(files, declared, sequence, lengths, text, ordered=order != 0)
     else:
         rows, attributes = read_for(first, files, sequence, lengths, keep=True), dict(first.attributes)
+    if labels and not folder and labels in rows.table:
+        _read_labels(rows, labels, [*(known and known.names() or ()), *(first.classes if first else ())])
     knowledge = {"labels": labels, "known": known, "start": first, "freeze": k.frozen(freeze)}
     keywords = rows.keywords | {name: value for name, value in knowledge.items() if value}
     keywords |= {
@@ -105,6 +107,17 @@ def fit(
     with rows.located(), cluster.connected(workers, scheduler):
         model = _search(rows.table, attributes, keywords)
     conclude(model, output, as_json)
+
+
+def _read_labels(rows: Any, column: str, names: list[Any]) -> None:
+    from mmlseq.cli.labels import as_labels
+    from mmlseq.cli.reading import note_lookalikes
+
+    cells = rows.table[column]
+    rows.table[column] = labels = as_labels(cells, names)
+    if len(marks := cells[labels.isna()].dropna()):
+        notify(f"{marks.iloc[0]!r} in column {column!r} is taken as no label; if it is a class, list it in --classes")
+    note_lookalikes(rows, [column], "labels")
 
 
 def _search(table: Any, attributes: Any, keywords: dict[str, Any]) -> Any:

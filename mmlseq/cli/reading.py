@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from mmlseq.base.errors import CellError, InputError, notify
+from mmlseq.cli.labels import as_labels
 from mmlseq.cli.options import whole_numbers
 from mmlseq.cli.output import is_chain_mixture
+from mmlseq.readers.layout import name_key
 from mmlseq.readers.snob import is_snob_sample, read_snob
 from mmlseq.readers.structures import is_structure, read_dihedrals
 from mmlseq.readers.tables import read_table
@@ -99,11 +101,13 @@ def read_rows(
     lengths: str | None = None,
     text: Iterable[Hashable] = (),
     alike: bool = False,
+    ordered: bool = False,
     **reading: Any,
 ) -> Rows:
     """Read tables, Snob samples or structures. Other keywords are `read_table`'s. No sequence spans two files.
 
-    With ``alike``, the files must agree on their columns, and on which of them hold numbers.
+    With ``alike``, the files must agree on their columns, and on which of them hold numbers. With ``ordered``, the
+    order of the rows matters.
     """
     runs = whole_numbers(lengths, "--lengths")
     if sequence is not None and runs is not None:
@@ -114,7 +118,9 @@ def read_rows(
             raise InputError("the structures have no angles")
         return Rows(angles, angles, files, "segment" if sequence is None and runs is None else sequence, runs)
     text = [*text, *([] if sequence is None else [sequence])]
-    tables = [_read_one(file, text=text, **reading) for file in files]
+    if ordered and runs is None:
+        reading["in_order_by"] = [] if sequence is None else [sequence]
+    tables = _spelt_alike([_read_one(file, text=text, **reading) for file in files])
     if alike:
         _check_alike(files, tables)
     return joined(files, tables, sequence, runs)
@@ -136,24 +142,29 @@ def read_for(
     from mmlseq.engine.layout import columns_of
 
     kinds = {column: family.numeric for name, family in model.attributes.items() for column in columns_of(name)}
+    rules = model.state.rules
+    labels = [rules.labels] if keep and rules and rules.labels is not None else []
     rows = read_rows(
         files,
         sequence=model.sequence if sequence is None and lengths is None else sequence,
         lengths=lengths,
-        text=[column for column, numeric in kinds.items() if not numeric],
+        text=[column for column, numeric in kinds.items() if not numeric] + labels,
         numeric=[column for column, numeric in kinds.items() if numeric],
         only=not keep,
         all_text=True,
-        optional=kinds if partial else (),
+        optional=[*(kinds if partial else ()), *(name for name in labels if name != sequence)],
+        ordered=model.order > 0,
     )
     rows = replace(rows, table=rows.table.copy(deep=False), shown=_typed(rows.shown, files) if keep else rows.shown)
     alphabets = {name: getattr(family, "levels", None) for name, family in model.attributes.items()}
-    if rules := model.state.rules:
+    if rules:
         alphabets[rules.labels] = rules.names
     for name, levels in alphabets.items():
         if levels and name in rows.table:
             cells = rows.table[name]
             rows.table[name] = cells.replace(respellings(levels) | _same_numbers(levels, cells.dropna().unique()))
+    if rules and rules.labels in rows.table:
+        rows.table[rules.labels] = as_labels(rows.table[rules.labels], rules.names)
     note_lookalikes(rows, kinds)
     return rows
 
@@ -195,16 +206,17 @@ def respellings(levels: Sequence[Hashable]) -> dict[str, str]:
     return {spelling: level for spelling, level in plain.items() if spelling not in known}
 
 
-def note_lookalikes(rows: Rows, columns: Iterable[Hashable]) -> None:
+def note_lookalikes(rows: Rows, columns: Iterable[Hashable], what: str = "symbols") -> None:
     """Point out symbols that may be one symbol typed in two ways. Single letters often differ in case on purpose."""
     for column in columns:
         if column not in rows.table or rows.table[column].dtype.kind in "fiub":
             continue
         symbols = pd.Series(rows.table[column].dropna().unique(), dtype="string")
-        keys = symbols.str.normalize("NFKC").str.casefold().str.rstrip(".")
+        plain = symbols.str.cat().isascii()  # which is far quicker for a great many ids
+        keys = (symbols.str.lower() if plain else symbols.str.normalize("NFKC").str.casefold()).str.rstrip(".")
         if (repeats := keys.duplicated() & ((keys.str.len() > 1) | keys.str.isdigit())).any():
             first, second = symbols[keys == keys[repeats].iloc[0]].iloc[:2]
-            notify(f"column {column!r} has both {quoted(first)} and {quoted(second)}; they count as different symbols")
+            notify(f"column {column!r} has both {quoted(first)} and {quoted(second)}; they count as different {what}")
 
 
 def joined(
@@ -230,9 +242,17 @@ def joined(
     if sequence is None and lengths is None:
         lengths = [len(each) for each in tables]
     rows = Rows(table, shown, files, sequence, lengths)
-    if sequence in table and not "".join(map(str, table[sequence].unique().tolist())).isascii():
-        note_lookalikes(rows, [sequence])  # an id typed in full-width digits would cut its sequence in two
+    note_lookalikes(rows, [sequence], "ids")  # an id typed in two ways would cut its sequence in two
     return rows
+
+
+def _spelt_alike(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Names that differ between files only by letter case take their first spelling."""
+    spellings: dict[str, Hashable] = {}
+    for table in tables if len(tables) > 1 else ():
+        if len(set(map(name_key, table.columns))) == len(table.columns):
+            table.columns = [spellings.setdefault(name_key(name), name) for name in table.columns]
+    return tables
 
 
 def _check_alike(files: Sequence[str], tables: list[pd.DataFrame]) -> None:

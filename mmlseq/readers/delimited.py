@@ -33,6 +33,10 @@ def split_text(text: str, wanted: Collection[str], is_text: Callable[[Hashable],
     A column of plain decimals may come as numbers already, unless its name ``is_text``.
     """
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+    if text.startswith('"TOA5",'):  # Campbell Scientific's loggers write the station, names, units and statistics
+        names_start = _after_lines(text, 0, 1)
+        units_start = _after_lines(text, names_start, 1)
+        text = f"#\n{text[names_start:units_start]}#\n#\n{text[_after_lines(text, units_start, 2) :]}"
     separator, sample = _find_separator(text, wanted)
     if not sample:
         next((row for row in _rows(text, separator) if any(row.cells)), None)  # raises if quotes are the cause
@@ -48,7 +52,8 @@ def split_text(text: str, wanted: Collection[str], is_text: Callable[[Hashable],
     notices = layout.skipped_titles(sample[:first])
     if has_header:
         names = unguard(pa.array(top.cells, pa.large_string())).to_pylist()
-        if body and top_quoted and all(len(row.cells) == len(names) + 1 for row in body):
+        numbered = len(names) > 1 and separator != "," and all(row.cells[0] == str(n) for n, row in enumerate(body, 1))
+        if body and (top_quoted or numbered) and all(len(row.cells) == len(names) + 1 for row in body):
             names.insert(0, "")  # R writes no name above its row names
         while body and names[-1] == "" and len(names) > max(len(row.cells) for row in body):
             names.pop()

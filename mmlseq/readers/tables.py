@@ -17,6 +17,7 @@ from mmlseq.readers.binary import split_binary
 from mmlseq.readers.delimited import split_text
 from mmlseq.readers.layout import SAMPLE_ROWS, Grid, is_number, name_key
 from mmlseq.readers.text import binary_format, decode, file_name, naming, quoted, read_bytes
+from mmlseq.readers.times import note_disorder
 
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
@@ -30,6 +31,7 @@ def read_table(
     only: bool = False,
     all_text: bool = False,
     optional: Iterable[Hashable] = (),
+    in_order_by: Iterable[Hashable] | None = None,
 ) -> pd.DataFrame:
     """Read a table from delimited text, Excel, Parquet or NumPy, gzipped or not.
 
@@ -51,6 +53,9 @@ def read_table(
         Treat every column that is not in ``numeric`` as ``text``.
     optional : iterable of names
         Those of the named columns that the file may lack.
+    in_order_by : iterable of names, optional
+        The named columns that tell sequences apart, or ``()`` for one sequence. If the first 2,000 rows have dates, a
+        notice then says where they go back in time.
 
     Returns
     -------
@@ -85,6 +90,8 @@ def read_table(
         absent = set(map(name_key, optional)).difference(map(name_key, grid.names))
         named = [name for name in named if name_key(name) not in absent]
         selected = _select(grid, named, only)
+        if in_order_by is not None:
+            note_disorder(grid, [selected[name] for name in in_order_by])
         text = [name for name in selected if name in text or (all_text and name not in numeric)]
         converted = cells.in_threads(
             lambda name: _convert(selected[name], name, grid, name in text, name in numeric),
@@ -194,6 +201,8 @@ def _position(name: Hashable, names: list[Hashable], candidates: list[int]) -> i
     close = difflib.get_close_matches(name_key(name), spellings, n=1, cutoff=0.7)
     listed = ", ".join(quoted(str(each), 30) for each in names[:12]) + (", ..." if len(names) > 12 else "")
     hint = f"did you mean {quoted(spellings[close[0]])}?" if close else f"the columns are {listed}"
+    if longer := [each for key, each in spellings.items() if key.startswith(f"{name_key(name)},")]:
+        hint = "a name with a comma goes in double quotes in a flag, as in " + quoted(f'"{longer[0]}"')
     raise InputError(f"there is no column {name!r}; {hint}")
 
 

@@ -18,6 +18,12 @@ from mmlseq.base.limits import MAX_LINE_BYTES
 
 _CHUNK_BYTES = 2**20
 _EMPTY = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_OTHER_FORMATS = {
+    **dict.fromkeys([b"MATLAB 5.0 MAT-file", b"MATLAB 7.3 MAT-file"], "a MATLAB .mat file"),
+    **dict.fromkeys([b"X\n\0\0\0", b"RDX2\nX\n", b"RDX3\nX\n"], "a file of R objects"),
+    b"\xd0\xcf\x11\xe0": "an .xls workbook or one with a password",
+    b"\x89HDF": "an HDF5 file",
+}
 NO_BREAK_SPACE = "\u00a0"
 
 
@@ -86,6 +92,8 @@ def decode(data: bytes) -> str:
     """Text from UTF-8, Windows-1252, or any Unicode encoding with a byte-order mark."""
     if data in _EMPTY:  # which the library would log as a failure to decode
         return ""
+    if other := next((kind for mark, kind in _OTHER_FORMATS.items() if data.startswith(mark)), None):
+        raise InputError(f"this is {other}, which cannot be read; export the table as CSV")
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
     if "\0" in text:
