@@ -13,7 +13,7 @@ from mmlseq.base.sequences import Sequences
 from mmlseq.criticism.columns import Table, as_frame, numeric_names
 from mmlseq.criticism.coordinates import Variable, variables
 from mmlseq.criticism.moments import AttributeSet, MomentStore, attribute_sets, check_search
-from mmlseq.criticism.recording import as_recorded
+from mmlseq.criticism.recording import as_recorded, with_gaps
 from mmlseq.criticism.relations import Contrast, Relation
 from mmlseq.criticism.significance import held_out, holm, p_value
 from mmlseq.model.model import Model
@@ -107,7 +107,8 @@ def associations(
     if isinstance(reference, Simulator):
         replicated = np.tile(runs.lengths, _replicates(len(frame)))
         sample = reference.sample(lengths=replicated, seed=int(rng.integers(2**31)))
-        sample = as_recorded(sample, reference, frame) if isinstance(reference, Model) else sample
+        if isinstance(reference, Model):
+            sample = with_gaps(as_recorded(sample, reference, frame), reference, frame, runs, int(rng.integers(2**31)))
         tables.append((sample, Sequences.of(sample, None, replicated)))
     elif reference is not None:
         if lags and lengths is not None and reference_lengths is None:

@@ -1,4 +1,4 @@
-"""A model's sample, recorded in the steps in which a table was."""
+"""A model's sample, recorded as a table was: in its steps, and with its gaps."""
 
 import math
 from typing import NamedTuple
@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from mmlseq.base.errors import InputError
+from mmlseq.base.sequences import Sequences
 from mmlseq.criticism.columns import numbers
 from mmlseq.engine.layout import columns_of
 from mmlseq.families import Family
@@ -57,6 +59,24 @@ def as_recorded(sample: pd.DataFrame, model: Model, table: pd.DataFrame) -> pd.D
                 values[rows] = _narrowed(_unwrapped(drawn[rows], family), grid, is_positive)
         recorded[names] = values
     return recorded
+
+
+def with_gaps(sample: pd.DataFrame, model: Model, table: pd.DataFrame, runs: Sequences, seed: int) -> pd.DataFrame:
+    """Each class's rows lack what its rows in the table lack, in the same order. Gaps may be commoner in one class."""
+    names = [column for name in model.attributes for column in columns_of(name) if column in table]
+    grouped = table[names].iloc[runs.group(np.arange(len(table)))]
+    missing, gaps = grouped.isna().to_numpy(), np.zeros((len(sample), len(names)), bool)
+    if not missing.any():
+        return sample
+    try:
+        # A drawn path, since the likeliest would put the rows that say least into the largest class.
+        path = model.sample_paths(grouped, 1, seed, lengths=runs.lengths).to_numpy()[:, 0]
+    except InputError:  # a table that the model cannot read has no classes, but can still be compared
+        return sample
+    for name, rows in sample.groupby(sample.iloc[:, -1], observed=True).indices.items():
+        if (own := path == name).any():
+            gaps[rows] = np.resize(missing[own], (len(rows), len(names)))
+    return sample[names].mask(gaps).join(sample.drop(columns=names))
 
 
 def _grid(column: np.ndarray, accuracy: float) -> tuple[float, float, float, float]:

@@ -180,6 +180,14 @@ def test_extreme_scales(scale, formula):
     assert result.variance[0] == pytest.approx(associations(table).variance[0]) and result.formula[0] == formula
 
 
+def test_gaps_in_one_class_are_no_difference():
+    table = TwoClasses().sample(lengths=[3000], seed=0)
+    table = table[["x", "y"]].assign(y=table.y.mask((table.kind == 1) & (table.index % 50 < 40)))
+    model = mmlseq.fit(table, dict.fromkeys("xy", mmlseq.Gaussian()), n_classes=2, order=1)
+    assert not significant(associations(table, model))
+    assert significant(associations(table[["y"]] / 2, model, attributes=["y"]))
+
+
 def test_a_stuck_column_differs_from_its_reference():
     assert significant(associations(noise(600, "x").assign(x=0.3), noise(600, "x"))) == [("x",)]
 
