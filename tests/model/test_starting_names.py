@@ -64,3 +64,10 @@ def test_stated_values_prevail_over_frozen_ones(table):
 def test_what_would_be_ignored_is_refused(table, options, message):
     with pytest.raises(InputError, match=message):
         mmlseq.fit(table, start=TWO, **options)
+
+
+@pytest.mark.parametrize("known", [Known(), Known(classes=["a", "b"], divisible=["a"])])
+def test_a_name_stays_though_its_class_is_nearest_to_new_ones(known):
+    table = rows(chain([0, 5, 10, 15], np.eye(4) * 0.8 + 0.05), lengths=(100,) * 4, seed=1)
+    model = mmlseq.fit(table, start=TWO.renamed(["a", "b"]), known=known)
+    assert model.n_classes == 4 and model.summary().loc["b", "x mean"] == pytest.approx(5, abs=0.3)

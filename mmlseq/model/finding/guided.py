@@ -103,7 +103,7 @@ def search_knowing(
     if castable and (not carries_on or labels is not None):
         starts = [problem.estimate(sums, each[None])[0] for each in cast(problem, rules, sums, random)]
     if carries_on:
-        return search_wider(problem, record, problem.estimate(sums, roles[None])[0], *starts)
+        return search_wider(problem, record, problem.estimate(sums, roles[None])[0], *starts, like=blind(free, layout))
     return search_best(problem, record, [*starts, plain], stopped)
 
 

@@ -25,26 +25,30 @@ def search_best(problem: Problem, record: Record, starts: list[Hypotheses], stop
     return replace(search(problem, record, starts[0]), stopped=stopped)
 
 
-def search_wider(problem: Problem, record: Record, start: Hypotheses, *rivals: Hypotheses) -> Outcome:
+def search_wider(
+    problem: Problem, record: Record, start: Hypotheses, *rivals: Hypotheses, like: Hypotheses | None = None
+) -> Outcome:
     """Search on from a model, adding unnamed classes if the rules allow them.
 
     The halves of a split keep their role, so no move of the search can take an unnamed class out of a named one.
+    ``like`` is the model as the user gave it, if ``start`` has been re-estimated since: names follow its classes.
     """
     rules, roles, starts = problem.rules, start.roles[0], [start, *rivals]
-    if rules is None or None not in rules.names:
+    if rules is None or not rules.names or not rules.divisible.any():
         return search_best(problem, record, starts)
-    unnamed, n_required = rules.names.index(None), np.count_nonzero(~rules.optional)
-    if record.settings.most == n_required and rules.optional[unnamed]:
+    unnamed = rules.names.index(None) if None in rules.names else None
+    n_required = np.count_nonzero(~rules.optional)
+    if record.settings.most == n_required and (unnamed is None or rules.optional[unnamed]):
         return search_best(problem, record, starts)
     sums = problem.data.sweep(start)
-    if unnamed not in roles:
+    if unnamed is not None and unnamed not in roles:
         padded = problem.estimate(_with_population(problem, sums), np.append(roles, unnamed)[None])[0]
         starts = [*starts, padded] if rules.optional[unnamed] else [padded]
     free = search_unruled(problem, Record(record.settings, record.listener, record.started), sums)
     if free.fit.n_classes >= n_required:
         single, found = ~rules.divisible[roles], in_order(free.fit.sums, start.order)
         random = np.random.default_rng(record.settings.seed)
-        casts = cast_alike(problem, rules, found, roles[single], start.parameters[0, single], random)
+        casts = cast_alike(problem, rules, found, roles[single], (like or start).parameters[0, single], random)
         starts += [problem.estimate(found, each[None])[0] for each in casts]
     return search_best(problem, record, starts, free.stopped)
 
