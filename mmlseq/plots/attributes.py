@@ -17,7 +17,7 @@ from mmlseq.families.angles import RADIANS_PER
 from mmlseq.families.columns import numbers
 from mmlseq.model.model import Model
 from mmlseq.plots.classes import draw_probabilities
-from mmlseq.plots.style import axes_or_new, class_colours, label_ticks, literal
+from mmlseq.plots.style import axes_or_new, class_colours, label_ticks, literal, literals
 
 _TAIL = 0.002
 _LONG_TAIL = 15  # positive values that reach this many times their median get a log axis
@@ -85,7 +85,7 @@ def _draw_numbers(ax: Axes, model: Model, family: Any, marginal: Any, values: np
         high = math.pi / RADIANS_PER[family.unit]
         low, values, note = -high, (values + high) % (2 * high) - high, f" ({family.unit})"
         ax.set_xticks(np.linspace(low, high, 5), ["−π", "−π/2", "0", "π/2", "π"] if family.unit == "radians" else None)
-        edges = _round_edges(np.linspace(low, high, _n_bins(n_values) + 1), step)
+        edges = _round_edges(np.linspace(low, high, _n_bins(n_values, model.n_classes) + 1), step)
     else:
         if hasattr(marginal, "zero"):
             note = f" (zeros not drawn: {weights @ marginal.zero:.1%} in the model"
@@ -97,10 +97,10 @@ def _draw_numbers(ax: Axes, model: Model, family: Any, marginal: Any, values: np
             in_logs = high > _LONG_TAIL * max(median, step)
         if in_logs:
             low = max(low or high / 1e4, step)  # a model's own range starts at its mass at zero
-            edges = _round_edges(np.geomspace(low, high + step, _n_bins(len(values)) + 1), step)
+            edges = _round_edges(np.geomspace(low, high + step, _n_bins(len(values), model.n_classes) + 1), step)
             ax.set_xscale("log")
         else:
-            edges = _edges(low, high, step, len(values), family.discrete)
+            edges = _edges(low, high, step, _MOST_BINS if family.discrete else _n_bins(len(values), model.n_classes))
     if len(values):
         density = np.histogram(values, edges)[0] / n_values / np.diff(np.log10(edges) if in_logs else edges)
         ax.stairs(density, edges, fill=True, color="0.85", label="Data")
@@ -116,8 +116,9 @@ def _draw_numbers(ax: Axes, model: Model, family: Any, marginal: Any, values: np
         curves = marginal.pdf(x[:, None]) * weights
     total, few = curves.sum(axis=1), model.n_classes <= _MOST_IN_LEGEND
     style: dict[str, Any] = {"marker": "o", "markersize": 3} if family.discrete and len(x) <= 40 else {}
-    for name, curve, colour in zip(model.classes, curves.T, class_colours(model.n_classes), strict=True):
-        label = f"Class {literal(name, 14)}" if few else None
+    names = literals(model.classes, 14)
+    for name, curve, colour in zip(names, curves.T, class_colours(model.n_classes), strict=True):
+        label = f"Class {name}" if few else None
         ax.plot(x, curve, color=colour, linewidth=1.5 if few else 0.8, label=label, **style)
     ax.plot(x, total, color="black", linewidth=1.1, linestyle="--", label="Model")
     # A class that is narrower than a bar would flatten everything else.
@@ -125,7 +126,8 @@ def _draw_numbers(ax: Axes, model: Model, family: Any, marginal: Any, values: np
     ax.set(ylabel="Probability" if family.discrete else "Density per decade" if in_logs else "Density", ylim=(0, top))
     ax.set_xlim((low, high) if family.circular else (edges[0], edges[-1]))
     ax.spines[["top", "right"]].set_visible(False)
-    n_columns = 6 if max(len(str(name)) for name in model.classes) <= 2 else 4
+    longest = max(map(len, names))
+    n_columns = 6 if longest <= 2 else 4 if longest <= 7 else 3
     ax.legend(frameon=False, fontsize=8, ncols=n_columns, loc="lower left", bbox_to_anchor=(-0.02, 1), columnspacing=1)
     return note
 
@@ -138,8 +140,10 @@ def _range(marginal: Any, weights: np.ndarray, values: np.ndarray) -> tuple[floa
     return marginal.ppf(tails).min(), marginal.ppf(1 - tails).max()
 
 
-def _n_bins(n_values: int) -> int:
-    return int(min(max(1.5 * math.sqrt(n_values), 12), _MOST_BINS))
+def _n_bins(n_values: int, n_classes: int) -> int:
+    """Many classes need narrow bars, or their peaks would seem to stand above the data."""
+    usual = min(max(1.5 * math.sqrt(n_values), 12), _MOST_BINS)
+    return int(max(usual, min(5 * n_classes, n_values / 10, 2 * _MOST_BINS)))
 
 
 def _round_edges(edges: np.ndarray, step: float) -> np.ndarray:
@@ -147,9 +151,8 @@ def _round_edges(edges: np.ndarray, step: float) -> np.ndarray:
     return (np.unique(np.round(edges / step)) - 0.5) * step if step else edges
 
 
-def _edges(low: float, high: float, step: float, n_values: int, discrete: bool) -> np.ndarray:
+def _edges(low: float, high: float, step: float, n_bins: int) -> np.ndarray:
     """Bars that hold whole recording steps, so that rounded values make no false peaks."""
-    n_bins = _MOST_BINS if discrete else _n_bins(n_values)
     width = (high - low) / n_bins or 1.0
     if step:
         width, low = max(math.ceil(width / step), 1) * step, (math.floor(low / step) - 0.5) * step

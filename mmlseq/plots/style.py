@@ -2,7 +2,9 @@
 
 import colorsys
 import math
+from collections import defaultdict
 from collections.abc import Iterable
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -33,6 +35,20 @@ def literal(text: Any, width: int = 40) -> str:
     return (plain if len(plain) <= width else plain[: width - 1] + "…").replace("$", r"\$")
 
 
+def literals(names: Iterable[Any], width: int) -> list[str]:
+    """As `literal`, but names that would be cut to the same text show where they differ."""
+    texts, alike = list(map(label, names)), defaultdict(list)
+    for text in texts:
+        alike[literal(text, width)].append(text)
+    head = width // 3
+    shared = {short: len(commonprefix(group)) for short, group in alike.items() if len(set(group)) > 1}
+    for at, text in enumerate(texts):
+        if len(text) > width and (common := shared.get(literal(text, width))):
+            tail = min(max(common - 2, head), len(text) - (width - head - 1))
+            texts[at] = f"{text[:head]}…{text[tail:]}"
+    return [literal(text, width) for text in texts]
+
+
 def new_axes(size: tuple[float, float]) -> Axes:
     """Axes on a figure that pyplot does not know of, so that it needs no display and no closing."""
     return Figure(figsize=size, layout="constrained").subplots()
@@ -49,10 +65,11 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes
 
 def label_ticks(axis: Axis, names: Iterable[Any]) -> None:
     """Name the positions 0, 1, ... in type as small as their number needs, skipping some if there are very many."""
-    labels = [literal(name, 16) for name in names]
+    labels = literals(names, 16)
     stride = math.ceil(len(labels) / _MOST_TICKS)
     positions, labels = range(0, len(labels), stride), labels[::stride]
-    upright = isinstance(axis, XAxis) and len(labels) * (max(map(len, labels)) + 1) > 70
+    longest = max(map(len, labels))
+    upright = isinstance(axis, XAxis) and len(labels) * (longest + 1) > (70 if longest < 8 else 44)
     size = 10 if len(labels) <= 16 else 8 if len(labels) <= 36 else 7
     axis.set_ticks(positions, labels, size=size, rotation=90 if upright else 0)
     axis.set_tick_params(length=2)

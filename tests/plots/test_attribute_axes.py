@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import mmlseq
+from mmlseq.plots.style import new_axes
 
 
 def area(ax):
@@ -29,3 +30,10 @@ def test_an_angle_has_no_sliver_of_a_last_bar():
     widths = np.diff(mmlseq.plot_attribute(model, "turn", model.sample(725, seed=0)).patches[0].get_data().edges)
     assert widths.sum() == pytest.approx(2 * np.pi, abs=1e-3)
     assert widths.min() > 0.99 * widths.max()
+
+
+def test_long_names_are_told_apart():
+    names = [f"foraging in shallow water {when} near the colony" for when in ("at night", "by day")] + ["rest"]
+    model = mmlseq.Model.from_parameters({"x": mmlseq.Gaussian()}, {"x": {"mean": [0, 1, 2], "sd": [1, 1, 1]}})
+    ticks = mmlseq.plot_transitions(model.renamed(names), new_axes((5, 5))).get_yticklabels()
+    assert [tick.get_text() for tick in ticks] == ["forag…r at nigh…", "forag…r by day …", "rest"]
