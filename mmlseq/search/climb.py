@@ -42,6 +42,7 @@ class Climb:
     def __init__(self, problem: Problem, record: Record, random: np.random.Generator) -> None:
         self.problem, self.record, self.random, self.settings = problem, record, random, record.settings
         self._effort = 0.0  # operations for each row so far, as a share of _USUAL_EFFORT
+        self._tried_ring = False
 
     @cached_property
     def sample(self) -> Shard:
@@ -82,7 +83,7 @@ class Climb:
             fit = grown if self._better(grown, best, -_NEAR_MISS * _class_cost(best)) else best
 
     def _escapes(self, fit: Fit, order: int) -> Iterator[Fit]:
-        """One more class; then, if that came close, another one or two more; then many more; then a fresh start."""
+        """One more class; then, if that came close, another one or two more; then many more; then fresh starts."""
         if (grown := self.grow(fit, order, again=False)) is None:
             return
         yield self._prune_if_hopeful(grown, fit)
@@ -94,6 +95,8 @@ class Climb:
             yield self._prune_if_hopeful(shattered, fit)
         if order and (unfolded := self._unfold(fit)) is not None:
             yield self.prune(unfolded, fit)
+        if order and (ring := self._ring(fit)) is not None:
+            yield self.prune(ring, fit)
 
     def _prune_if_hopeful(self, grown: Fit, fit: Fit) -> Fit:
         """Pruning is wasted on splits that all paid well, and on those that found next to nothing."""
@@ -137,6 +140,19 @@ class Climb:
         grown = self.race(unfolded, math.inf, 10)
         self.record.note("split", grown, self._better(grown, fit))
         return grown
+
+    def _ring(self, fit: Fit) -> Fit | None:
+        """A start that goes round a cycle. It owes nothing to the fit, so it is tried only once."""
+        problem, tried, self._tried_ring = self.problem, self._tried_ring, True
+        if tried or problem.rules is not None or problem.data.n_rows > _ROWS_TO_GAMBLE_ON:
+            return None
+        sample = self._screening_sample
+        if problem.layout.n_slots > sample.n_rows or (rings := moves.rings(problem, sample, self.random)) is None:
+            return None
+        worth_pruning = fit.length + _HOPELESS_LOSS * _class_cost(fit) * rings.n_classes
+        grown = self.race(rings, worth_pruning, 30)
+        self.record.note("split", grown, self._better(grown, fit))
+        return grown if grown.length < worth_pruning else None
 
     def _better(self, new: Fit, old: Fit, margin: float = 0.0) -> bool:
         off_count, off_order, length = self.record.rank(old)

@@ -11,7 +11,7 @@ from mmlseq.engine.hypothesis import Hypotheses, Sums
 from mmlseq.engine.problem import Problem
 from mmlseq.engine.shard import Shard
 from mmlseq.search.descent import Fit
-from mmlseq.search.seeds import cells, coordinates_of
+from mmlseq.search.seeds import cells, clear_turns, coordinates_of
 from mmlseq.search.trials import Split, drawn_path
 
 # A reduction is (class, the class that it joins), or (class, DELETED).
@@ -19,6 +19,8 @@ DELETED = -1
 Reduction = tuple[int, int]
 _MOST_SLOTS = 2**22  # over all the rivals that a move prepares
 _MEMORY = 8  # rows
+_STRETCHES = 4
+_SLIPS = 0.3  # pseudocount, in a ring, of staying in a place, and of jumping
 
 
 def split(fit: Fit, splits: Sequence[Split]) -> Hypotheses:
@@ -67,6 +69,22 @@ def unfold(problem: Problem, sample: Shard, count: int, random: np.random.Genera
     labels = cells(coordinates_of(problem.layout, sample, slice(None), random), count, random, _MEMORY)
     used, labels = np.unique(labels, return_inverse=True)
     return _from_labels(problem, sample, problem.first_hypothesis(1).with_classes(0 * used), labels, 1)
+
+
+def rings(problem: Problem, sample: Shard, random: np.random.Generator) -> Hypotheses | None:
+    """Chains that go round a cycle of the period at which the rows echo, each with the classes of some of its turns."""
+    if not (stretches := clear_turns(coordinates_of(problem.layout, sample, slice(None), random), _STRETCHES)):
+        return None
+    period = stretches[0].shape[1]
+    rough = problem.first_hypothesis(1).with_classes(np.zeros(period, np.int64))
+    stay, rivals = np.eye(period)[None], []
+    for rows in stretches:
+        memberships = np.full((sample.n_rows, period), 1 / sample.n_rows)  # as if each had one average row more
+        memberships[rows, np.arange(period)] = 1
+        counts = len(rows) * np.roll(stay, 1, axis=2) + _SLIPS * (stay + 1 / period)
+        scale = sample.n_rows / (rows.size + period)
+        rivals.append(Sums(sample.tally(rough, scale * memberships), scale * counts, np.zeros(1)))
+    return problem.estimate(Sums.join(rivals), np.repeat(rough.roles, len(rivals), axis=0))[0]
 
 
 def _from_labels(problem: Problem, sample: Shard, rough: Hypotheses, labels: np.ndarray, order: int) -> Hypotheses:

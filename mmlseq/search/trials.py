@@ -78,7 +78,7 @@ class Trials:
             after = np.where(sample.restarts[1:], -1, np.roll(path, -1))[rows]
             restarts[:-1] = before != path[rows]
             run = np.cumsum(restarts[:-1]) - 1
-            self.context = np.array([before[restarts[:-1]][run], after[restarts[1:]][run] + 1])
+            self.context = np.array([before[restarts[:-1]][run], after[restarts[1:]][run] + 1, run])
             values += [np.where(restarts[:-1], before, -1), after]
             neighbour = _Neighbour(range(n + 1))
             families |= {(side, 0): neighbour for side in ("before", "after")}
@@ -134,12 +134,14 @@ class Trials:
         sums = Sums(statistics, None, np.zeros(len(statistics)))
         if self.context is None:
             return sums
-        # As in the seminar, the halves start with no memory of each other.
-        return Sums(
-            sums.statistics,
-            sums.masses[:, :, None] * sums.masses[:, None] / self.shard.n_rows + 1e-3,
-            sums.log_likelihood,
-        )
+        # As in the seminar, the halves start with no memory of each other, unless the guess was a sure one.
+        counts = sums.masses[:, :, None] * sums.masses[:, None] / self.shard.n_rows + 1e-3
+        for i, seed in np.argwhere(np.isin(given[self.firsts[classes], :, 0], (0, 1))):
+            rows = slice(*self.firsts[classes[i] : classes[i] + 2])
+            halves = given[rows, seed, 1].astype(int)
+            links = (2 * halves[:-1] + halves[1:])[~self.shard.restarts[rows][1:]]
+            counts[seed * len(classes) + i] = np.bincount(links, minlength=4).reshape(2, 2) + 0.5
+        return Sums(sums.statistics, counts, sums.log_likelihood)
 
     def _batch(self, parameters: np.ndarray, initial: np.ndarray, transitions: np.ndarray | None) -> Hypotheses:
         unused = np.zeros((len(parameters), 2), np.int64)
