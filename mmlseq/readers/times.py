@@ -21,7 +21,7 @@ def note_disorder(grid: Grid, ids: list[pa.Array]) -> None:
     keys, falls = [column[:_ROWS].to_pandas() for column in ids] if dated else [], []
     for at in dated[:_MOST_COLUMNS]:
         cells = grid.columns[at][:_ROWS].cast(pa.large_string()).to_pandas()
-        readings = [(times.groupby(keys) if ids else times).diff() for times in _readings(cells)]
+        readings = [_steps(times, keys) for times in _readings(cells)]
         rows = [steps.index[steps < pd.Timedelta(0)] for steps in readings]
         if any(not len(each) and (steps > pd.Timedelta(0)).any() for each, steps in zip(rows, readings, strict=True)):
             return
@@ -34,6 +34,13 @@ def note_disorder(grid: Grid, ids: list[pa.Array]) -> None:
             f"column {grid.names[at]!r} goes back in time at line {grid.lines[row]}; "
             f"rows are taken in the file's order, so {remedy}"
         )
+
+
+def _steps(times: pd.Series, keys: list[pd.Series]) -> pd.Series:
+    """From each row's predecessor in its sequence, except where clocks may have gone back at the end of summer."""
+    steps = (times.groupby(keys) if keys else times).diff()
+    small_hours = times.dt.hour.isin([1, 2]) & times.dt.month.isin([4, 10, 11])
+    return steps[~(small_hours & steps.between(pd.Timedelta(hours=-1), pd.Timedelta(0)))]
 
 
 def _is_date(column: pa.Array) -> bool:

@@ -50,6 +50,12 @@ def test_rows_out_of_time_order_are_pointed_out(form):
     assert "column 'when' goes back in time at line" in run("score", "m.json", name).err
 
 
+def test_the_end_of_summer_time_is_no_disorder():
+    local = pd.date_range("2024-10-26 20:00", periods=90, freq="10min", tz="Europe/London")
+    TABLE.assign(when=local.tz_localize(None)).to_csv("t.csv", index=False)
+    assert not run("score", "m.json", "t.csv").err
+
+
 def test_an_id_in_two_cases_is_pointed_out():
     TABLE.assign(id=TABLE["id"].mask(TABLE.index == 5, "ann")).to_csv("t.csv", index=False)
     assert "both 'Ann' and 'ann'" in run("score", "m.json", "t.csv").err
