@@ -122,7 +122,7 @@ class Problem:
     ) -> dict[str, np.ndarray]:
         significant, n = hypotheses.significant, hypotheses.n_classes
         parameters = ((costs * significant).sum(1) + self.population_costs * ~significant.all(1) - saved).sum(1)
-        count, orderings = self._count_classes(hypotheses, sums.masses > 0.5)
+        count, orderings = self._count_classes(hypotheses, sums)
         # An attribute that rules bind in every class has no flags to state.
         flags = significant if bound is None else significant[..., ~bound.all((0, 1))]
         return {
@@ -135,11 +135,14 @@ class Problem:
             "parameters": parameters,
         }
 
-    def _count_classes(self, hypotheses: Hypotheses, occupied: np.ndarray) -> tuple[np.ndarray | float, np.ndarray]:
+    def _count_classes(self, hypotheses: Hypotheses, sums: Sums) -> tuple[np.ndarray | float, np.ndarray]:
         """Nits for the number of classes, and the log of the number of orders that the occupied ones could come in."""
-        alike = gammaln((occupied & ~hypotheses.significant.any(2)).sum(1) + 1)
+        occupied, own = sums.masses > 0.5, hypotheses.significant.any(2)
+        # Exchanging copies changes nothing. Each of k copies has a share of 1 / k, and gives back a kth of ln k!.
+        copies = np.minimum(1 / sums.shares, hypotheses.n_classes)
+        alike = gammaln((occupied > own).sum(1) + 1) + (gammaln(copies + 1) / copies * (occupied & own)).sum(1)
         if self.rules is None:
-            return hypotheses.n_classes * math.log(2), gammaln(occupied.sum(1) + 1) - alike
+            return hypotheses.n_classes * math.log(2), np.maximum(gammaln(occupied.sum(1) + 1) - alike, 0)
         members = hypotheses.roles[..., None] == np.arange(len(self.rules.initial))
         sizes, filled = members.sum(1), (members & occupied[..., None]).sum(1)
         bits = (sizes * self.rules.divisible + self.rules.optional).sum(1)

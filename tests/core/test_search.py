@@ -120,3 +120,22 @@ def test_each_place_in_a_cycle_becomes_a_class(cycle):
     model = mmlseq.fit(pd.DataFrame({"symbol": list(cycle * 60)}))
     assert model.n_classes == len(cycle)
     assert model.transitions.max(1).min() > 0.95
+
+
+def test_copies_of_a_class_earn_no_credit_for_their_order():
+    rows = np.random.default_rng(0).normal([[0], [9]], size=(2, 60)).reshape(-1, 1).round(2)
+    parameters = {0: {"mean": [0, 0, 0, 0, 9], "sd": [1] * 5}}
+    model = mmlseq.Model.from_parameters({0: mmlseq.Gaussian(0.01)}, parameters, initial=[1 / 8] * 4 + [1 / 2])
+    # Five classes take five bits, and can come in just five distinct orders.
+    assert model.message_length_on(rows).parts["classes"] == pytest.approx(5 * np.log(2) - np.log(5), abs=1e-4)
+
+
+def test_copies_do_not_pay_for_themselves():
+    rows = (
+        np.random.default_rng(0).integers(5, size=(100, 1)) * 3 + np.random.default_rng(1).normal(size=(100, 1))
+    ).round(2)
+    attributes = {0: mmlseq.Gaussian(0.01)}
+    assert (
+        mmlseq.fit(rows, attributes, n_classes=40).message_length.total
+        > mmlseq.fit(rows, attributes).message_length.total + 5
+    )
