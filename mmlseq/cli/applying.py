@@ -177,6 +177,7 @@ def simulate(
     import numpy as np
 
     from mmlseq.base.limits import MAX_SIMULATED_CELLS, refuse_above
+    from mmlseq.base.symbols import END
     from mmlseq.cli.reading import load_either
 
     model = load_either(model_file)
@@ -190,6 +191,11 @@ def simulate(
         column = "sequence number" if "sequence" in table else "sequence"
         table[column] = np.arange(n_sequences).repeat(n_rows)
         notify(f"the model has no sequence column; to keep these sequences apart, read them with --sequence {column!r}")
+    for name, family in model.attributes.items():
+        if END in (getattr(family, "levels", None) or ()):  # nothing follows it
+            ends = (table[name] == END).to_numpy(bool).reshape(n_sequences, n_rows)
+            table = table[(ends.cumsum(1) == ends).ravel()]
+            break
     write_rows(table, output, as_json, n_sequences=n_sequences)
 
 

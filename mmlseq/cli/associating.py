@@ -37,18 +37,20 @@ def associations(
 ) -> None:
     """Find numeric attributes that are related, linearly or not.
 
-    By default every numeric column is searched, against the same columns made independent.
+    By default every numeric column is searched, against the same columns made independent; for structures, phi and psi.
     """
     check_output(output, [*files, model_file, reference])
     if model_file and reference:
         raise InputError("give --model or --reference, not both")
     import mmlseq
-    from mmlseq.cli.reading import load_model, read_for, read_rows
+    from mmlseq.cli.reading import are_structures, load_model, read_for, read_rows
 
     if reference and reference.lower().endswith((".json", ".json.gz")):
         model_file, reference = reference, None
     angles = dict.fromkeys(names(degrees), "degrees") | dict.fromkeys(names(radians), "radians")
-    chosen, ignored = [*names(real), *angles], names(ignore)
+    if not (real or angles or model_file) and are_structures(files):  # the other numbers only say where a residue is
+        real, angles = ["phi", "psi"], dict.fromkeys(["phi", "psi"], "degrees")
+    chosen, ignored = list(dict.fromkeys([*names(real), *angles])), names(ignore)
     keywords: dict[str, Any] = {"attributes": chosen if real else None, "angles": angles}
     reading: dict[str, Any] = {"sequence": sequence, "numeric": chosen, "text": ignored, "only": bool(real)}
     if model_file:

@@ -15,11 +15,11 @@ from mmlseq.families.angles import RADIANS_PER, wrapped
 from mmlseq.families.columns import Survey, in_range
 from mmlseq.families.positive import Positive
 from mmlseq.model.applying.predictive import accuracies
+from mmlseq.model.applying.rounding import NARROWEST
 from mmlseq.model.model import Model
 
 _OFF_GRID = 0.2  # steps; a grid that was converted to another unit and rounded again is uneven
 _FINE = 0.03  # a step below this share of a class's sd adds less than 0.02% to its variance
-_NARROWEST = 0.1  # an sd, in steps, that rounding hides
 _LEAST_ROWS = 20
 _ROUNDS = 20
 
@@ -127,7 +127,7 @@ def _narrowed(x: np.ndarray, grid: _Grid, is_positive: bool) -> np.ndarray:
 
     covariance = np.zeros_like(wanted)
     for attempt in range(_ROUNDS):
-        np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), np.minimum(_NARROWEST * step, 1) ** 2))
+        np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), np.minimum(NARROWEST * step, 1) ** 2))
         y, (low, high) = record(white @ (root := _root(covariance)))
         lack = wanted - np.cov((low + high).T / 2, bias=True) - np.diag(((high - low) ** 2).mean(0) / 4)
         # A class within two steps has no spread to match, and must not be given tails by the sample's noise.

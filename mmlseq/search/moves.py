@@ -11,7 +11,8 @@ from mmlseq.engine.hypothesis import Hypotheses, Sums
 from mmlseq.engine.problem import Problem
 from mmlseq.engine.shard import Shard
 from mmlseq.search.descent import Fit
-from mmlseq.search.seeds import cells, clear_turns, coordinates_of
+from mmlseq.search.patterns import clear_turns
+from mmlseq.search.seeds import MOST_COORDINATES, cells, coordinates_of, standardised
 from mmlseq.search.trials import Split, drawn_path
 
 # A reduction is (class, the class that it joins), or (class, DELETED).
@@ -73,7 +74,8 @@ def unfold(problem: Problem, sample: Shard, count: int, random: np.random.Genera
 
 def rings(problem: Problem, sample: Shard, random: np.random.Generator) -> Hypotheses | None:
     """Chains that go round a cycle of the period at which the rows echo, each with the classes of some of its turns."""
-    if not (stretches := clear_turns(coordinates_of(problem.layout, sample, slice(None), random), _STRETCHES)):
+    z = standardised(coordinates_of(problem.layout, sample, slice(None), random).T[:MOST_COORDINATES])
+    if not (stretches := clear_turns(z, _STRETCHES)):
         return None
     period = stretches[0].shape[1]
     rough = problem.first_hypothesis(1).with_classes(np.zeros(period, np.int64))

@@ -4,14 +4,11 @@ import numpy as np
 
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.shard import Shard
+from mmlseq.search.patterns import burst, clump, era, first_stage
 
 _DOUBT = 0.05  # a guess is softened, so that EM can still move any row
-_MOST_COORDINATES = 64
+MOST_COORDINATES = 64
 _FADING = 0.75
-_UNMISTAKABLE = 4  # standard errors
-_CLUMPED = 12  # a deviance that the best of the probes seldom reaches by chance
-_PROBES, _NEIGHBOURS = 48, 640  # rows
-_ERAS, _LONGEST_CYCLE = 32, 32
 
 
 def coordinates_of(layout: Layout, shard: Shard, rows: slice | np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -28,9 +25,9 @@ def partitions(
     class after it, and the run's number.
     The guesses that come first are those that most often succeed.
     """
-    if coordinates.shape[1] > _MOST_COORDINATES:
-        coordinates = coordinates[:, random.choice(coordinates.shape[1], _MOST_COORDINATES, replace=False)]
-    z = _standardised(coordinates.T)
+    if coordinates.shape[1] > MOST_COORDINATES:
+        coordinates = coordinates[:, random.choice(coordinates.shape[1], MOST_COORDINATES, replace=False)]
+    z = standardised(coordinates.T)
     main = _main_direction(z, random)
     radius = (z * z).sum(0)
     median = np.partition(radius, (len(radius) - 1) // 2)[(len(radius) - 1) // 2]
@@ -54,80 +51,13 @@ def partitions(
             scores.append(((z - ends[:, :1]) ** 2 - (z - ends[:, 1:]) ** 2).sum(0))
     guesses = np.where(np.array(scores[:count]) > 0, 1 - _DOUBT, _DOUBT).reshape(count, len(main))
     # These are seldom seen, and then take the last places. Softening would blur them away.
-    plain = [_clump(z)] if context is None else [_clump(z), _era(z), _first_stage(context[2])]
+    plain = [clump(z)] if context is None else [clump(z), era(z), burst(z), first_stage(context[2])]
     for guess, half in zip(guesses[:0:-1], (half for half in plain if half is not None), strict=False):
         guess[:] = half
     return guesses
 
 
-def _clump(z: np.ndarray) -> np.ndarray | None:
-    """The rows of a tight class within a broad one: a row's near neighbours, if they are far nearer than its next."""
-    some = z[:, _spaced(z.shape[1], _NEIGHBOURS)]
-    ranks = 4 << np.arange((some.shape[1] // 40).bit_length())
-    if not len(ranks):
-        return None
-    squares, probes = np.einsum("ir,ir->r", some, some), _spaced(some.shape[1], _PROBES)
-    distances = np.sort(squares[probes, None] + squares - 2 * np.einsum("ip,ir->pr", some[:, probes], some))
-    near, far = distances[:, ranks], distances[:, 8 * ranks]
-    growth = np.log(np.maximum(far, 1e-12) / np.maximum(near, 1e-12))
-    # The usual growth gives the number of dimensions, and so how much denser the near rows lie, as a log.
-    denser = np.log(8) * np.maximum(growth / (np.median(growth, axis=0) + 1e-9) - 1, 0) * (near > 1e-12)
-    scores = 2 * ranks * (denser + np.expm1(-denser))  # the deviance of a Poisson count
-    probe, rank = np.unravel_index(scores.argmax(), scores.shape)
-    if scores[probe, rank] < _CLUMPED:
-        return None
-    return ((z - some[:, probes[probe], None]) ** 2).sum(0) <= 2 * near[probe, rank]
-
-
-def _spaced(n_rows: int, most: int) -> np.ndarray:
-    return np.linspace(0, n_rows, min(n_rows, most), endpoint=False).astype(int)
-
-
-def _era(z: np.ndarray) -> np.ndarray | None:
-    """The rows between two times at which a mean plainly shifts. One of them may be the start or the end."""
-    n = z.shape[1]
-    cuts = np.r_[_spaced(n, _ERAS), n]
-    totals = np.c_[np.zeros(len(z)), np.add.reduceat(z, cuts[:-1], axis=1).cumsum(1)]
-    lengths = np.abs(cuts - cuts[:, None])
-    scores = (totals[:, None] - totals[:, :, None]).max(0) / np.sqrt(lengths * (n - lengths) / n + 1)
-    first, last = sorted(np.unravel_index(scores.argmax(), scores.shape))
-    if scores.max() < _UNMISTAKABLE:
-        return None
-    return (cuts[first] <= np.arange(n)) & (np.arange(n) < cuts[last])
-
-
-def _first_stage(runs: np.ndarray) -> np.ndarray | None:
-    """The first half of each run, if the runs' lengths are more alike than one class can make them."""
-    firsts = np.flatnonzero(np.diff(runs, prepend=-1))
-    lengths = np.diff(firsts, append=len(runs))
-    geometric = lengths.mean() * (lengths.mean() - 1)  # variance, whose estimate has a relative error of 2 / root n
-    if lengths.var() >= geometric * (1 - 2 / np.sqrt(len(lengths))):
-        return None
-    return np.arange(len(runs)) < np.repeat(firsts + lengths / 2, lengths)
-
-
-def clear_turns(coordinates: np.ndarray, count: int) -> list[np.ndarray]:
-    """If the rows plainly echo earlier ones: (turns, period) rows of ``count`` clear stretches, and of the whole."""
-    z = _standardised(coordinates.T[:_MOST_COORDINATES])
-    n, lags = z.shape[1], range(1, min(_LONGEST_CYCLE, z.shape[1] // 8) + 1)
-    if len(lags) < 3:
-        return []
-    echoes = np.array([np.einsum("ir,ir->", z[:, lag:], z[:, :-lag]) for lag in lags]) / (n * len(z))
-    # Only a rise counts, since classes that persist echo at every lag.
-    persistence = np.maximum(np.minimum.accumulate(echoes), 0)
-    rises, error = echoes - persistence, np.sqrt((1 + 2 * (persistence**2).sum()) / n)
-    best = int(rises.argmax()) + 1
-    period = next(lag for lag in lags if best % lag == 0 and rises[lag - 1] >= rises.max() - 2 * error)
-    if period < 3 or rises.max() < _UNMISTAKABLE * error:
-        return []
-    agreement = np.einsum("ir,ir->r", z[:, period:], z[:, :-period])
-    clarity = np.convolve(agreement, np.ones(2 * period), "valid")
-    firsts = [part[clarity[part].argmax()] for part in np.array_split(np.arange(len(clarity)), count)]
-    whole = np.arange(n - n % period).reshape(-1, period)
-    return [*(first + whole[:3] for first in firsts), whole]
-
-
-def _standardised(coordinates: np.ndarray) -> np.ndarray:
+def standardised(coordinates: np.ndarray) -> np.ndarray:
     z = np.array(coordinates, float, order="C")
     missing = np.isnan(z)
     z[missing], n = 0, np.maximum(z.shape[1] - missing.sum(1, keepdims=True), 1)
@@ -172,7 +102,7 @@ def cells(coordinates: np.ndarray, count: int, random: np.random.Generator, memo
 
     A row is known by the last ``memory`` rows, of which the older count for less.
     """
-    z = _standardised(coordinates.T[: _MOST_COORDINATES // memory])
+    z = standardised(coordinates.T[: MOST_COORDINATES // memory])
     z = np.vstack([_FADING**lag * np.roll(z, lag, axis=1) for lag in range(memory)])
     distances = np.empty((count, z.shape[1]))
     nearest, squares = np.ones(z.shape[1]), np.einsum("ir,ir->r", z, z)

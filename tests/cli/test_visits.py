@@ -33,6 +33,8 @@ def test_the_loop_from_log_to_drawing(log, tmp_path):
     assert run("surprises", visits, "--graph", graph, "--json").json["n_classes"] == grown["n_classes"]
     assert "also an input" in run("surprises", visits, "--graph", graph, "--save-graph", graph, status=2).err
     run("surprises", visits, "--model", model, "--grow", status=2)
+    drawn = run("simulate", model, "--sequences", 9, "-n", 500).table
+    assert (drawn["symbol"] == "<end>").sum() == (drawn.groupby("session")["symbol"].last() == "<end>").sum() == 9
 
 
 def test_chains_and_lines(log, tmp_path):

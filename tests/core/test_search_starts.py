@@ -5,7 +5,7 @@ import pytest
 
 import mmlseq
 from mmlseq import Gaussian, Model
-from mmlseq.search import seeds
+from mmlseq.search import patterns, seeds
 
 
 def ring(n, stay):
@@ -39,24 +39,33 @@ def test_tight_classes_within_a_broad_one(seed):
 
 def test_a_small_lasting_shift():
     rows = np.random.default_rng(0).normal(size=1200) + np.repeat([0, 0.55, 0], 400)
-    assert np.mean(seeds._era(seeds._standardised(rows[None])) == np.repeat([False, True, False], 400)) > 0.9
+    assert np.mean(patterns.era(seeds.standardised(rows[None])) == np.repeat([False, True, False], 400)) > 0.9
     assert mmlseq.fit(rows.round(3)).n_classes == 2
 
 
 def test_runs_of_like_lengths_are_cut_in_two_stages():
-    assert seeds._first_stage(np.repeat(np.arange(30), 4)).tolist() == [True, True, False, False] * 30
-    assert seeds._first_stage(np.repeat(np.arange(30), [1, 1, 12] * 10)) is None
+    assert patterns.first_stage(np.repeat(np.arange(30), 4)).tolist() == [True, True, False, False] * 30
+    assert patterns.first_stage(np.repeat(np.arange(30), [1, 1, 12] * 10)) is None
 
 
 @pytest.mark.parametrize("period", [3, 5, 12, 32])
 def test_the_period_is_not_a_multiple_of_the_cycle(period):
     random = np.random.default_rng(period)
     rows = np.resize(np.arange(period) / period * 4, 1000) + random.normal(size=1000)
-    assert {stretch.shape[1] for stretch in seeds.clear_turns(rows[:, None], 4)} == {period}
+    assert {stretch.shape[1] for stretch in patterns.clear_turns(seeds.standardised(rows[None]), 4)} == {period}
 
 
 def test_noise_seldom_suggests_a_start():
-    noise = [seeds._standardised(z) for z in np.random.default_rng(0).normal(size=(50, 2, 500))]
-    assert sum(seeds._clump(z) is not None for z in noise) < 15
-    assert sum(seeds._era(z) is not None for z in noise) < 8
-    assert not any(seeds.clear_turns(z.T, 4) for z in noise)
+    noise = [seeds.standardised(z) for z in np.random.default_rng(0).normal(size=(50, 2, 500))]
+    assert sum(patterns.clump(z) is not None for z in noise) < 15
+    assert sum(patterns.era(z) is not None for z in noise) < 8
+    assert not any(patterns.clear_turns(z, 4) for z in noise)
+    assert sum(patterns.burst(z) is not None for z in noise) < 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_short_visit_to_a_rare_class(seed):
+    rows = np.random.default_rng(seed).normal(size=(1000, 1))
+    rows[400:412] += 2.5
+    path = mmlseq.fit(rows.round(3), {0: Gaussian()}).decode(rows)
+    assert path[402:410].eq(1).all() and path.sum() < 20

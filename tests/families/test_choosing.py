@@ -138,6 +138,14 @@ def test_what_may_be_a_sequence_id_draws_a_notice(ids):
         fit(table_of(Gaussian).assign(id=ids), n_classes=1)
 
 
+@pytest.mark.parametrize("spelling", ["%H:%M", "%I:%M %p", "%d-%b-%Y", "%d %B %y", "%b %d, %Y"])
+def test_times_as_text_are_left_out(spelling):
+    times = pd.date_range("2020-01-01", periods=96, freq="h").strftime(spelling)
+    with pytest.warns(mmlseq.Notice, match="'when' is left out"):
+        model = fit(pd.DataFrame({"when": times, "x": np.random.default_rng(0).normal(size=96)}), n_classes=1)
+    assert list(model.attributes) == ["x"]
+
+
 def test_dates_alone_cannot_be_modelled():
     with pytest.raises(mmlseq.InputError, match="dates or times"):
         fit(pd.DataFrame({"day": pd.date_range("2020-01-01", periods=9)}))

@@ -73,3 +73,14 @@ def test_the_plots_of_a_true_model_follow_their_lines():
     assert np.median(np.abs(np.subtract(*qq.lines[0].get_data()))) < 0.1
     assert np.abs(autocorrelation.lines[0].get_ydata()).max() < 0.08
     assert np.abs(dwell.lines[0].get_ydata() - dwell.lines[1].get_ydata()).max() < 0.08
+
+
+@pytest.mark.parametrize("sd", [0.05, 0.5, 1])
+@pytest.mark.parametrize(
+    "family", [m.Gaussian(1), m.VonMises("degrees", 1), m.Gamma(1, zeros=True), m.LogNormal(1)], ids=repr
+)
+def test_a_right_model_of_coarse_values_has_normal_residuals(family, sd):
+    random = np.random.default_rng(0)
+    x = np.round(random.choice([40, 180], 4000) + sd * random.standard_normal(4000))
+    scores = m.fit(x, {0: family}, n_classes=2, order=0).residuals(x)[0]
+    assert scores.std() == pytest.approx(1, abs=0.03) and stats.kstest(scores, "norm").pvalue > 0.001

@@ -98,3 +98,7 @@ def test_a_quick_experiment_leaves_the_bundled_alphabet_alone(tmp_path):
     experiment.main(["--quick", "-o", str(tmp_path)])
     assert experiment.ALPHABET_FILE.read_bytes() == before
     assert pd.read_csv(tmp_path / "alphabet.csv")["test bits"].between(17, 23.6).all()
+
+
+def test_associations_in_structures_are_between_the_angles():
+    assert set(run("associations", ENTRY, "-o", "-").table["attributes"]) == {"phi, psi"}

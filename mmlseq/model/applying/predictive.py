@@ -13,6 +13,7 @@ from mmlseq.engine.layout import Attribute
 from mmlseq.families import Categorical, Family
 from mmlseq.families.angles import RADIANS_PER, wrapped
 from mmlseq.families.columns import numbers
+from mmlseq.model.applying.rounding import before_rounding
 from mmlseq.model.state import State
 
 _MOST_BISECTIONS = 100
@@ -139,14 +140,19 @@ class Symbols(Predictive):
         return upper - (weights * self.probabilities.T[codes]).sum(1), upper
 
 
-def predictives(state: State) -> Iterator[tuple[Attribute, Hashable, Predictive]]:
-    """One for each column, in the user's order, apart from those whose family has no ``marginals``."""
+def predictives(state: State, unrounded: bool = False) -> Iterator[tuple[Attribute, Hashable, Predictive]]:
+    """One for each column, in the user's order, apart from those whose family has no ``marginals``.
+
+    With ``unrounded`` they serve only for ``bracket``, and describe values as they were before they were recorded.
+    """
     for attribute in map(state.layout.by_name.__getitem__, state.layout.families):
         family, parameters = attribute.family, state.hypothesis.parameters[0, :, attribute.parameters]
         if isinstance(family, Categorical):
             yield attribute, attribute.name, Symbols(family, parameters)
         steps = accuracies(family, len(attribute.columns))
         for column, marginal, step in zip(attribute.columns, family.marginals(parameters), steps, strict=False):
+            if unrounded and state.fitting and step and not family.discrete:
+                marginal = before_rounding(marginal, step, getattr(family, "unit", None))
             if family.circular:
                 yield attribute, column, Angles(marginal, step, family.unit)  # type: ignore[attr-defined]
             else:

@@ -18,7 +18,11 @@ _SMALL_COUNT = 50  # below this, whole numbers are counts rather than rounded me
 _LARGEST_COUNT = 1e9  # past this, log factorials lose the digits that a comparison needs
 _FINEST_DECLARED = 1e-140  # an accuracy whose square is still an ordinary double
 _ROWS_TO_TELL = 30  # fewer rows could look like ids by chance
-_DATE_OR_TIME = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d?:\d\d:\d\d)([ T.].*)?"
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE_OR_TIME = (
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|([01]?\d|2[0-4]):[0-5]\d|\d\d?:\d\d:\d\d"
+    rf"|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?|{_MONTH} \d\d?, \d\d\d\d)([ T.].*)?"
+)
 
 # A column's adapted families, the plainest first, each with the nits that it takes to name it.
 Candidates = dict[Family, float]

@@ -34,7 +34,7 @@ def residuals(
     """
     source, random = source_of(self, table, sequence, lengths), np.random.default_rng(seed)
     weights, scores = source.sequences.ungroup(Recursion(self.state).run(source, before=True)), {}
-    for _, column, predictive in predictives(self.state):
+    for _, column, predictive in predictives(self.state, unrounded=True):
         below, through = predictive.bracket(weights, source.table[column])
         share = below + random.random(len(below)) * (through - below)
         share = share % 1 if isinstance(predictive, Angles) else share

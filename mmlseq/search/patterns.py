@@ -1,0 +1,90 @@
+"""Patterns that no ordinary guess lies near. Each is reported only where chance would seldom make it.
+
+``z`` is (coordinates, rows), standardised and in time order.
+"""
+
+import numpy as np
+
+_UNMISTAKABLE = 4  # standard errors
+_CLUMPED = 12  # a deviance that the best of the probes seldom reaches by chance
+_PROBES, _NEIGHBOURS = 48, 640  # rows
+_BURSTS = (3, 6, 12, 24)  # rows
+_ERAS, _LONGEST_CYCLE = 32, 32
+
+
+def clump(z: np.ndarray) -> np.ndarray | None:
+    """The rows of a tight class within a broad one: a row's near neighbours, if they are far nearer than its next."""
+    some = z[:, _spaced(z.shape[1], _NEIGHBOURS)]
+    ranks = 4 << np.arange((some.shape[1] // 40).bit_length())
+    if not len(ranks):
+        return None
+    squares, probes = np.einsum("ir,ir->r", some, some), _spaced(some.shape[1], _PROBES)
+    distances = np.sort(squares[probes, None] + squares - 2 * np.einsum("ip,ir->pr", some[:, probes], some))
+    near, far = distances[:, ranks], distances[:, 8 * ranks]
+    growth = np.log(np.maximum(far, 1e-12) / np.maximum(near, 1e-12))
+    # The usual growth gives the number of dimensions, and so how much denser the near rows lie, as a log.
+    denser = np.log(8) * np.maximum(growth / (np.median(growth, axis=0) + 1e-9) - 1, 0) * (near > 1e-12)
+    scores = 2 * ranks * (denser + np.expm1(-denser))  # the deviance of a Poisson count
+    probe, rank = np.unravel_index(scores.argmax(), scores.shape)
+    if scores[probe, rank] < _CLUMPED:
+        return None
+    return ((z - some[:, probes[probe], None]) ** 2).sum(0) <= 2 * near[probe, rank]
+
+
+def _spaced(n_rows: int, most: int) -> np.ndarray:
+    return np.linspace(0, n_rows, min(n_rows, most), endpoint=False).astype(int)
+
+
+def era(z: np.ndarray) -> np.ndarray | None:
+    """The rows between two times at which a mean plainly shifts. One of them may be the start or the end."""
+    n = z.shape[1]
+    cuts = np.r_[_spaced(n, _ERAS), n]
+    totals = np.c_[np.zeros(len(z)), np.add.reduceat(z, cuts[:-1], axis=1).cumsum(1)]
+    lengths = np.abs(cuts - cuts[:, None])
+    scores = (totals[:, None] - totals[:, :, None]).max(0) / np.sqrt(lengths * (n - lengths) / n + 1)
+    first, last = sorted(np.unravel_index(scores.argmax(), scores.shape))
+    if scores.max() < _UNMISTAKABLE:
+        return None
+    return (cuts[first] <= np.arange(n)) & (np.arange(n) < cuts[last])
+
+
+def burst(z: np.ndarray) -> np.ndarray | None:
+    """A few consecutive rows whose mean lies plainly apart: the one visit to a rare class."""
+    totals, widths = z.cumsum(1), [width for width in _BURSTS if width * _ERAS < z.shape[1]]
+    best, rows = 2 * np.log(z.shape[1]) + 2 * len(z) + _UNMISTAKABLE**2, None  # chance seldom gives this chi-square
+    for width in widths:
+        sums = totals[:, width:] - totals[:, :-width]
+        scores = np.einsum("ir,ir->r", sums, sums) / width
+        if scores[first := scores.argmax()] > best:
+            best, rows = scores[first], np.abs(np.arange(z.shape[1]) - first - (width + 1) / 2) < width / 2
+    return rows
+
+
+def first_stage(runs: np.ndarray) -> np.ndarray | None:
+    """The first half of each run, if the runs' lengths are more alike than one class can make them."""
+    firsts = np.flatnonzero(np.diff(runs, prepend=-1))
+    lengths = np.diff(firsts, append=len(runs))
+    geometric = lengths.mean() * (lengths.mean() - 1)  # variance, whose estimate has a relative error of 2 / root n
+    if lengths.var() >= geometric * (1 - 2 / np.sqrt(len(lengths))):
+        return None
+    return np.arange(len(runs)) < np.repeat(firsts + lengths / 2, lengths)
+
+
+def clear_turns(z: np.ndarray, count: int) -> list[np.ndarray]:
+    """If the rows plainly echo earlier ones: (turns, period) rows of ``count`` clear stretches, and of the whole."""
+    n, lags = z.shape[1], range(1, min(_LONGEST_CYCLE, z.shape[1] // 8) + 1)
+    if len(lags) < 3:
+        return []
+    echoes = np.array([np.einsum("ir,ir->", z[:, lag:], z[:, :-lag]) for lag in lags]) / (n * len(z))
+    # Only a rise counts, since classes that persist echo at every lag.
+    persistence = np.maximum(np.minimum.accumulate(echoes), 0)
+    rises, error = echoes - persistence, np.sqrt((1 + 2 * (persistence**2).sum()) / n)
+    best = int(rises.argmax()) + 1
+    period = next(lag for lag in lags if best % lag == 0 and rises[lag - 1] >= rises.max() - 2 * error)
+    if period < 3 or rises.max() < _UNMISTAKABLE * error:
+        return []
+    agreement = np.einsum("ir,ir->r", z[:, period:], z[:, :-period])
+    clarity = np.convolve(agreement, np.ones(2 * period), "valid")
+    firsts = [part[clarity[part].argmax()] for part in np.array_split(np.arange(len(clarity)), count)]
+    whole = np.arange(n - n % period).reshape(-1, period)
+    return [*(first + whole[:3] for first in firsts), whole]
