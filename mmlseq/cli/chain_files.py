@@ -10,7 +10,8 @@ import pandas as pd
 
 from mmlseq.base.errors import InputError
 from mmlseq.chains.walks import Columns
-from mmlseq.cli.reading import Rows, joined, respellings
+from mmlseq.cli.reading import Rows, joined
+from mmlseq.cli.spellings import respellings
 from mmlseq.readers.lines import read_sequences
 from mmlseq.readers.logs import read_sessions
 from mmlseq.readers.tables import read_table

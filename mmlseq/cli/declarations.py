@@ -10,7 +10,8 @@ import pandas as pd
 import mmlseq
 from mmlseq.base.errors import InputError, notify
 from mmlseq.cli.options import Repeated, assignments, names, whole_numbers
-from mmlseq.cli.reading import Rows, are_structures, joined, note_lookalikes, read_rows
+from mmlseq.cli.reading import Rows, are_structures, joined, read_rows
+from mmlseq.cli.spellings import note_lookalikes
 from mmlseq.engine.layout import columns_of
 from mmlseq.families import Family
 from mmlseq.readers.snob import is_snob_sample, read_snob
@@ -119,7 +120,7 @@ def read_declared(
     if structures and not families:
         return rows, None
     attributes = declared.attributes({name: None for name in rows.table if name not in text}, rows.sequence)
-    note_lookalikes(rows, attributes)
+    note_lookalikes(rows.table, attributes)
     return rows, attributes
 
 

@@ -111,13 +111,13 @@ def fit(
 
 def _read_labels(rows: Any, column: str, names: list[Any]) -> None:
     from mmlseq.cli.labels import as_labels
-    from mmlseq.cli.reading import note_lookalikes
+    from mmlseq.cli.spellings import note_lookalikes
 
     cells = rows.table[column]
     rows.table[column] = labels = as_labels(cells, names)
     if len(marks := cells[labels.isna()].dropna()):
         notify(f"{marks.iloc[0]!r} in column {column!r} is taken as no label; if it is a class, list it in --classes")
-    note_lookalikes(rows, [column], "labels")
+    note_lookalikes(rows.table, [column], "labels")
 
 
 def _search(table: Any, attributes: Any, keywords: dict[str, Any]) -> Any:

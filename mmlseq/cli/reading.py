@@ -13,11 +13,12 @@ from mmlseq.base.errors import CellError, InputError, notify
 from mmlseq.cli.labels import as_labels
 from mmlseq.cli.options import whole_numbers
 from mmlseq.cli.output import is_chain_mixture
+from mmlseq.cli.spellings import as_levels, note_lookalikes
 from mmlseq.readers.layout import name_key
 from mmlseq.readers.snob import is_snob_sample, read_snob
 from mmlseq.readers.structures import is_structure, read_dihedrals
 from mmlseq.readers.tables import read_table
-from mmlseq.readers.text import binary_format, file_name, naming, plain_spelling, quoted
+from mmlseq.readers.text import binary_format, file_name, naming
 
 if TYPE_CHECKING:
     from mmlseq.model.model import Model
@@ -161,11 +162,10 @@ def read_for(
         alphabets[rules.labels] = rules.names
     for name, levels in alphabets.items():
         if levels and name in rows.table:
-            cells = rows.table[name]
-            rows.table[name] = cells.replace(respellings(levels) | _same_numbers(levels, cells.dropna().unique()))
+            rows.table[name] = as_levels(rows.table[name], levels)
     if rules and rules.labels in rows.table:
         rows.table[rules.labels] = as_labels(rows.table[rules.labels], rules.names)
-    note_lookalikes(rows, kinds)
+    note_lookalikes(rows.table, kinds)
     return rows
 
 
@@ -188,35 +188,6 @@ def _is_parquet(file: str) -> bool:
         return False
     with Path(file).open("rb") as stream:
         return binary_format(stream.read(8)) == "parquet"
-
-
-def _same_numbers(levels: Sequence[Hashable], cells: Iterable[Any]) -> dict[str, str]:
-    """Levels from Python may be numbers, which a file can write in other ways, as ``1.0`` for 1."""
-    texts = set(map(str, levels))
-    numbers = {float(level): str(level) for level in levels if isinstance(level, int | float) and abs(level) < 2**53}
-    odd = [cell for cell in cells if isinstance(cell, str) and cell not in texts]
-    values = pd.to_numeric(pd.Series(odd, dtype=object), errors="coerce")
-    return {cell: numbers[value] for cell, value in zip(odd, values, strict=True) if value in numbers}
-
-
-def respellings(levels: Sequence[Hashable]) -> dict[str, str]:
-    """Levels that came from Python or Parquet may be spelt, invisibly, as no text file is read."""
-    known = set(levels)
-    plain = {plain_spelling(level): level for level in levels if isinstance(level, str)}
-    return {spelling: level for spelling, level in plain.items() if spelling not in known}
-
-
-def note_lookalikes(rows: Rows, columns: Iterable[Hashable], what: str = "symbols") -> None:
-    """Point out symbols that may be one symbol typed in two ways. Single letters often differ in case on purpose."""
-    for column in columns:
-        if column not in rows.table or rows.table[column].dtype.kind in "fiub":
-            continue
-        symbols = pd.Series(rows.table[column].dropna().unique(), dtype="string")
-        plain = symbols.str.cat().isascii()  # which is far quicker for a great many ids
-        keys = (symbols.str.lower() if plain else symbols.str.normalize("NFKC").str.casefold()).str.rstrip(".")
-        if (repeats := keys.duplicated() & ((keys.str.len() > 1) | keys.str.isdigit())).any():
-            first, second = symbols[keys == keys[repeats].iloc[0]].iloc[:2]
-            notify(f"column {column!r} has both {quoted(first)} and {quoted(second)}; they count as different {what}")
 
 
 def joined(
@@ -242,7 +213,7 @@ def joined(
     if sequence is None and lengths is None:
         lengths = [len(each) for each in tables]
     rows = Rows(table, shown, files, sequence, lengths)
-    note_lookalikes(rows, [sequence], "ids")  # an id typed in two ways would cut its sequence in two
+    note_lookalikes(rows.table, [sequence], "ids")  # an id typed in two ways would cut its sequence in two
     return rows
 
 

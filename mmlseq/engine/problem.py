@@ -84,7 +84,7 @@ class Problem:
         dynamics = estimate_dynamics(sums, shares, roles, self.rules)
         hypotheses = Hypotheses(parameters, significant, dynamics.initial, dynamics.transitions, dynamics.tied, roles)
         return hypotheses, sum(
-            self._itemise(hypotheses, sums, costs, saved, dynamics, bound).values(), np.zeros(len(roles))
+            self._itemise(hypotheses, sums.masses, shares, costs, saved, dynamics, bound).values(), np.zeros(len(roles))
         )
 
     def price(self, hypotheses: Hypotheses, sums: Sums) -> dict[str, np.ndarray]:
@@ -95,7 +95,10 @@ class Problem:
         members = hypotheses.significant if bound is None else hypotheses.significant & ~bound
         saved = share_priors(self.layout, hypotheses.parameters, costs, members, sums.statistics, shares)
         dynamics = estimate_dynamics(sums, shares, hypotheses.roles, self.rules, hypotheses)
-        return {**self._itemise(hypotheses, sums, costs, saved, dynamics, bound), "data": -sums.log_likelihood}
+        return {
+            **self._itemise(hypotheses, sums.masses, shares, costs, saved, dynamics, bound),
+            "data": -sums.log_likelihood,
+        }
 
     def apply_rules(self, own: np.ndarray, costs: np.ndarray, sums: Sums, roles: np.ndarray) -> np.ndarray | None:
         """Overwrite the estimates and costs that rules bind. Returns where they do, by class and attribute."""
@@ -114,7 +117,8 @@ class Problem:
     def _itemise(
         self,
         hypotheses: Hypotheses,
-        sums: Sums,
+        masses: np.ndarray,
+        shares: np.ndarray,
         costs: np.ndarray,
         saved: np.ndarray,
         dynamics: Dynamics,
@@ -122,7 +126,7 @@ class Problem:
     ) -> dict[str, np.ndarray]:
         significant, n = hypotheses.significant, hypotheses.n_classes
         parameters = ((costs * significant).sum(1) + self.population_costs * ~significant.all(1) - saved).sum(1)
-        count, orderings = self._count_classes(hypotheses, sums)
+        count, orderings = self._count_classes(hypotheses, masses > 0.5, shares)
         # An attribute that rules bind in every class has no flags to state.
         flags = significant if bound is None else significant[..., ~bound.all((0, 1))]
         return {
@@ -135,14 +139,17 @@ class Problem:
             "parameters": parameters,
         }
 
-    def _count_classes(self, hypotheses: Hypotheses, sums: Sums) -> tuple[np.ndarray | float, np.ndarray]:
+    def _count_classes(
+        self, hypotheses: Hypotheses, occupied: np.ndarray, shares: np.ndarray
+    ) -> tuple[np.ndarray | float, np.ndarray]:
         """Nits for the number of classes, and the log of the number of orders that the occupied ones could come in."""
-        occupied, own = sums.masses > 0.5, hypotheses.significant.any(2)
+        own = occupied & hypotheses.significant.any(2)
         # Exchanging copies changes nothing. Each of k copies has a share of 1 / k, and gives back a kth of ln k!.
-        copies = np.minimum(1 / sums.shares, hypotheses.n_classes)
-        alike = gammaln((occupied > own).sum(1) + 1) + (gammaln(copies + 1) / copies * (occupied & own)).sum(1)
+        copies = np.minimum(1 / shares, hypotheses.n_classes)
+        n_occupied = occupied.sum(1)
+        alike = gammaln(n_occupied - own.sum(1) + 1) + (gammaln(copies + 1) / copies * own).sum(1)
         if self.rules is None:
-            return hypotheses.n_classes * math.log(2), np.maximum(gammaln(occupied.sum(1) + 1) - alike, 0)
+            return hypotheses.n_classes * math.log(2), np.maximum(gammaln(n_occupied + 1) - alike, 0)
         members = hypotheses.roles[..., None] == np.arange(len(self.rules.initial))
         sizes, filled = members.sum(1), (members & occupied[..., None]).sum(1)
         bits = (sizes * self.rules.divisible + self.rules.optional).sum(1)

@@ -14,36 +14,38 @@ _ERAS, _LONGEST_CYCLE = 32, 32
 
 def clump(z: np.ndarray) -> np.ndarray | None:
     """The rows of a tight class within a broad one: a row's near neighbours, if they are far nearer than its next."""
-    some = z[:, _spaced(z.shape[1], _NEIGHBOURS)]
-    ranks = 4 << np.arange((some.shape[1] // 40).bit_length())
-    if not len(ranks):
+    if not (n_ranks := (min(z.shape[1], _NEIGHBOURS) // 40).bit_length()):
         return None
+    some, ranks = z.take(_spaced(z.shape[1], _NEIGHBOURS), axis=1), 4 << np.arange(n_ranks)
     squares, probes = np.einsum("ir,ir->r", some, some), _spaced(some.shape[1], _PROBES)
-    distances = np.sort(squares[probes, None] + squares - 2 * np.einsum("ip,ir->pr", some[:, probes], some))
-    near, far = distances[:, ranks], distances[:, 8 * ranks]
+    distances = np.einsum("ip,ir->pr", -2 * some[:, probes], some)
+    distances += squares
+    distances.sort()
+    near, far = (distances.take(each, axis=1) + squares[probes, None] for each in (ranks, 8 * ranks))
     growth = np.log(np.maximum(far, 1e-12) / np.maximum(near, 1e-12))
     # The usual growth gives the number of dimensions, and so how much denser the near rows lie, as a log.
-    denser = np.log(8) * np.maximum(growth / (np.median(growth, axis=0) + 1e-9) - 1, 0) * (near > 1e-12)
+    denser = np.log(8) * np.maximum(growth / (np.sort(growth, axis=0)[len(probes) // 2] + 1e-9) - 1, 0) * (near > 1e-12)
     scores = 2 * ranks * (denser + np.expm1(-denser))  # the deviance of a Poisson count
-    probe, rank = np.unravel_index(scores.argmax(), scores.shape)
+    probe, rank = divmod(scores.argmax(), n_ranks)
     if scores[probe, rank] < _CLUMPED:
         return None
     return ((z - some[:, probes[probe], None]) ** 2).sum(0) <= 2 * near[probe, rank]
 
 
 def _spaced(n_rows: int, most: int) -> np.ndarray:
-    return np.linspace(0, n_rows, min(n_rows, most), endpoint=False).astype(int)
+    return np.arange(min(n_rows, most)) * n_rows // min(n_rows, most)
 
 
 def era(z: np.ndarray) -> np.ndarray | None:
     """The rows between two times at which a mean plainly shifts. One of them may be the start or the end."""
     n = z.shape[1]
-    cuts = np.r_[_spaced(n, _ERAS), n]
-    totals = np.c_[np.zeros(len(z)), np.add.reduceat(z, cuts[:-1], axis=1).cumsum(1)]
+    cuts = _spaced(n, _ERAS)
+    sums = np.add.reduceat(z, cuts, axis=1)
+    totals = sums.cumsum(1) - sums  # all the rows add up to 0, so the start stands for the end too
     lengths = np.abs(cuts - cuts[:, None])
     scores = (totals[:, None] - totals[:, :, None]).max(0) / np.sqrt(lengths * (n - lengths) / n + 1)
-    first, last = sorted(np.unravel_index(scores.argmax(), scores.shape))
-    if scores.max() < _UNMISTAKABLE:
+    first, last = sorted(divmod(best := scores.argmax(), len(cuts)))
+    if scores.flat[best] < _UNMISTAKABLE:
         return None
     return (cuts[first] <= np.arange(n)) & (np.arange(n) < cuts[last])
 
@@ -62,12 +64,12 @@ def burst(z: np.ndarray) -> np.ndarray | None:
 
 def first_stage(runs: np.ndarray) -> np.ndarray | None:
     """The first half of each run, if the runs' lengths are more alike than one class can make them."""
-    firsts = np.flatnonzero(np.diff(runs, prepend=-1))
-    lengths = np.diff(firsts, append=len(runs))
-    geometric = lengths.mean() * (lengths.mean() - 1)  # variance, whose estimate has a relative error of 2 / root n
-    if lengths.var() >= geometric * (1 - 2 / np.sqrt(len(lengths))):
+    lengths = np.bincount(runs - runs[0])
+    mean = len(runs) / len(lengths)
+    geometric = mean * (mean - 1)  # variance, whose estimate has a relative error of 2 / root n
+    if lengths @ lengths / len(lengths) - mean**2 >= geometric * (1 - 2 / len(lengths) ** 0.5):
         return None
-    return np.arange(len(runs)) < np.repeat(firsts + lengths / 2, lengths)
+    return np.arange(len(runs)) < np.repeat(lengths.cumsum() - lengths / 2, lengths)
 
 
 def clear_turns(z: np.ndarray, count: int) -> list[np.ndarray]:

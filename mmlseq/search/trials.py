@@ -67,9 +67,9 @@ class Trials:
         n, path = hypothesis.n_classes, drawn_path(problem, sample, hypothesis, random)
         rows = np.argsort(path.astype(np.uint16), kind="stable")
         self.sizes = np.bincount(path, minlength=n)
-        self.firsts = np.r_[0, np.cumsum(self.sizes)]
-        edges = np.unique(np.r_[self.firsts, 0 : sample.n_rows : BLOCK_ROWS])
-        self.spans = np.asarray(np.searchsorted(edges, np.c_[self.firsts[:-1], self.firsts[1:]]))
+        self.firsts = np.append(0, np.cumsum(self.sizes))
+        edges = np.array(sorted({*self.firsts.tolist(), *range(0, sample.n_rows, BLOCK_ROWS)}))
+        self.spans = edges.searchsorted(np.column_stack([self.firsts[:-1], self.firsts[1:]]))
         families = {("attribute", a.index): a.family for a in sample.layout.attributes}
         values, restarts = [column[rows] for column in sample.values], np.ones(sample.n_rows + 1, bool)
         self.context = None
@@ -136,7 +136,7 @@ class Trials:
             return sums
         # As in the seminar, the halves start with no memory of each other, unless the guess was a sure one.
         counts = sums.masses[:, :, None] * sums.masses[:, None] / self.shard.n_rows + 1e-3
-        for i, seed in np.argwhere(np.isin(given[self.firsts[classes], :, 0], (0, 1))):
+        for i, seed in np.argwhere(given[self.firsts[classes], :, 0] % 1 == 0):
             rows = slice(*self.firsts[classes[i] : classes[i] + 2])
             halves = given[rows, seed, 1].astype(int)
             links = (2 * halves[:-1] + halves[1:])[~self.shard.restarts[rows][1:]]
