@@ -44,7 +44,7 @@ def _workbook(data: bytes, wanted: Collection[str]) -> Grid:
     ]
     if not tables:
         raise InputError("the workbook holds no table")
-    sheet, sample = max(tables, key=lambda table: max(layout.names_found(row, wanted) for row in table[1]))
+    sheet, sample = max(tables, key=lambda table: layout.most_names(table[1], wanted)[0])
     rows = [row for row in _sheet_rows(sheet) if not "".join(row.cells).startswith("# ") or len(row.cells) > 1]
     width = max((len(row.cells) for row in rows), default=0)
     rows = [Row(line, cells + [""] * (width - len(cells)) if cells else []) for line, cells in rows]

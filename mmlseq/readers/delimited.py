@@ -151,8 +151,7 @@ def _find_separator(text: str, wanted: Collection[str]) -> tuple[str, list[Row]]
             even = [row for row in even if all(layout.is_number(c) or not re.search("[,;]", c) for c in row.cells)]
         if separator != _NONE and _is_one_column(rows, separator, width):
             continue
-        found = max(layout.names_found(row, wanted) for row in rows) if wanted else 0
-        scores[separator] = (found, len(even) if width > 1 else 0)
+        scores[separator] = (layout.most_names(rows, wanted)[0], len(even) if width > 1 else 0)
     best = max(scores, key=scores.__getitem__, default=",")
     return best, samples.get(best) or _sample(text, best)
 

@@ -54,8 +54,15 @@ def usual_width(rows: list[Row]) -> int:
     return max(counts, key=lambda width: (counts[width], width))
 
 
-def names_found(row: Row, wanted: Collection[str]) -> int:
-    return sum(not is_number(key) for key in {name_key(cell) for cell in row.cells}.intersection(wanted))
+def most_names(rows: list[Row], wanted: Collection[str]) -> tuple[int, int]:
+    """The most of the wanted names that one row holds, and the position of the first such row."""
+    words, most, place = {key for key in wanted if not is_number(key)}, 0, 0
+    for at, row in enumerate(rows):
+        if most == len(words):
+            break
+        if (found := len(words.intersection(map(name_key, row.cells)))) > most:
+            most, place = found, at
+    return most, place
 
 
 def has_numbers(rows: list[Row]) -> bool:
@@ -66,11 +73,10 @@ def find_header(rows: list[Row], wanted: Collection[str]) -> tuple[int, bool]:
     """The position of the table's first row among the first rows that are not empty, and whether it is a header."""
     refuse_above(MAX_COLUMNS, max(len(row.cells) for row in rows), "columns")
     by_shape, has_header = _header_by_shape(rows)
-    found = [names_found(row, wanted) for row in rows] if wanted else [0]
-    by_name = found.index(max(found))
+    found, by_name = most_names(rows, wanted)
     # One name further down may be just a symbol, unless it stands in a row of words above numbers.
     tops_numbers = not has_numbers([rows[by_name]]) and has_numbers(rows[by_name + 1 : by_name + 2])
-    if max(found) > 1 or (max(found) == 1 and (by_name <= by_shape or tops_numbers)):
+    if found > 1 or (found == 1 and (by_name <= by_shape or tops_numbers)):
         return by_name, True
     return by_shape, has_header
 
