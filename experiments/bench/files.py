@@ -35,7 +35,7 @@ def compare(table: pd.DataFrame, path: Path) -> None:
         "read": [lambda: read_table(path), lambda: pd.read_csv(path), lambda: pyarrow.csv.read_csv(path).to_pandas()],
     }
     for name, calls in jobs.items():
-        ours, by_pandas, by_arrow = map(quickest, calls)
+        ours, by_pandas, by_arrow = (quickest(call, 3) for call in calls)
         ratios = f"{ours / by_pandas:.2f} of pandas's time, {ours / by_arrow:.2f} of Arrow's"
         print(f"{name:5} {len(table):>9,} rows: {ours:.3f} s, {ratios}")
 
@@ -57,8 +57,8 @@ def beside_computing(table: pd.DataFrame, path: Path) -> None:
         print(f"score {len(table):>9,} rows of {name}: {excess:.4f} s beyond Arrow, {computing:.4f} s computing")
 
 
-def quickest(call: Callable[[], object]) -> float:
-    return min(timeit.repeat(call, number=1, repeat=3))
+def quickest(call: Callable[[], object], runs: int = 9) -> float:
+    return min(timeit.repeat(call, number=1, repeat=runs))
 
 
 def main(argv: list[str] | None = None) -> None:
