@@ -53,7 +53,7 @@ def beside_computing(table: pd.DataFrame, path: Path) -> None:
         read = partial(read_for, model, [str(path)])
         rows = read().table
         excess = quickest(read) - quickest(lambda: pyarrow.csv.read_csv(path).to_pandas())
-        computing = quickest(partial(model.code_lengths, rows)) + quickest(partial(model.log_likelihood, rows))
+        computing = sum(quickest(partial(job, rows)) for job in (model.sequence_code_lengths, model.log_likelihood))
         print(f"score {len(table):>9,} rows of {name}: {excess:.4f} s beyond Arrow, {computing:.4f} s computing")
 
 

@@ -149,6 +149,8 @@ class Climb:
         sample = self._screening_sample
         if problem.layout.n_slots > sample.n_rows or (rings := moves.rings(problem, sample, self.random)) is None:
             return None
+        if rings.n_classes > self.settings.most:  # part of a ring is of no use
+            return None
         worth_pruning = fit.length + _HOPELESS_LOSS * _class_cost(fit) * rings.n_classes
         grown = self.race(rings, worth_pruning, 30)
         self.record.note("split", grown, self._better(grown, fit))
