@@ -44,12 +44,13 @@ def associations(
         raise InputError("give --model or --reference, not both")
     import mmlseq
     from mmlseq.cli.reading import are_structures, load_model, read_for, read_rows
+    from mmlseq.proteins.checks import BACKBONE
 
     if reference and reference.lower().endswith((".json", ".json.gz")):
         model_file, reference = reference, None
     angles = dict.fromkeys(names(degrees), "degrees") | dict.fromkeys(names(radians), "radians")
     if not (real or angles or model_file) and are_structures(files):  # the other numbers only say where a residue is
-        real, angles = ["phi", "psi"], dict.fromkeys(["phi", "psi"], "degrees")
+        real, angles = list(BACKBONE), dict.fromkeys(BACKBONE, "degrees")
     chosen, ignored = list(dict.fromkeys([*names(real), *angles])), names(ignore)
     keywords: dict[str, Any] = {"attributes": chosen if real else None, "angles": angles}
     reading: dict[str, Any] = {"sequence": sequence, "numeric": chosen, "text": ignored, "only": bool(real)}

@@ -87,13 +87,12 @@ def impute(
 ) -> None:
     """Fill in missing values from the rest of their sequences."""
     from mmlseq.engine.layout import columns_of
-    from mmlseq.families import NegativeBinomial, Poisson
 
     with opened(model_file, files, output, sequence, lengths, keep=True) as (model, rows):
         filled = model.impute(rows.table, **rows.keywords)
     shown = rows.shown.copy()
     for name, family in model.attributes.items():
-        if isinstance(family, Poisson | NegativeBinomial):  # so that other commands can read the file
+        if family.discrete:  # so that other commands can read the file
             filled[name] = filled[name].round().astype("int64")
         for column in columns_of(name):
             shown[column] = filled[column].array

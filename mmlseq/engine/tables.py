@@ -133,7 +133,7 @@ class TableSource:
         return family.read(self.columns(name)) if values is None else values
 
     def load(self, layout: Layout, block_rows: int = BLOCK_ROWS) -> Shard:
-        restarts = np.zeros(len(self._rows) + 1, bool)
+        restarts = np.zeros(self.n_rows + 1, bool)
         restarts[self.sequences.offsets] = True
         return Shard(layout, self.values(layout), restarts, self.threads, edges=block_edges(restarts, block_rows))
 

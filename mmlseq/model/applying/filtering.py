@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from mmlseq.base.errors import InputError, require_count
 from mmlseq.base.limits import MAX_RESULT_CELLS, refuse_above
 from mmlseq.engine.blocks import BLOCK_ROWS
-from mmlseq.engine.exact import ImpossibleRow, chain_of
+from mmlseq.engine.exact import ImpossibleRow, chain_of, log_of
 from mmlseq.engine.layout import Attribute
 from mmlseq.engine.tables import TableSource
 from mmlseq.kernels.paths import log_propagate
@@ -32,8 +32,7 @@ class Recursion:
         self.layout, self._parameters = state.layout, state.hypothesis.parameters[0]
         self._coefficients = state.layout.coefficients(state.hypothesis.parameters, coded=False)[0].T.copy()
         self.initial, self.transitions = chain_of(state.hypothesis)
-        with np.errstate(divide="ignore"):
-            self.start = np.log(self.initial)
+        self.start = log_of(self.initial)
 
     def _log_densities(self, attribute: Attribute, values: Any) -> np.ndarray:
         features, coefficients = attribute.family.features(values), self._coefficients[attribute.slots]
