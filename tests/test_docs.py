@@ -9,12 +9,10 @@ import sys
 import types
 from itertools import groupby
 from pathlib import Path
-from unittest import mock
 
 import matplotlib
 import pytest
 
-from mmlseq import Family
 from mmlseq.cli import build_app
 from tests.cli_runner import run
 
@@ -52,13 +50,12 @@ def test_examples_run(page, tmp_path, monkeypatch):
     matplotlib.use("agg")
     module, text = types.ModuleType("example"), page.read_text("utf-8")
     monkeypatch.setitem(sys.modules, module.__name__, module)
-    with mock.patch.dict(Family.registry):  # an example may define a family
-        for block in BLOCK.finditer(text):
-            code = "\n" * text.count("\n", 0, block.start(2)) + block[2]  # so that errors give the page's line
-            if block[1] == "python":
-                exec(compile(code, str(page), "exec"), vars(module))
-            else:
-                run_shell(block[2])
+    for block in BLOCK.finditer(text):
+        code = "\n" * text.count("\n", 0, block.start(2)) + block[2]  # so that errors give the page's line
+        if block[1] == "python":
+            exec(compile(code, str(page), "exec"), vars(module))
+        else:
+            run_shell(block[2])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

@@ -66,8 +66,5 @@ class Chain(Family):
         return list(draw(self.cells, parameters[:, :LEVEL], classes, random))
 
 
-del Family.registry[Chain.__name__]  # it describes no column, so no saved classification may name it
-
-
 def _flat(array: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(array).reshape(-1, array.shape[-1])

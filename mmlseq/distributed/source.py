@@ -19,7 +19,7 @@ from mmlseq.distributed.scheduling import Workers, compute
 from mmlseq.distributed.stored import Extent, store
 from mmlseq.engine.fingerprint import Fingerprint
 from mmlseq.engine.layout import Layout, columns_of
-from mmlseq.engine.tables import column_of, thread_count
+from mmlseq.engine.tables import TableSource, column_of, thread_count
 from mmlseq.families import Family
 from mmlseq.families.columns import Survey
 
@@ -28,6 +28,7 @@ _BYTES_FOR_A_VALUE = 1000  # so that laying out one shard takes under a tenth of
 _FEWEST_SHARD_ROWS = 20_000
 _HALO_ROWS = 2048
 _SURVEYS_AT_ONCE = 16
+_HEAD_ROWS = 100_000
 
 Surveys = dict[Hashable, list[Survey]]
 
@@ -44,6 +45,7 @@ class PartitionedSource:
         self._frames: dict[tuple[Hashable, ...], list[Delayed]] = {}
         self._arrangements: dict[tuple[Hashable, ...], Arrangement] = {}
         self._fingerprints: dict[tuple[Hashable, ...], list[Fingerprint]] = {}
+        self._head: TableSource | None = None
 
     @property
     def dtypes(self) -> pd.Series:
@@ -88,6 +90,19 @@ class PartitionedSource:
             self._fingerprints[tuple(columns)] = fingerprints(self.frames(columns), self.arrangement(columns), columns)
         return self._fingerprints[tuple(columns)]
 
+    def head(self) -> TableSource:
+        if self._head is None:
+            frames, n_rows = [], 0
+            for frame in self.partitions.to_delayed():
+                frames.append(compute([task(_first_rows, frame, n_rows=_HEAD_ROWS - n_rows)])[0])
+                n_rows += len(frames[-1])
+                if n_rows >= _HEAD_ROWS:
+                    break
+            ends = None if self.lengths is None else np.minimum(Sequences.from_lengths(self.lengths).offsets, n_rows)
+            lengths = None if ends is None else np.diff(np.append(ends, n_rows))
+            self._head = TableSource.of(pd.concat(frames), self.sequence, lengths, self.threads)
+        return self._head
+
     def load(self, layout: Layout) -> ShardedData:
         data = self.plan(layout, self.arrangement(layout.families), self.frames(layout.families))
         data.shards = self.workers.hold(data.shards, 8 * data.n_rows * len(self.columns(layout.families)))
@@ -131,6 +146,10 @@ def _extents(sequences: Sequences, edges: np.ndarray) -> np.ndarray:
     before = np.maximum(offsets[np.searchsorted(offsets, edges, side="right") - 1], edges - reach)
     after = np.minimum(offsets[np.searchsorted(offsets, edges)], edges + reach)
     return np.c_[before[:-1], edges[:-1], edges[1:], after[1:]]
+
+
+def _first_rows(frame: pd.DataFrame, n_rows: int) -> pd.DataFrame:
+    return frame.iloc[:n_rows]
 
 
 def _columns(frame: pd.DataFrame, name: Hashable) -> list[pd.Series]:

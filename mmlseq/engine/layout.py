@@ -72,6 +72,11 @@ class Layout:
         self.by_name = {attribute.name: attribute for attribute in self.attributes}
 
     @cached_property
+    def columns(self) -> list[Hashable]:
+        """The columns that the attributes describe, in the user's order."""
+        return [column for name in self.families for column in columns_of(name)]
+
+    @cached_property
     def owners(self) -> np.ndarray:
         """The attribute that each parameter belongs to."""
         return np.repeat(np.arange(len(self.attributes)), [a.family.n_parameters for a in self.attributes])

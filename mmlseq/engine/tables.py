@@ -33,6 +33,9 @@ class Source(Protocol):
 
     def fingerprints(self, columns: list[Hashable]) -> list[Fingerprint]: ...
 
+    def head(self) -> "TableSource":
+        """All the rows if they are in memory, and otherwise the first hundred thousand or so."""
+
 
 def adapted(source: Source, families: Mapping[Hashable, Family]) -> Layout:
     """The families with their priors, accuracies and alphabets read off the source."""
@@ -63,6 +66,9 @@ def thread_count(threads: int | None) -> int:
 
 def as_frame(table: Any) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
+        if table.columns.nlevels > 1:
+            advice = 'join them, as in table.columns = ["_".join(map(str, name)) for name in table.columns]'
+            raise InputError(f"the table's columns have {table.columns.nlevels} levels of names; {advice}")
         return table
     if hasattr(table, "__dask_graph__"):
         raise InputError("this needs a table in memory; call compute() on the Dask collection, or on part of it")
@@ -113,6 +119,9 @@ class TableSource:
     def dtypes(self) -> pd.Series:
         return self.table.dtypes
 
+    def head(self) -> "TableSource":
+        return self
+
     def columns(self, name: Hashable) -> list[pd.Series]:
         return [column_of(self.table, column) for column in columns_of(name)]
 
@@ -140,5 +149,8 @@ class TableSource:
     def describe_row(self, row: int) -> str:
         """A shard's row in the user's terms."""
         sequence = int(np.searchsorted(self.sequences.offsets, row, side="right")) - 1
-        position = row if self.sequences.order is None else self.sequences.order[row]
-        return f"row {self.table.index[position]} of sequence {self.sequences.names[sequence]}"
+        return f"row {self.label_of(row)} of sequence {self.sequences.names[sequence]}"
+
+    def label_of(self, row: int) -> Hashable:
+        """A shard's row as the table's index has it."""
+        return self.table.index[row if self.sequences.order is None else self.sequences.order[row]]

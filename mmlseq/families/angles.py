@@ -9,7 +9,7 @@ from scipy.special import i0e, i1e
 
 from mmlseq.base.coding import block_cost
 from mmlseq.base.errors import InputError
-from mmlseq.families.columns import numbers, refuse_where
+from mmlseq.families.columns import Survey, numbers, refuse_where
 
 RADIANS_PER = {"degrees": math.pi / 180, "radians": 1.0}
 # Sums of cosines cannot resolve a spread of less than about 3e-5 radians.
@@ -21,11 +21,40 @@ def check_unit(unit: str) -> None:
         raise InputError(f'unit must be "degrees" or "radians", not {unit!r}')
 
 
-def radians(column: pd.Series, unit: str) -> np.ndarray:
-    values = numbers(column) * RADIANS_PER[unit]
+def angles_of(column: pd.Series, unit: str, signed: bool) -> np.ndarray:
+    """The column in its own unit. Among angles within ±180°, 360 is how DSSP and others write "no angle".
+
+    ``signed`` says that such angles are expected, for when the column is too short to show it.
+    """
+    values = numbers(column)
+    if unit != "degrees" or not np.any(marked := np.abs(values) == 360):
+        return values
+    others = np.where(marked, np.nan, values)
+    return others if (signed or np.any(others < 0)) and not np.any(np.abs(others) > 180) else values
+
+
+def is_signed(survey: Survey) -> bool:
+    return survey.low < 0 and survey.largest <= 180
+
+
+def radians(column: pd.Series, unit: str, signed: bool = False) -> np.ndarray:
+    values = angles_of(column, unit, signed)
+    if unit == "degrees" and _fill_a_turn_of_radians(values):
+        raise InputError(f'column {column.name!r} runs over just 2π, so its angles are in "radians", not "degrees"')
+    values = values * RADIANS_PER[unit]
     advice = "are these degrees?" if unit == "radians" else "leave it empty if it is missing"
     refuse_where(np.abs(values) > 4 * math.pi, column, f"is more than two turns in {unit}; {advice}")
     return values
+
+
+def _fill_a_turn_of_radians(values: np.ndarray) -> bool:
+    """Whether they crowd against both ends of a turn and never pass them, as small angles in degrees would."""
+    if not len(values) or not np.fmax.reduce(values) < 2 * math.pi + 0.01:
+        return False
+    middle = 0 if np.fmin.reduce(values) < 0 else math.pi
+    gaps = values - middle
+    near_ends = [np.count_nonzero(side * gaps > 0.9 * math.pi) for side in (-1, 1)]
+    return min(near_ends) >= 2 and sum(near_ends) >= 20 and not np.any(np.abs(gaps) > math.pi + 0.01)
 
 
 def wrapped(angles: np.ndarray, turn: float = 2 * math.pi) -> np.ndarray:

@@ -77,7 +77,7 @@ class Categorical(Family):
         column = columns[0]
         distinct = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else _factorised(column)[1]
         refuse_above(MAX_ALPHABET, len(distinct), f"levels in column {column.name!r}")
-        return [Survey(distinct={str(level): level for level in map(plain, distinct)})]
+        return [Survey(int(column.count()), distinct={str(level): level for level in map(plain, distinct)})]
 
     def adapt(self, surveys: list[Survey]) -> Self:
         if self.levels is not None:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,12 @@ import pandas as pd
 
 from mmlseq.base.errors import CellError, InputError
 from mmlseq.base.limits import MAX_DRAWN_COUNT
+from mmlseq.families.recording import WideSteps, power_of_ten_below, recorded_step, steps_at, wide_steps
 
-_MOST_DISTINCT = 4096
-_PIECE = 2**16
+_MOST_DISTINCT = 2**15
+_PIECE = 2**17
 _WORTH_COPYING = 2_000_000
 _LARGEST_VALUE = 1e100  # its square, times a precision, still fits in a double
-FINEST_STEP = 1e-100
 MOST_STEPS = 1e130  # from zero to a value; sums of their squares still fit in a double
 
 
@@ -58,7 +59,7 @@ def _converted(column: pd.Series) -> pd.Series:
     return converted
 
 
-def where_present(values: np.ndarray, constant: float) -> np.ndarray | float:
+def where_present(values: np.ndarray, constant: Any) -> np.ndarray | float:
     """The constant for each value, and 0 for each that is missing."""
     missing = np.isnan(values)
     return np.where(missing, 0, constant) if np.count_nonzero(missing) else constant
@@ -81,7 +82,7 @@ class Survey:
     """A summary of a column that does not depend on how its rows are ordered or divided.
 
     ``distinct`` holds every level of a categorical column. For numbers it holds the distinct values or, if there are
-    many, those with the smallest hashes.
+    many, those with the smallest hashes; and ``repeats`` says how often each occurs.
     """
 
     count: int = 0
@@ -89,6 +90,7 @@ class Survey:
     high: float = -math.inf
     total: float = 0.0
     distinct: Any = None
+    repeats: Any = None
 
     @classmethod
     def of_numbers(cls, values: np.ndarray, distinct: bool) -> "Survey":
@@ -97,16 +99,16 @@ class Survey:
             values = values[~np.isnan(values)]
             total = values.sum()
         low, high = float(values.min(initial=math.inf)), float(values.max(initial=-math.inf))
-        return cls(len(values), low, high, float(total), _thin(values) if distinct else None)
+        return cls(len(values), low, high, float(total), *(_tally(values) if distinct else ()))
 
     def __add__(self, other: "Survey") -> "Survey":
-        distinct = self.distinct
+        distinct, repeats = self.distinct, None
         if isinstance(distinct, np.ndarray):
-            distinct = _thin(np.concatenate([distinct, other.distinct]))
+            distinct, repeats = _thinned(np.append(distinct, other.distinct), np.append(self.repeats, other.repeats))
         elif distinct is not None:
             distinct = distinct | other.distinct
         low, high = min(self.low, other.low), max(self.high, other.high)
-        return Survey(self.count + other.count, low, high, self.total + other.total, distinct)
+        return Survey(self.count + other.count, low, high, self.total + other.total, distinct, repeats)
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -118,7 +120,7 @@ class Survey:
 
     @property
     def n_distinct(self) -> float:
-        """How many different numbers there are. Past a few thousand it is estimated, to about 2%, from their hashes."""
+        """How many different numbers there are. Past 30,000 or so it is estimated, to about 1%, from their hashes."""
         if len(self.distinct) < _MOST_DISTINCT:
             return len(self.distinct)
         return _MOST_DISTINCT * 2.0**64 / float(pd.util.hash_array(self.distinct).max())
@@ -128,65 +130,49 @@ class Survey:
         """The greatest distance from zero."""
         return max(map(abs, self.bounds))
 
-    @property
+    @cached_property
     def step(self) -> float:
         """The step in which the values seem to have been recorded, if arithmetic on them allows one so fine."""
-        return max(self._recorded_step(), _power_of_ten_below(10 * self.largest / MOST_STEPS))
+        return max(recorded_step(self.distinct, self.repeats), power_of_ten_below(10 * self.largest / MOST_STEPS))
 
-    def _recorded_step(self) -> float:
-        values = self.distinct
-        decimal = _decimal_step(values)
-        if len(values) < 3:
-            return decimal or _power_of_ten_below(np.abs(values).max()) * 1e-6
-        gaps = np.diff(values)
-        has_ties = len(values) < min(self.count, _MOST_DISTINCT)
-        if has_ties and (grid := _grid_step(gaps, decimal)):
-            return grid
-        # A grid that was converted to another unit and rounded again is uneven, but its many ties give it away.
-        if 8 <= len(values) < min(self.count / 3, _MOST_DISTINCT) and gaps.min() > 1.5 * decimal > 0:
-            return float(f"{gaps[gaps < 1.6 * gaps.min()].mean():.3g}")
-        # Logs, ratios and means show digits that were never measured. Taking those at face value would make a class of
-        # every repeated value, so the gaps between values set the scale.
-        close = float(np.quantile(gaps, 0.05, method="lower"))
-        return decimal if decimal * (30 if has_ties else 1e4) >= close else _power_of_ten_below(close)
+    @property
+    def typical_step(self) -> float:
+        """One step for every row, which adds as much variance as their own steps would."""
+        if self.wide_steps is None:
+            return self.step
+        steps = steps_at(self.distinct, self.step, self.wide_steps)
+        return float(f"{np.average(steps**2, weights=self.repeats) ** 0.5:.3g}")
+
+    def recording(self, declared: Any) -> dict[str, Any]:
+        """The settings of a family that say how values were recorded, unless it has a ``declared`` accuracy."""
+        if declared is not None:
+            return {"accuracy": float(declared)}
+        return {"accuracy": self.step, "wide_steps": self.wide_steps}
+
+    @cached_property
+    def wide_steps(self) -> WideSteps | None:
+        """The repeated values that were recorded more coarsely than that."""
+        if not 0 < len(self.distinct) < _MOST_DISTINCT:
+            return None
+        return wide_steps(self.distinct, self.repeats, self.step)
 
 
-def _thin(values: np.ndarray) -> np.ndarray:
-    """The distinct values with the smallest hashes. A piece at a time, since a table of them all would be large."""
-    distinct, bound = values[:0], np.iinfo(np.uint64).max
+def _tally(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Distinct values and their counts. A piece at a time, since a table of them all would be large."""
+    distinct, repeats = values[:0], np.zeros(0)
     for start in range(0, len(values), _PIECE):
         piece = values[start : start + _PIECE] + 0.0  # adding zero turns -0.0 into 0.0
         if len(distinct) == _MOST_DISTINCT:
-            piece = piece[pd.util.hash_array(piece) < bound]
-        distinct = pd.unique(np.concatenate([distinct, piece]))
-        if len(distinct) > _MOST_DISTINCT:
-            hashes = pd.util.hash_array(distinct)
-            kept = np.argpartition(hashes, _MOST_DISTINCT)[:_MOST_DISTINCT]
-            distinct, bound = distinct[kept], hashes[kept].max()
-    return np.sort(distinct)
+            piece = piece[pd.util.hash_array(piece) <= pd.util.hash_array(distinct).max()]
+        distinct, repeats = _thinned(np.append(distinct, piece), np.append(repeats, np.ones(len(piece))))
+    return distinct, repeats
 
 
-def _power_of_ten_below(value: float) -> float:
-    return float(f"1e{math.floor(math.log10(max(value, FINEST_STEP)) + 1e-6)}")
-
-
-def _decimal_step(values: np.ndarray) -> float:
-    """The largest power of ten, up to 1, of which every value is a multiple; or 0."""
-    with np.errstate(over="ignore"):
-        tolerance = 2e-7 if np.array_equal(values, values.astype(np.float32)) else 1e-15
-    for decimals in range(40):
-        scaled = values * 10.0**decimals
-        if np.all(np.abs(scaled - np.round(scaled)) <= tolerance * np.abs(scaled)):
-            return float(f"1e-{decimals}")
-    return 0.0
-
-
-def _grid_step(gaps: np.ndarray, decimal: float) -> float:
-    """A step coarser than the last decimal, such as 5 or 1/60, of which every gap is a multiple; or 0."""
-    step = float(gaps[gaps < 1.5 * gaps.min()].mean())
-    if step < max(1.5 * decimal, FINEST_STEP):
-        return 0.0
-    multiples = gaps / step
-    if np.abs(multiples - np.round(multiples)).max() > 0.01:
-        return 0.0
-    return float(f"{step:.6g}")
+def _thinned(values: np.ndarray, repeats: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values with the smallest hashes, in order, and their total repeats."""
+    codes, distinct = pd.factorize(values)
+    kept = np.arange(len(distinct))
+    if len(distinct) > _MOST_DISTINCT:
+        kept = np.argpartition(pd.util.hash_array(distinct), _MOST_DISTINCT)[:_MOST_DISTINCT]
+    kept = kept[distinct[kept].argsort()]
+    return distinct[kept], np.bincount(codes, repeats)[kept]

@@ -66,16 +66,13 @@ class Family(ABC):
     can_be_alike: ClassVar[bool] = False
     # Attributes that differ only in these fields are estimated in one call, with the fields replaced by arrays.
     stacked_fields: ClassVar[tuple[str, ...]] = ()
-    # Every family by class name, for reading saved models.
-    registry: ClassVar[dict[str, type["Family"]]] = {}
-
-    def __init_subclass__(cls) -> None:
-        Family.registry[cls.__name__] = cls
 
     def __post_init__(self) -> None:
         accuracy = getattr(self, "accuracy", None)
         if accuracy is not None and not np.all(np.isfinite(accuracy) & np.greater(accuracy, 0)):
             raise InputError(f"accuracy must be a positive number, not {accuracy!r}")
+        if (wide := getattr(self, "wide_steps", None)) is not None:  # JSON gives lists, which cannot be hashed
+            object.__setattr__(self, "wide_steps", tuple((float(value), float(step)) for value, step in wide))
 
     @property
     def n_parameters(self) -> int:

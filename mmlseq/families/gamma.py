@@ -38,7 +38,7 @@ class Gamma(Positive):
 
     def own_features(self, values: np.ndarray) -> Features:
         """x and ln x, then what averaging over the step adds to each."""
-        accuracy = self.accuracy or 0.0
+        accuracy = self.steps_of(values)
         added = np.maximum(accuracy / 2 - values, 0), averaged_log(values, accuracy)[0]
         return Features(~np.isnan(values), linear=(values, np.log(values), *added))
 

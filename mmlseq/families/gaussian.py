@@ -10,6 +10,7 @@ import numpy as np
 from mmlseq.base.coding import ROUNDING_COST, TINY, block_cost
 from mmlseq.families.columns import Survey, where_present
 from mmlseq.families.family import Family, Features, side_by_side
+from mmlseq.families.recording import steps_at
 
 # ln(sd / range) has a Cauchy prior of unit scale, cut off at 0. It favours usual spreads, and rules out none.
 USUAL_LOG_SPREAD = math.log(0.1)
@@ -29,6 +30,7 @@ class Gaussian(Family):
     """
 
     accuracy: Any = None
+    wide_steps: Any = field(default=None, kw_only=True, repr=False)
     low: Any = field(default=None, kw_only=True, repr=False)
     high: Any = field(default=None, kw_only=True, repr=False)
 
@@ -37,7 +39,11 @@ class Gaussian(Family):
     has_centred = True
     can_be_alike = True
     stacked_fields = ("accuracy", "low", "high")
-    n_slots = 3
+
+    @property
+    def n_slots(self) -> int:
+        """Wide steps add one, for the variance that they add."""
+        return 3 if self.wide_steps is None else 4
 
     @cached_property
     def range(self) -> Any:
@@ -50,30 +56,36 @@ class Gaussian(Family):
 
     def adapt(self, surveys: list[Survey]) -> Self:
         low, high = surveys[0].bounds
-        return replace(self, accuracy=float(self.accuracy or surveys[0].step), low=low, high=high)
+        return replace(self, **surveys[0].recording(self.accuracy), low=low, high=high)
 
     def features(self, values: np.ndarray) -> Features:
-        return Features(~np.isnan(values), centred=values)
+        if self.wide_steps is None:
+            return Features(~np.isnan(values), centred=values)
+        added = steps_at(values, self.accuracy, self.wide_steps) ** 2 / 12 - self._rounding
+        return Features(~np.isnan(values), centred=values, linear=(added,))
+
+    def _scatter(self, statistics: np.ndarray) -> np.ndarray:
+        return statistics[..., 2] if self.wide_steps is None else statistics[..., 2] + np.abs(statistics[..., 3])
 
     def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray | float:
-        return where_present(values, math.log(self.accuracy)) if coded else 0.0
+        return where_present(values, np.log(steps_at(values, self.accuracy, self.wide_steps))) if coded else 0.0
 
     def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
         curvature = -0.5 / parameters[..., 1] ** 2
         constant = 0.5 * np.log(curvature / -math.pi)
         if coded:
             constant += curvature * self._rounding
-        return side_by_side(constant, parameters[..., 0], curvature)
+        return side_by_side(constant, parameters[..., 0], curvature, curvature * coded)[..., : self.n_slots]
 
     def misfit(self, parameters: np.ndarray, statistics: np.ndarray) -> np.ndarray:
         """The general form in half the calls, which is what counts on small data."""
         variance, gap = parameters[..., 1] ** 2, statistics[..., 1] - parameters[..., 0]
         each = np.log(2 * math.pi * variance) + (gap * gap + self._rounding) / variance
-        return 0.5 * (statistics[..., 0] * each + statistics[..., 2] / variance)
+        return 0.5 * (statistics[..., 0] * each + self._scatter(statistics) / variance)
 
     def estimate(self, statistics: np.ndarray) -> np.ndarray:
         mean = np.minimum(np.maximum(statistics[..., 1], self.low), self.high)
-        return side_by_side(mean, self._sd(statistics[..., 0], statistics[..., 2], 1))
+        return side_by_side(mean, self._sd(statistics[..., 0], self._scatter(statistics), 1))
 
     def _sd(self, n: np.ndarray, scatter: np.ndarray, n_estimated: Any) -> np.ndarray:
         variance = (scatter + n * self._rounding) / np.maximum(n - n_estimated, 1)
@@ -109,7 +121,7 @@ class Gaussian(Family):
     ) -> tuple[np.ndarray, np.ndarray]:
         free, n = np.isnan(fixed), statistics[..., 0]
         mean = np.where(free[..., 0], self.estimate(statistics)[..., 0], fixed[..., 0])
-        scatter = statistics[..., 2] + n * (statistics[..., 1] - mean) ** 2
+        scatter = self._scatter(statistics) + n * (statistics[..., 1] - mean) ** 2
         sd = np.where(free[..., 1], self._sd(n, scatter, free[..., 0]), fixed[..., 1])
         parameters = side_by_side(mean, sd)
         log_spread, log_n = np.log(sd / self.range), np.log(n * share + TINY)

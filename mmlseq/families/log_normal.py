@@ -31,7 +31,7 @@ class LogNormal(Positive):
     def own_features(self, values: np.ndarray) -> Features:
         """The linear features are what averaging over the step adds to ln x, and to its square."""
         logs = np.log(values)
-        shift, square = averaged_log(values, self.accuracy or 0.0)
+        shift, square = averaged_log(values, self.steps_of(values))
         return Features(~np.isnan(values), centred=logs, linear=(shift, square + 2 * shift * logs))
 
     def own_coefficients(self, location: np.ndarray, spread: np.ndarray, coded: bool) -> list[np.ndarray]:

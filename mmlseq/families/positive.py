@@ -1,6 +1,5 @@
 """What the families of positive values share: a prior on the log scale, and an optional mass at zero."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
@@ -18,6 +17,7 @@ from mmlseq.families.columns import Survey, numbers, refuse_where
 from mmlseq.families.family import Family, Features, side_by_side
 from mmlseq.families.gaussian import Gaussian
 from mmlseq.families.marginals import WithZeros
+from mmlseq.families.recording import steps_at
 
 _FINEST_LOG_STEP = 1e-13  # what a double can resolve in a log
 
@@ -28,6 +28,7 @@ class Positive(Family):
 
     accuracy: Any = None
     zeros: bool | None = None
+    wide_steps: Any = field(default=None, kw_only=True, repr=False)
     low: Any = field(default=None, kw_only=True, repr=False)
     high: Any = field(default=None, kw_only=True, repr=False)
     # Whether some class has only zeros, or none. The kernel cannot multiply by ln 0, so such rows are forbidden apart.
@@ -53,6 +54,9 @@ class Positive(Family):
         low, high = (np.log(x) + averaged_log(x, self.accuracy)[0] for x in (self.low, self.high))
         return Gaussian(np.clip(self.accuracy / self.high, _FINEST_LOG_STEP, 2), low=low, high=high)
 
+    def steps_of(self, values: np.ndarray) -> Any:
+        return steps_at(values, self.accuracy or 0.0, self.wide_steps)
+
     def survey(self, columns: list[pd.Series]) -> list[Survey]:
         """Of all the values, and of the positive ones."""
         values = self._checked(columns[0], self.zeros is not False)
@@ -60,10 +64,11 @@ class Positive(Family):
 
     def adapt(self, surveys: list[Survey]) -> Self:
         whole, positive = surveys
-        accuracy = float(self.accuracy or whole.step)
+        recording = whole.recording(self.accuracy)
+        accuracy = recording["accuracy"]
         low, high = positive.bounds if positive.count else (accuracy, accuracy)
         zeros = whole.count > positive.count if self.zeros is None else self.zeros
-        return replace(self, accuracy=accuracy, zeros=zeros, low=low, high=high)
+        return replace(self, **recording, zeros=zeros, low=low, high=high)
 
     def read(self, columns: list[pd.Series]) -> np.ndarray:
         return self._checked(columns[0], bool(self.zeros))
@@ -91,7 +96,8 @@ class Positive(Family):
     def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray:
         """Subclasses give the density of ln x. This turns it into that of x."""
         x = np.where(values > 0, values, 1)
-        constant = math.log(self.accuracy) - averaged_log(x, self.accuracy)[0] if coded else 0.0
+        steps = self.steps_of(x)
+        constant = np.log(steps) - averaged_log(x, steps)[0] if coded else 0.0
         return (constant - np.log(x)) * (values > 0)
 
     def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Angles with a von Mises distribution."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,9 @@ from mmlseq.base.coding import TINY, block_cost
 from mmlseq.families.angles import (
     RADIANS_PER,
     angle_cost,
+    angles_of,
     check_unit,
+    is_signed,
     log_kappa_prior,
     mean_resultant,
     radians,
@@ -23,6 +25,7 @@ from mmlseq.families.columns import Survey, where_present
 from mmlseq.families.family import Family, Features, side_by_side
 from mmlseq.families.grids import minimiser
 from mmlseq.families.marginals import VonMisesMarginal
+from mmlseq.families.recording import steps_at
 
 _LEAST_KAPPA = 1e-9
 _LOG_KAPPAS = np.arange(-12, 22, 0.25)
@@ -42,13 +45,19 @@ class VonMises(Family):
 
     unit: str
     accuracy: Any = None
+    wide_steps: Any = field(default=None, kw_only=True, repr=False)
+    signed: bool = field(default=False, kw_only=True, repr=False, compare=False)  # see ``angles_of``
 
     parameter_names = ("mean", "kappa")
     positive_parameters = ("kappa",)
     may_be_zero = ("kappa",)
     circular = can_be_alike = True
     stacked_fields = ("accuracy",)
-    n_slots = 3
+
+    @property
+    def n_slots(self) -> int:
+        """Wide steps add one, for the most that they can take from a cosine."""
+        return 3 if self.wide_steps is None else 4
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -58,17 +67,30 @@ class VonMises(Family):
     def step(self) -> Any:
         return np.minimum(self.accuracy * RADIANS_PER[self.unit], 2 * math.pi)
 
+    def _steps_of(self, values: np.ndarray) -> Any:
+        scale = RADIANS_PER[self.unit]
+        return np.minimum(steps_at(values / scale, self.accuracy, self.wide_steps) * scale, 2 * math.pi)
+
+    def _lost(self, statistics: np.ndarray) -> Any:
+        return 0 if self.wide_steps is None else np.abs(statistics[..., 3])
+
+    def survey(self, columns: list[pd.Series]) -> list[Survey]:
+        return [Survey.of_numbers(angles_of(columns[0], self.unit, self.signed), self.accuracy is None)]
+
     def adapt(self, surveys: list[Survey]) -> Self:
-        return replace(self, accuracy=float(self.accuracy or surveys[0].step))
+        return replace(self, **surveys[0].recording(self.accuracy), signed=is_signed(surveys[0]))
 
     def read(self, columns: list[pd.Series]) -> np.ndarray:
-        return radians(columns[0], self.unit)
+        return radians(columns[0], self.unit, self.signed)
 
     def features(self, values: np.ndarray) -> Features:
-        return Features(~np.isnan(values), angles=(values,))
+        if self.wide_steps is None:
+            return Features(~np.isnan(values), angles=(values,))
+        lost = shrinkage(self.step) - shrinkage(self._steps_of(values))
+        return Features(~np.isnan(values), angles=(values,), linear=(lost,))
 
     def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray | float:
-        return where_present(values, math.log(self.step)) if coded else 0.0
+        return where_present(values, np.log(self._steps_of(values))) if coded else 0.0
 
     def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
         return side_by_side(np.cos(values), np.sin(values))
@@ -76,11 +98,13 @@ class VonMises(Family):
     def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
         mean, kappa = parameters[..., 0] * RADIANS_PER[self.unit], parameters[..., 1]
         length = kappa * shrinkage(self.step) if coded else kappa
-        return side_by_side(-np.log(2 * math.pi * i0e(kappa)) - kappa, length * np.cos(mean), length * np.sin(mean))
+        constant = -np.log(2 * math.pi * i0e(kappa)) - kappa
+        return side_by_side(constant, length * np.cos(mean), length * np.sin(mean), -kappa * coded)[..., : self.n_slots]
 
     def estimate(self, statistics: np.ndarray) -> np.ndarray:
         n, cosines, sines = np.maximum(statistics[..., 0], 0) + 1e-9, statistics[..., 1], statistics[..., 2]
         resultant = np.minimum(np.hypot(cosines, sines) / n, 1) * shrinkage(self.step)
+        resultant = np.maximum(resultant - self._lost(statistics) / n, 0)
         return side_by_side(np.arctan2(sines, cosines) / RADIANS_PER[self.unit], estimate_kappa(n, resultant))
 
     def overshoots(self, ahead: np.ndarray, now: np.ndarray) -> np.ndarray:
@@ -103,7 +127,7 @@ class VonMises(Family):
         mean = np.where(free[..., 0], own[..., 0], fixed[..., 0])
         direction = mean * RADIANS_PER[self.unit]
         along = np.minimum(statistics[..., 1] * np.cos(direction) + statistics[..., 2] * np.sin(direction), n)
-        grid, deficit = np.exp(_LOG_KAPPAS), n - along * shrinkage(self.step)
+        grid, deficit = np.exp(_LOG_KAPPAS), n - along * shrinkage(self.step) + self._lost(statistics)
         lengths = n[..., None] * np.log(i0e(grid)) + deficit[..., None] * grid
         lengths += 0.5 * np.log(mean_resultant(grid)[1]) - log_kappa_prior(grid)
         kappa = np.where(free[..., 0], own[..., 1], np.exp(minimiser(_LOG_KAPPAS, lengths)))

@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 
 # numba checks only a function's own file for changes, so every cache entry is named after the whole folder.
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
@@ -14,13 +16,29 @@ _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
 
 
+class _ForgivingCache(FunctionCache):
+    """A damaged entry, or a full disk, costs only the time to compile again."""
+
+    def load_overload(self, *signature: Any) -> Any:
+        try:
+            return super().load_overload(*signature)
+        except Exception:  # unpickling a damaged file can raise nearly anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *compiled: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(*compiled)
+
+
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """An entry point, called from Python. It releases the GIL and is cached on disk."""
     function.__qualname__ += f"_{_DIGEST}"
-    try:
-        return numba.njit(cache=True, **_OPTIONS, **options)(function)
-    except RuntimeError:  # no cache folder is writable
-        return numba.njit(**_OPTIONS, **options)(function)
+    compiled = numba.njit(**_OPTIONS, **options)(function)
+    with suppress(RuntimeError):  # no cache folder is writable
+        compiled._cache = _ForgivingCache(function)
+    return compiled
 
 
 def bare_kernel(function: Callable[..., Any]) -> Any:

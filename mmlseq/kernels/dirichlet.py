@@ -10,6 +10,8 @@ from mmlseq.kernels.arithmetic import exp, larger, log, log_gamma
 from mmlseq.kernels.compiling import kernel, routine
 from mmlseq.kernels.vectors import LANES, fill, load, store, total
 
+_LEAST_NEARNESS = 0.05  # for all the cells of a row together, so that no move is impossible
+
 
 class Mixture(NamedTuple):
     """Each prior has one pseudocount in every cell, times a stickiness on the diagonal."""
@@ -59,12 +61,16 @@ def estimate_rows(
         _weigh_priors(informative, free[model], prior, moves, log_joint)
         log_evidence, off, on = _average_prior(prior, log_joint)
         cost = -log_evidence
+        nearness = _nearness(counts[model]) if n_rows > 2 else np.ones((n_rows, n))
         for i in range(n_rows):
             mass, events = 1e-300, 0.0
             for j in range(n):
                 pseudocounts[model, i, j] = (on if i == j else off) * free[model, i, j]
-                posterior = max(counts[model, i, j], 0.0) * free[model, i, j] + pseudocounts[model, i, j]
-                probabilities[model, i, j] = posterior * posterior / (posterior + 0.5)  # MML's half count, kept above 0
+                # MML's half count, kept above 0. Between classes that are far apart the count speaks for itself.
+                posterior = (
+                    max(counts[model, i, j], 0.0) * free[model, i, j] + pseudocounts[model, i, j] * nearness[i, j]
+                )
+                probabilities[model, i, j] = posterior * posterior / (posterior + 0.5 * nearness[i, j])
                 mass += probabilities[model, i, j]
             for j in range(n):
                 probabilities[model, i, j] /= mass
@@ -73,6 +79,31 @@ def estimate_rows(
                 events += count
             cost -= ROUNDING_COST * events / (events + 1)
         costs[model] = max(cost, 0.0)
+
+
+@kernel
+def _nearness(counts: np.ndarray) -> np.ndarray:
+    """How readily the moves that were seen link each pair of classes in one or two steps, as a share of what is even.
+
+    Scaled by this, the pseudocounts of many empty cells cannot add up to a way between sets that seldom meet.
+    """
+    n = len(counts)
+    moves, nearness = np.zeros((n, n)), np.zeros((n, n))
+    for i in range(n):
+        n_moves = 1e-9
+        for j in range(n):
+            moves[i, j] = (max(counts[i, j], 0.0) + max(counts[j, i], 0.0)) * (i != j)
+            n_moves += moves[i, j]
+        for j in range(n):
+            moves[i, j] = (moves[i, j] + 1e-9 / n) / n_moves
+    for i in range(n):
+        for k in range(n):
+            for j in range(n):
+                nearness[i, j] += moves[i, k] * moves[k, j]
+        for j in range(n):
+            nearness[i, j] = min(max(n * (nearness[i, j] + moves[i, j]), _LEAST_NEARNESS / n), 1.0)
+        nearness[i, i] = 1.0
+    return nearness
 
 
 @routine

@@ -6,6 +6,7 @@ import numpy as np
 
 from mmlseq.kernels.arithmetic import log
 from mmlseq.kernels.compiling import routine
+from mmlseq.kernels.emissions import FLOOR
 from mmlseq.kernels.lanes import (
     SQUARED_MASS,
     STARTS,
@@ -60,7 +61,9 @@ def combine(
             continue
         scale = fill(1.0) / likelihood
         for k in range(n):
-            store(memberships, k, at, load(memberships, k, at) * scale)
+            # A density at the floor stands for none. Times the square of a fill value, it would swamp a class.
+            member = where_above(load(densities, step, k), fill(2 * FLOOR), load(memberships, k, at), fill(0.0))
+            store(memberships, k, at, member * scale)
         if smoothing and counting:
             mass = fill(0.0)
             for k in range(n):

@@ -1,14 +1,18 @@
 """The call that finds the classes."""
 
 from collections.abc import Collection, Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.base.display import counted
 from mmlseq.base.errors import InputError, notify
 from mmlseq.base.files import PathLike
+from mmlseq.engine.decoding import best_path
 from mmlseq.engine.layout import columns_of
+from mmlseq.engine.tables import Source
 from mmlseq.families import Family
 from mmlseq.model.finding.checkpoints import checkpointing
 from mmlseq.model.finding.choosing import search_families
@@ -18,8 +22,10 @@ from mmlseq.model.finding.progress import progress_display
 from mmlseq.model.judging.rivals import with_rivals
 from mmlseq.model.known import Known
 from mmlseq.model.labels import without_labels
+from mmlseq.model.looking.fits import note_odd_classes
+from mmlseq.model.looking.tables import note_disorder
 from mmlseq.model.model import Model
-from mmlseq.model.sources import open_source
+from mmlseq.model.sources import array_width, open_source
 from mmlseq.model.state import State
 from mmlseq.model.stated import check_attributes
 from mmlseq.search.record import Record, Settings
@@ -130,9 +136,21 @@ def fit(
     state = without_labels(state, outcome.problem).in_canonical_order()
     if first is not None and known is None and labels is None:
         state = state.named_as(first)
+    state = replace(state, array_width=array_width(table))
     model = Model(with_rivals(state, source, outcome))
     conclude(outcome, model)
+    _look_over(source, model, order)
     return model
+
+
+def _look_over(source: Source, model: Model, order: int | None) -> None:
+    head, state = source.head(), model.state
+    if order != 0:
+        note_disorder(head, state.layout.columns)
+    if model.n_classes > 1:
+        path = head.sequences.ungroup(best_path(head.load(state.layout), state.hypothesis))
+        numeric = [column for a in state.layout.attributes for column in a.columns if a.family.numeric]
+        note_odd_classes(head, pd.Series(model.classes.take(path)), numeric)
 
 
 def _same_attributes(given: Mapping[Any, Family | None], own: Mapping[Hashable, Family]) -> bool:

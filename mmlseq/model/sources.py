@@ -43,6 +43,15 @@ def check_rows(table: Any) -> None:
         notify(f"the list is read as {shape}; if they are sequences, {advice}")
 
 
+def array_width(table: Any) -> int | None:
+    """The number of columns, if they are known only by their places."""
+    if isinstance(table, pd.DataFrame):
+        return table.shape[1] if isinstance(table.columns, pd.RangeIndex) else None
+    if isinstance(table, np.ndarray | list | tuple) and len(table) and not isinstance(table[0], np.void | dict):
+        return np.size(table[0])
+    return None
+
+
 def open_source(table: Any, sequence: Hashable | None, lengths: ArrayLike | None, threads: int | None) -> Source:
     if not is_partitioned(table):
         check_rows(table)

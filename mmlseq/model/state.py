@@ -7,12 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from mmlseq.base.display import counted
+from mmlseq.base.errors import InputError
 from mmlseq.engine.fingerprint import Fingerprints
 from mmlseq.engine.hypothesis import Hypotheses, Rules
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.problem import Problem
 from mmlseq.search.descent import Fit
 from mmlseq.search.record import Move
+
+# Raise this whenever a cost changes, since totals that were priced by different rules cannot be compared.
+PRICING = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +30,13 @@ class Fitting:
     n_rows: int
     n_sequences: int
     family_cost: float
+    fingerprints: Fingerprints = ()
+    pricing: int = PRICING  # 0 if the saved model does not say
 
     def history(self) -> pd.DataFrame:
         history = pd.DataFrame(self.moves, columns=Move._fields)
         history["shortest"] = history.index.isin(history.groupby(["order", "n_classes"])["length"].idxmin())
         return history
-
-    fingerprints: Fingerprints = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +49,16 @@ class State:
     fitting: Fitting | None = None  # None for a stated model
     rivals: tuple["State", ...] = ()  # the best that the search saw at other class counts; not saved
     names: tuple[Hashable, ...] | None = None  # of the classes, where the user has replaced those of their roles
+
+    array_width: int | None = None  # of the fitted table, if its columns had no names
+
+    def check_width(self, width: int | None, sequence: Hashable | None) -> None:
+        """Columns without names are matched by place, which is safe only in a table of the same width."""
+        places = [column for column in (*self.layout.columns, sequence) if isinstance(column, int)]
+        if width is None or not places:
+            return
+        if width > (expected := max(self.array_width or 0, max(places) + 1)):
+            raise InputError(f"the model is of an array of {counted(expected, 'column')}, but this one has {width}")
 
     @property
     def classes(self) -> tuple[Hashable, ...]:

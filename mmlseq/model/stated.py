@@ -65,6 +65,9 @@ def stated(
     if any(len(array) != n for array in arrays.values()):
         raise InputError("every attribute must have parameters for the same number of classes")
     abundances = stationary(chain) if chain is not None else np.full((1, n), 1 / n) if start is None else start
+    if start is None and abundances.min() < 1e-25 and chain is not None:
+        left = abundances.argmin()
+        raise InputError(f"give initial=, since the chain leaves class {left} for good, and so would never start there")
     hypothesis = Hypotheses(
         np.concatenate([arrays[attribute.name] for attribute in layout.attributes], axis=1)[None],
         np.ones((1, n, len(families)), bool),

@@ -14,8 +14,9 @@ from mmlseq.base.files import PathLike, write_text
 from mmlseq.base.limits import MAX_MODEL_BYTES
 from mmlseq.engine.fingerprint import Fingerprint
 from mmlseq.engine.hypothesis import Rules
-from mmlseq.families import Family
+from mmlseq.engine.layout import columns_of
 from mmlseq.families.categorical import distributions
+from mmlseq.model.family_names import family_of, naming_of
 from mmlseq.model.known import check_rules, checked_names
 from mmlseq.model.state import Fitting, State
 from mmlseq.model.stated import renamed, stated
@@ -79,7 +80,7 @@ def document_of(state: State) -> Document:
     attributes = [
         {
             "name": attribute.name,
-            "family": type(attribute.family).__name__,
+            **naming_of(attribute.family, hypothesis.parameters[0, :, attribute.parameters]),
             "settings": dataclasses.asdict(attribute.family),
             "parameters": attribute.family.named(hypothesis.parameters[0, :, attribute.parameters]),
             "significant": hypothesis.significant[0, :, attribute.index],
@@ -89,6 +90,7 @@ def document_of(state: State) -> Document:
     return {
         "kind": "classes",
         "sequence": state.sequence,
+        "array_width": state.array_width,
         "attributes": attributes,
         "abundances": state.abundances,
         "initial": hypothesis.initial[0],
@@ -119,7 +121,7 @@ def state_of(document: Document) -> State:
     if document["kind"] != "classes":
         raise InputError(f"this is a model of {str(document['kind'])[:40]!r}, not of hidden classes")
     entries = {_name(entry["name"]): entry for entry in document["attributes"]}
-    families = {name: _family(entry) for name, entry in entries.items()}
+    families = {name: family_of(entry, columns_of(name)) for name, entry in entries.items()}
     parameters = {name: entry["parameters"] for name, entry in entries.items()}
     state = stated(families, parameters, document["transitions"], document["initial"], _name(document["sequence"]))
     n = state.hypothesis.n_classes
@@ -132,6 +134,7 @@ def state_of(document: Document) -> State:
     abundances = distributions(document["abundances"], 1, "abundances").reshape(n)
     fitting = None if document["fitting"] is None else fitting_of(document["fitting"])
     state = dataclasses.replace(state, hypothesis=hypothesis, abundances=abundances, fitting=fitting)
+    state = dataclasses.replace(state, array_width=_checked(document.get("array_width"), int | None, "array_width"))
     state = _with_known(state, document.get("known"))
     _try_out(state)
     return state if document.get("names") is None else renamed(state, _names(document["names"]))
@@ -140,7 +143,7 @@ def state_of(document: Document) -> State:
 def fitting_of(entry: Document) -> Fitting:
     prints = tuple((_name(column), Fingerprint(*sums)) for column, sums in entry.get("fingerprints", ()))
     rebuilt: Document = {"moves": tuple(Move(*move) for move in entry["moves"]), "fingerprints": prints}
-    fitting = Fitting(**entry | rebuilt)
+    fitting = Fitting(**{"pricing": 0} | entry | rebuilt)
     for _, sums in prints:
         _checked(sums.values, int, "fingerprints")
         _checked(sums.neighbours, int | None, "fingerprints")
@@ -150,6 +153,7 @@ def fitting_of(entry: Document) -> Fitting:
     for move in fitting.moves:
         for value, kind in zip(move, (str, int, int, int | float, bool), strict=True):
             _checked(value, kind, "moves")
+    _checked(fitting.pricing, int, "pricing")
     _checked(fitting.stopped, str, "stopped")
     if not 1 <= _checked(fitting.n_sequences, int, "n_sequences") <= _checked(fitting.n_rows, int, "n_rows") < 2**63:
         raise InputError("its counts of rows and sequences are impossible")
@@ -204,12 +208,3 @@ def _names(names: Any) -> tuple[Hashable, ...]:
 
 def _name(name: Any) -> Hashable:
     return _names(name) if isinstance(name, list) else _checked(name, str | int | float | None, "name")
-
-
-def _family(entry: Document) -> Family:
-    if entry["family"] not in Family.registry:
-        raise InputError(f"the family {entry['family']!r} is unknown; import the module that defines it first")
-    try:
-        return Family.registry[entry["family"]](**entry["settings"])
-    except TypeError:
-        raise InputError(f"{entry['name']!r} cannot have the settings {json.dumps(entry['settings'])[:120]}") from None

@@ -42,7 +42,7 @@ class Tallied:
 
 
 def test_every_public_family_has_a_case():
-    public = [getattr(mmlseq, name) for name in mmlseq.__all__ if name in mmlseq.Family.registry]
+    public = [getattr(mmlseq, name) for name in mmlseq.__all__ if name in mmlseq.families.__all__ and name != "Family"]
     assert set(public) <= {type(case.family) for case in CASES}
 
 

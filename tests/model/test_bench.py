@@ -139,7 +139,7 @@ def test_a_list_of_sequences_is_not_quietly_read_as_rows():
         for sequences in ([x, x[:40]], [x[:, None], x[:, None]]):
             with pytest.raises(m.InputError, match="list of sequences"):
                 use(sequences)
-    with pytest.warns(m.Notice, match="2 rows of 60 columns"):
+    with pytest.warns(m.Notice, match="2 rows of 60 columns"), pytest.raises(m.InputError, match="this one has 60"):
         model.decode([x, x])
     assert len(model.decode([[1.0], [2.0]])) == 2
 

@@ -63,7 +63,9 @@ def test_dwell_times_stop_at_the_end_of_a_sequence():
 def test_there_is_no_duration_where_no_visit_ends():
     times = stated("x").dwell_times(pd.DataFrame({"x": [-1, -1, 3.5, 3.5], "id": "a"}))
     assert times["decoded mean"].tolist() == pytest.approx([2, np.nan], nan_ok=True)
-    absorbing = m.Model.from_parameters({"x": m.Gaussian()}, {"x": {"mean": [0, 5], "sd": 1}}, [[0.5, 0.5], [0, 1]])
+    absorbing = m.Model.from_parameters(
+        {"x": m.Gaussian()}, {"x": {"mean": [0, 5], "sd": 1}}, [[0.5, 0.5], [0, 1]], [1, 0]
+    )
     assert absorbing.dwell_times()[["mean", "sd"]].isna().to_numpy().tolist() == [[False, False], [True, True]]
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,7 +12,17 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.coding import TINY, block_cost
 from mmlseq.base.errors import InputError
-from mmlseq.families.angles import RADIANS_PER, angle_cost, check_unit, radians, scaled_angle_costs, shrinkage, wrapped
+from mmlseq.families.angles import (
+    RADIANS_PER,
+    angle_cost,
+    angles_of,
+    check_unit,
+    is_signed,
+    radians,
+    scaled_angle_costs,
+    shrinkage,
+    wrapped,
+)
 from mmlseq.families.bivariate_von_mises.estimate import estimate_sine_model, shape_jacobian
 from mmlseq.families.bivariate_von_mises.integrals import draw, log_normaliser, log_over_other, mean_of_other, moments
 from mmlseq.families.bivariate_von_mises.marginal import SineMarginal
@@ -42,6 +52,7 @@ class BivariateVonMises(Family):
 
     unit: str
     accuracy: Any = None
+    signed: bool = field(default=False, kw_only=True, repr=False, compare=False)  # see ``angles_of``
 
     parameter_names = ("mean", "kappa", "coupling")
     positive_parameters = may_be_zero = ("kappa",)
@@ -74,11 +85,15 @@ class BivariateVonMises(Family):
         if len(columns) != 2:
             raise InputError(f'BivariateVonMises describes a pair of columns, such as ("phi", "psi"), not {columns!r}')
 
+    def survey(self, columns: list[pd.Series]) -> list[Survey]:
+        return [Survey.of_numbers(angles_of(c, self.unit, self.signed), self.accuracy is None) for c in columns]
+
     def adapt(self, surveys: list[Survey]) -> Self:
-        return replace(self, accuracy=self.accuracy or [survey.step for survey in surveys])
+        accuracy = self.accuracy or [survey.typical_step for survey in surveys]
+        return replace(self, accuracy=accuracy, signed=all(map(is_signed, surveys)))
 
     def read(self, columns: list[pd.Series]) -> np.ndarray:
-        return side_by_side(*[radians(column, self.unit) for column in columns])
+        return side_by_side(*[radians(column, self.unit, self.signed) for column in columns])
 
     def features(self, values: np.ndarray) -> Features:
         first, second = values.T

@@ -100,7 +100,7 @@ class MultivariateGaussian(Family):
         return [Survey.of_numbers(numbers(column), distinct=True) for column in columns]
 
     def adapt(self, surveys: list[Survey]) -> Self:
-        steps = np.broadcast_to(self.accuracy or [survey.step for survey in surveys], len(surveys))
+        steps = np.broadcast_to(self.accuracy or [survey.typical_step for survey in surveys], len(surveys))
         low, high = zip(*[survey.bounds for survey in surveys], strict=True)
         centre = [survey.distinct[len(survey.distinct) // 2] if survey.count else 0.0 for survey in surveys]
         return replace(self, accuracy=steps, size=len(surveys), low=low, high=high, centre=centre)

@@ -14,7 +14,8 @@ from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import TableSource
 from mmlseq.model.finding.candidates import checked_layout
-from mmlseq.model.sources import check_rows
+from mmlseq.model.looking.tables import note_disorder
+from mmlseq.model.sources import array_width, check_rows
 
 if TYPE_CHECKING:
     from mmlseq.model.model import Model
@@ -25,7 +26,12 @@ _WORTH_CUTTING = 400_000  # rows times (classes + 1)
 def source_of(model: "Model", table: Any, sequence: Hashable | None, lengths: ArrayLike | None) -> TableSource:
     """The table in sequences: as the caller says, or else by the model's own column of ids."""
     check_rows(table)
-    return TableSource.of(table, model.state.sequence_column(sequence, lengths), lengths)
+    state, sequence = model.state, model.state.sequence_column(sequence, lengths)
+    state.check_width(array_width(table), sequence)
+    source = TableSource.of(table, sequence, lengths)
+    if state.hypothesis.order and source.index is not None:
+        note_disorder(source, [*state.layout.columns, sequence])
+    return source
 
 
 def by_row(

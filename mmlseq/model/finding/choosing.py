@@ -40,7 +40,7 @@ class _Lead(NamedTuple):
 
 def search_families(source: Source, attributes: Mapping[Hashable, Family | None], record: Record) -> Outcome:
     """The shortest message over the classes, and over the family of each attribute that has None."""
-    options = candidates(source, attributes)
+    options = candidates(source, attributes, ordered=record.settings.order != 0)
     # A Gaussian's values are the plain numbers, which every other numeric candidate takes too.
     carriers = {n: next((f for f in fs if isinstance(f, Gaussian)), next(iter(fs))) for n, fs in options.items()}
     data = source.load(Layout(carriers))

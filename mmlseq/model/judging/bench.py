@@ -18,8 +18,9 @@ from mmlseq.model.applying.classifying import class_number
 from mmlseq.model.finding.candidates import checked_layout
 from mmlseq.model.finding.guided import require_possible
 from mmlseq.model.labels import with_labels, without_labels
+from mmlseq.model.looking.tables import note_disorder
 from mmlseq.model.message import MessageLength
-from mmlseq.model.sources import open_source
+from mmlseq.model.sources import array_width, open_source
 from mmlseq.model.state import State
 from mmlseq.search import moves
 from mmlseq.search.climb import Climb
@@ -47,6 +48,9 @@ class Bench:
         self._model, self._column = model, model.state.sequence_column(sequence, lengths)
         self._source = source = open_source(table, self._column, lengths, threads)
         state = model.state
+        state.check_width(array_width(table), self._column)
+        if state.hypothesis.order:
+            note_disorder(source.head(), [*state.layout.columns, self._column])
         if state.rules is not None and state.rules.labels in source.dtypes.index:
             state = with_labels(state)
         data = source.load(checked_layout(source, state.layout.families))
@@ -64,6 +68,7 @@ class Bench:
 
     def state_of(self, fit: Fit, history: list[Move], stopped: str) -> State:
         state = State.fitted(self.problem, fit, history, stopped, self._column)
+        state = replace(state, array_width=self.state.array_width)
         return without_labels(state, self.problem).of_data(self._fingerprints)
 
     def settle(

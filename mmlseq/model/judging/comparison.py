@@ -71,6 +71,8 @@ def _difference(first: State, second: State) -> str | None:
     """Why two messages are not about the same thing, if they are not."""
     one, other = first.fitting, second.fitting
     assert one is not None and other is not None
+    if first is not second and not 0 < one.pricing == other.pricing:
+        return "their totals may have been priced by different versions of mmlseq; give the table to price both afresh"
     steps, other_steps = _steps(first), _steps(second)
     if odd := [column for column in steps | other_steps if (column in steps) != (column in other_steps)]:
         return f"only one of them describes column {odd[0]!r}"

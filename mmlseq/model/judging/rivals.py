@@ -34,6 +34,7 @@ def with_rivals(state: State, source: Source, outcome: Outcome) -> State:
     for fit in rivals.values():
         history = [Move("search", fit.order, fit.n_classes, fit.length, False)]
         rival = State.fitted(problem, fit, history, "iteration limit", state.sequence)
+        rival = replace(rival, array_width=state.array_width)
         states.append(without_labels(rival, problem).of_data(fingerprints))
     return replace(state.of_data(fingerprints), rivals=tuple(states))
 
