@@ -54,7 +54,7 @@ def _fill_a_turn_of_radians(values: np.ndarray) -> bool:
     middle = 0 if np.fmin.reduce(values) < 0 else math.pi
     gaps = values - middle
     near_ends = [np.count_nonzero(side * gaps > 0.9 * math.pi) for side in (-1, 1)]
-    return min(near_ends) >= 2 and sum(near_ends) >= 20 and not np.any(np.abs(gaps) > math.pi + 0.01)
+    return bool(min(near_ends) >= 2 and sum(near_ends) >= 20 and not np.any(np.abs(gaps) > math.pi + 0.01))
 
 
 def wrapped(angles: np.ndarray, turn: float = 2 * math.pi) -> np.ndarray:

@@ -36,7 +36,7 @@ def family_of(entry: dict[str, Any], columns: tuple[Hashable, ...]) -> Family:
     raise InputError(f"the family {name!r} is not the one that was saved; import {entry.get('module')} first")
 
 
-def _subclasses(kind: type[Family]) -> Iterator[type[Family]]:
+def _subclasses(kind: Any) -> Iterator[type[Family]]:
     for subclass in kind.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)

@@ -143,7 +143,8 @@ def state_of(document: Document) -> State:
 def fitting_of(entry: Document) -> Fitting:
     prints = tuple((_name(column), Fingerprint(*sums)) for column, sums in entry.get("fingerprints", ()))
     rebuilt: Document = {"moves": tuple(Move(*move) for move in entry["moves"]), "fingerprints": prints}
-    fitting = Fitting(**{"pricing": 0} | entry | rebuilt)
+    rebuilt["pricing"] = entry.get("pricing", 0)
+    fitting = Fitting(**entry | rebuilt)
     for _, sums in prints:
         _checked(sums.values, int, "fingerprints")
         _checked(sums.neighbours, int | None, "fingerprints")
