@@ -50,7 +50,7 @@ def classify(
         print_written(output, as_json)
         return
     check_output(output, [model_file, *files])
-    from mmlseq.cli.reading import class_columns, load_either, read_for
+    from mmlseq.cli.reading import load_either, read_for
 
     model = load_either(model_file)
     if is_chain_mixture(model):
@@ -58,18 +58,16 @@ def classify(
         return
     rows = read_for(model, files, sequence, lengths, keep=True)
     with rows.located():
-        shares = model.memberships(rows.table, **rows.keywords).to_numpy()
-        if marginal:
-            path = shares.argmax(axis=1)
-        else:
-            path = model.classes.get_indexer(model.decode(rows.table, **rows.keywords))
+        classified = model.classify(rows.table, memberships=memberships, marginal=marginal, **rows.keywords)
+    results = classified.iloc[:, rows.table.shape[1] :]
+    path = model.classes.get_indexer(results["class"])
     counts = class_counts(model.classes, path)
     if fasta or proteins.names_fasta(output):
         proteins.write_fasta(model, rows, model.classes[path], output)
     elif proteins.names_structure(output):
         proteins.write_coloured(rows, path, str(output), missing=-1)
     else:
-        write_rows(rows.beside(class_columns(path, shares, model.classes, memberships)), output, as_json, **counts)
+        write_rows(rows.beside(results.round(dict.fromkeys(results.columns[1:], 6))), output, as_json, **counts)
         return
     print_written(output, as_json, n_rows=len(path), **counts)
 
@@ -130,7 +128,7 @@ def score(
         return
     rows = read_for(model, files, sequence, lengths, keep=output is not None and not per_sequence)
     with rows.located():
-        nits = model.code_lengths(rows.table, **rows.keywords)
+        nits = model.classify(rows.table, classes=False, nits=True, **rows.keywords)["nits"]
         log_likelihood = model.log_likelihood(rows.table, **rows.keywords)
     if proteins.names_structure(output):
         proteins.write_coloured(rows, nits.to_numpy(), str(output), missing=0)

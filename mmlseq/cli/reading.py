@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from mmlseq.base.errors import CellError, InputError, notify
@@ -14,6 +13,7 @@ from mmlseq.cli.labels import as_labels
 from mmlseq.cli.options import whole_numbers
 from mmlseq.cli.output import is_chain_mixture
 from mmlseq.cli.spellings import as_levels, note_lookalikes
+from mmlseq.model.applying.attaching import beside
 from mmlseq.readers.layout import name_key
 from mmlseq.readers.snob import is_snob_sample, read_snob
 from mmlseq.readers.structures import is_structure, read_dihedrals
@@ -52,21 +52,7 @@ class Rows:
 
     def beside(self, results: pd.DataFrame) -> pd.DataFrame:
         """The files' columns, and then the results. A column with the name of a result becomes ``input NAME``."""
-        kept, taken = self.shown, {*self.shown.columns, *results.columns}
-        for name in kept.columns.intersection(results.columns):
-            renamed = f"input {name}"
-            while renamed in taken:
-                renamed = f"input {renamed}"
-            kept = kept.rename(columns={name: renamed})
-        return pd.concat([kept.reset_index(drop=True), results.reset_index(drop=True)], axis=1)
-
-
-def class_columns(path: Any, shares: Any, classes: pd.Index, every: bool) -> pd.DataFrame:
-    """Each row's class and its probability; with ``every``, that of every class."""
-    results = {"class": classes[path], "probability": shares[np.arange(len(path)), path].round(6)}
-    if every:
-        results |= {f"p({name})": column.round(6) for name, column in zip(classes, shares.T, strict=True)}
-    return pd.DataFrame(results)
+        return beside(self.shown, results)
 
 
 def load_model(name: str) -> "Model":

@@ -1,20 +1,20 @@
 """A model's results for each row, shard by shard, equal to those for the table in memory."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import dask
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from dask.delayed import Delayed
 
-from mmlseq.base.errors import notify
 from mmlseq.distributed.data import Exchange
-from mmlseq.distributed.dealing import deal_out
 from mmlseq.distributed.partitions import task
+from mmlseq.distributed.scheduling import compute
 from mmlseq.distributed.source import PartitionedSource
 from mmlseq.distributed.stored import Step, StoredShard, as_ends, as_messages, naming_impossible_rows
 from mmlseq.engine.decoding import best_path_between
@@ -22,7 +22,8 @@ from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.shard import Shard
 
-_SHARE_OF_MEMORY = 0.2  # of a thread's, for a result that every worker holds whole
+# From a partition's rows, and what each pass found for them, to a partition of the result.
+Builder = Callable[[pd.DataFrame, dict[str, np.ndarray]], Any]
 
 
 def _messages(shard: Shard, hypothesis: Hypotheses, incoming: np.ndarray | None, coded: bool) -> tuple[None, Any]:
@@ -33,96 +34,123 @@ def _path_messages(shard: Shard, hypothesis: Hypotheses, incoming: np.ndarray | 
     return None, best_path_between(shard, hypothesis, None if incoming is None else incoming[0])[1][None]
 
 
+# For each pass, how shards that share a sequence work out the messages that they send each other.
 _STEPS: dict[str, Step] = {
-    "plain": partial(_messages, coded=False),
-    "coded": partial(_messages, coded=True),
+    "memberships": partial(_messages, coded=False),
+    "log_likelihood": partial(_messages, coded=False),
+    "code_lengths": partial(_messages, coded=True),
     "path": _path_messages,
 }
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
-    """One shard under a model. ``incoming`` has its neighbours' messages of each kind, if a sequence is cut."""
+class ShardPasses:
+    """One shard under a model. If a sequence is cut, ``incoming`` has the neighbours' messages for each pass."""
 
     shard: Shard
     hypothesis: Hypotheses
     incoming: dict[str, np.ndarray]
 
     def memberships(self) -> np.ndarray:
-        """Needs the "plain" messages."""
-        return self.shard.memberships(self.hypothesis, False, as_ends(self.incoming.get("plain")))
+        return self.shard.memberships(self.hypothesis, False, as_ends(self.incoming.get("memberships")))
 
     def log_likelihood(self) -> float:
-        """Needs the "plain" messages."""
-        return float(self.shard.log_densities(self.hypothesis, False, as_ends(self.incoming.get("plain"))).sum())
+        ends = as_ends(self.incoming.get("log_likelihood"))
+        return float(self.shard.log_densities(self.hypothesis, False, ends).sum())
 
     def code_lengths(self) -> np.ndarray:
-        """Needs the "coded" messages."""
-        return self.shard.code_lengths(self.hypothesis, as_ends(self.incoming.get("coded")))
+        return self.shard.code_lengths(self.hypothesis, as_ends(self.incoming.get("code_lengths")))
 
     def path(self) -> np.ndarray:
-        """Needs the "path" messages."""
         incoming = self.incoming["path"][0] if "path" in self.incoming else None
         return best_path_between(self.shard, self.hypothesis, incoming)[0]
 
 
 class Application:
-    """A model meeting a table that is never held whole. ``kept`` names further columns for ``frames`` to have."""
+    """A model meeting a table that is never held whole. ``kept`` names columns to read besides the model's."""
 
     def __init__(
         self, source: PartitionedSource, layout: Layout, hypothesis: Hypotheses, kept: Iterable[Hashable] = ()
     ) -> None:
         names = [*layout.families, *kept]
-        self.hypothesis, self.frames, self.arrangement = hypothesis, source.frames(names), source.arrangement(names)
-        self.data = source.plan(layout, self.arrangement, self.frames, hypothesis.n_classes)
-        self._divisions, self._table = partial(source.divisions, names), source.partitions.collection
-        self._columns = list(source.columns(names))
+        self._hypothesis = hypothesis
+        self._header = source.partitions.header
+        self._frames = source.frames(names)
+        self._arrangement = source.arrangement(names)
+        self._divisions = source.divisions(names)
+        self._data = source.plan(layout, self._arrangement, self._frames, hypothesis.n_classes)
+        self.sequences = self._arrangement.sequences
 
-    def by_shard(self, function: Callable[[Rows], Any], *messages: str) -> list[Delayed]:
-        """A task for each shard. Those that share a sequence are read at once, to settle the messages named."""
-        data = self.data
-        incoming: list[dict[str, np.ndarray]] = [{} for _ in data.shards]
-        linked = np.union1d(data.cuts - 1, data.cuts).tolist() if self.hypothesis.order else []
-        for kind in messages if linked else ():
-            exchange = Exchange(data, _STEPS[kind], self.hypothesis)
-            exchange.run(linked)
-            for i in linked:
-                incoming[i][kind] = exchange.incoming[:, i]
+    @property
+    def lines_up(self) -> bool:
+        """Whether Dask can pair a result with the table's rows by their labels, and without a shuffle."""
+        return self._divisions is not None and self._arrangement.index_rises
+
+    def log_likelihood(self) -> float:
+        return math.fsum(compute(self._by_shard(ShardPasses.log_likelihood, ["log_likelihood"])))
+
+    def sequence_code_lengths(self) -> np.ndarray:
+        """Each sequence's nits."""
+        by_shard = compute(self._by_shard(_nits_by_sequence, ["code_lengths"]))
+        first_sequences = np.searchsorted(self.sequences.offsets, self._data.edges[:-1], side="right") - 1
+        totals = np.zeros(len(self.sequences))
+        for first, nits in zip(first_sequences, by_shard, strict=True):
+            totals[first : first + len(nits)] += nits
+        return totals
+
+    def collection(self, passes: Sequence[str], build: Builder) -> Any:
+        """A Dask collection on the table's index, with a partition for each of the table's that has rows."""
+        results = self._by_shard(partial(_run, passes=passes), passes)
+        returned = self._arrangement.hand_back(results, self._data.edges, self._frames)
+        filled = [i for i, arrays in enumerate(returned) if arrays is not None]
+        parts = [task(_build, self._frames[i], returned[i], passes=passes, build=build) for i in filled]
+        divisions = self._divisions
+        if divisions is not None:
+            divisions = (divisions[0], *[divisions[i] for i in filled[1:]], divisions[-1])
+        no_rows = {
+            "memberships": np.empty((0, self._hypothesis.n_classes)),
+            "code_lengths": np.empty(0),
+            "path": np.empty(0, np.int64),
+        }
+        with dask.config.set({"dataframe.convert-string": False}):  # or a class named 0 may become "0"
+            return dd.from_delayed(parts, build(self._header, no_rows), divisions, verify_meta=False)
+
+    def _by_shard(self, work: Callable[[ShardPasses], Any], passes: Sequence[str]) -> list[Delayed]:
         return [
-            task(_apply, shard, work=function, hypothesis=self.hypothesis, incoming=own)
-            for shard, own in zip(data.shards, incoming, strict=True)
+            task(_apply, shard, work=work, hypothesis=self._hypothesis, incoming=incoming)
+            for shard, incoming in zip(self._data.shards, self._incoming(passes), strict=True)
         ]
 
-    def by_partition(self, results: list[Delayed], function: Callable[..., Any]) -> list[Delayed]:
-        """``function(frame, arrays)`` for each partition that has rows, given each shard's list of arrays by row."""
-        arrays = self.arrangement.hand_back(results, self.data.edges, self.frames)
-        return [task(function, frame, own) for frame, own in zip(self.frames, arrays, strict=True) if own is not None]
-
-    def collection(self, results: list[Delayed], make: Callable[..., Any], example: np.ndarray, index: pd.Index) -> Any:
-        """A Dask collection on the table's index. ``make(array, index)`` gives one partition of it."""
-        import dask.dataframe as dd
-
-        parts = self.by_partition(results, partial(_on_index, make=make))
-        meta = make(example, index)
-        if divisions := self._divisions():
-            filled = [i for i, place in enumerate(self.arrangement.places) if len(place.starts)]
-            divisions = (divisions[0], *[divisions[i] for i in filled[1:]], divisions[-1])
-        elif not self.arrangement.index_rises:
-            # To put a separate collection beside the table, Dask would shuffle both, and mix rows with equal labels.
-            size = 8 * self.data.n_rows * (2 + math.prod(example.shape[1:]))
-            fits = self._table is not None and size < self.data.workers.thread_bytes * _SHARE_OF_MEMORY
-            if fits and (dealt := deal_out(parts, self.frames, meta, self._table, self._columns)) is not None:
-                notify("labels may repeat in the index: put this result beside the table by assign, not join or merge")
-                return dealt
-            notify("the index does not rise through the table: number the rows before joining this result to it")
-        with dask.config.set({"dataframe.convert-string": False}):  # or a class named 0 may become "0"
-            return dd.from_delayed(parts, meta, divisions, verify_meta=False)
+    def _incoming(self, passes: Sequence[str]) -> list[dict[str, np.ndarray]]:
+        """Each shard's messages. Shards that share a sequence are read now, to settle them."""
+        data = self._data
+        incoming: list[dict[str, np.ndarray]] = [{} for _ in data.shards]
+        linked = np.union1d(data.cuts - 1, data.cuts).tolist()
+        if not linked or not self._hypothesis.order:
+            return incoming
+        for name in passes:
+            exchange = Exchange(data, _STEPS[name], self._hypothesis)
+            exchange.run(linked)
+            for i in linked:
+                incoming[i][name] = exchange.incoming[:, i]
+        return incoming
 
 
-def _apply(stored: StoredShard, work: Callable[[Rows], Any], hypothesis: Hypotheses, incoming: dict[str, Any]) -> Any:
+def _apply(
+    stored: StoredShard, work: Callable[[ShardPasses], Any], hypothesis: Hypotheses, incoming: dict[str, np.ndarray]
+) -> Any:
     with naming_impossible_rows(stored.extent.first):
-        return work(Rows(stored.whole(), hypothesis, incoming))
+        return work(ShardPasses(stored.whole(), hypothesis, incoming))
 
 
-def _on_index(frame: pd.DataFrame, arrays: list[np.ndarray], make: Callable[..., Any]) -> Any:
-    return make(arrays[0], frame.index)
+def _run(shard: ShardPasses, passes: Sequence[str]) -> list[np.ndarray]:
+    return [getattr(shard, name)() for name in passes]
+
+
+def _nits_by_sequence(passes: ShardPasses) -> np.ndarray:
+    first_rows = np.flatnonzero(np.r_[True, passes.shard.restarts[1:-1]])
+    return np.add.reduceat(passes.code_lengths(), first_rows)
+
+
+def _build(frame: pd.DataFrame, arrays: list[np.ndarray], passes: Sequence[str], build: Builder) -> Any:
+    return build(frame, dict(zip(passes, arrays, strict=True)))

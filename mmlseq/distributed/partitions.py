@@ -39,14 +39,12 @@ def release_memory() -> None:
 class Partitions:
     """``header`` is a table with the columns and no rows. ``read`` gives a task for each partition of some columns.
 
-    ``divisions`` gives the index labels that bound those partitions, if they are known. ``collection`` is the Dask
-    DataFrame that they come from, if any.
+    ``divisions`` gives the index labels that bound those partitions, if they are known.
     """
 
     header: pd.DataFrame
     read: Callable[[list[Hashable]], list[Delayed]]
     divisions: Callable[[list[Hashable]], tuple[Any, ...] | None] = lambda _: None
-    collection: Any = None
 
     @classmethod
     def of(cls, table: Any) -> "Partitions":
@@ -67,12 +65,7 @@ class Partitions:
             collection = collection.to_frame()
         elif not isinstance(collection, dd.DataFrame):
             collection = dd.from_dask_array(collection if collection.ndim > 1 else collection[:, None])
-        return cls(
-            collection._meta,
-            lambda columns: collection[columns].to_delayed(),
-            partial(_divisions, collection),
-            collection,
-        )
+        return cls(collection._meta, lambda columns: collection[columns].to_delayed(), partial(_divisions, collection))
 
     def to_delayed(self) -> list[Delayed]:
         """Every column, as a Dask DataFrame gives it."""
@@ -85,9 +78,11 @@ class Partitions:
 
 
 def _divisions(collection: Any, columns: list[Hashable]) -> tuple[Any, ...] | None:
-    # Dask joins partitions when few of a Parquet file's columns are wanted.
-    unchanged = collection.known_divisions and collection[columns].optimize().divisions == collection.divisions
-    return collection.divisions if unchanged else None
+    if not collection.known_divisions:
+        return None
+    # Not the collection's own: Dask joins partitions when few of a Parquet file's columns are wanted.
+    selection = collection[columns].optimize()
+    return selection.divisions if selection.known_divisions else None
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from dask.delayed import Delayed
@@ -13,6 +14,7 @@ from dask.delayed import Delayed
 from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike
 from mmlseq.distributed.partitions import task
+from mmlseq.distributed.scheduling import compute
 
 _MARK = "_mmlseq"  # readers of Parquet folders pass over names that begin with an underscore
 _OUR_FILE = re.compile(rf"part-\d{{6}}\.parquet|{_MARK}")
@@ -48,6 +50,12 @@ def new_folder(path: PathLike) -> Iterator[Path]:
         shutil.rmtree(earlier, ignore_errors=True)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def write_folder(table: Any, path: PathLike) -> None:
+    """Write a Dask DataFrame, with a file for each partition."""
+    with new_folder(path) as scratch:
+        compute(writes(table.to_delayed(optimize_graph=False), scratch))
 
 
 def writes(tables: Sequence[Delayed], folder: Path) -> list[Delayed]:

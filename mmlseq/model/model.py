@@ -209,6 +209,7 @@ class Model:
         return Stream(self)
 
     # Each of these is written and documented beside its logic.
+    classify = classifying.classify
     memberships = classifying.memberships
     decode = classifying.decode
     code_lengths = classifying.code_lengths
@@ -219,7 +220,7 @@ class Model:
     forecast_attributes = prediction.forecast_attributes
     impute = prediction.impute
     sample_paths = prediction.sample_paths
-    sequence_code_lengths = prediction.sequence_code_lengths
+    sequence_code_lengths = classifying.sequence_code_lengths
     message_length_on = bench.message_length_on
     split = bench.split
     merge = bench.merge

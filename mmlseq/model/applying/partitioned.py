@@ -1,61 +1,61 @@
 """A model's results for a Dask DataFrame or a folder of Parquet files. Import this late: it loads Dask."""
 
-import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmlseq.distributed.applying import Application, Rows
-from mmlseq.distributed.scheduling import compute
+from mmlseq.base.sequences import Sequences
+from mmlseq.distributed.applying import Application
 from mmlseq.distributed.source import PartitionedSource
+from mmlseq.distributed.unaligned import Unaligned
+from mmlseq.model.applying.attaching import ResultColumns
 from mmlseq.model.finding.candidates import checked_layout
-
-if TYPE_CHECKING:
-    from mmlseq.model.model import Model
+from mmlseq.model.state import State
 
 
-class Partitioned(Application):
-    """Results are lazy Dask collections. With ``coded`` they may be code lengths; ``keep`` reads every column."""
+class Partitioned:
+    """The methods of a model that take a table in partitions. Results for each row are lazy."""
 
-    def __init__(
-        self,
-        model: "Model",
-        table: Any,
-        sequence: Hashable | None,
-        lengths: ArrayLike | None,
-        coded: bool = False,
-        keep: bool = False,
-    ) -> None:
-        state, source = (
-            model.state,
-            PartitionedSource(table, model.state.sequence_column(sequence, lengths), lengths, None),
-        )
-        if coded and state.fitting is None:  # a stated model may not know the accuracies
-            state = state.laid_out_as(checked_layout(source, state.layout.families))
-        self.header, self.classes = source.partitions.header, model.classes
-        super().__init__(source, state.layout, state.hypothesis, self.header.columns if keep else ())
+    def __init__(self, state: State, table: Any, sequence: Hashable | None, lengths: ArrayLike | None) -> None:
+        self._state = state
+        self._source = PartitionedSource(table, state.sequence_column(sequence, lengths), lengths, None)
 
-    def memberships(self) -> Any:
-        results = self.by_shard(lambda rows: [rows.memberships()], "plain")
-        make = partial(pd.DataFrame, columns=self.classes)
-        return self.collection(results, make, np.empty((0, len(self.classes))), self.header.index)
+    def classify(self, columns: ResultColumns) -> Any:
+        names = self._source.partitions.header.columns
+        application = self._application(with_accuracies=columns.nits, kept=list(names))
+        return application.collection(columns.passes, lambda frame, found: columns.attach(frame[names], found))
 
-    def decode(self) -> Any:
-        classes = self.classes
-        results = self.by_shard(lambda rows: [rows.path()], "path")
+    def memberships(self, classes: pd.Index) -> Any:
+        return _bare(self._application(), "memberships", partial(pd.DataFrame, columns=classes))
 
-        def make(path: np.ndarray, index: pd.Index) -> pd.Series:
+    def decode(self, classes: pd.Index) -> Any:
+        def named(path: np.ndarray, index: pd.Index) -> pd.Series:
             return pd.Series(classes.take(path), index, name="class")
 
-        return self.collection(results, make, np.empty(0, np.int64), self.header.index)
+        return _bare(self._application(), "path", named)
 
     def code_lengths(self) -> Any:
-        results = self.by_shard(lambda rows: [rows.code_lengths()], "coded")
-        return self.collection(results, partial(pd.Series, name="nits"), np.empty(0), self.header.index)
+        return _bare(self._application(with_accuracies=True), "code_lengths", partial(pd.Series, name="nits"))
+
+    def sequence_code_lengths(self) -> tuple[Sequences, np.ndarray]:
+        application = self._application(with_accuracies=True)
+        return application.sequences, application.sequence_code_lengths()
 
     def log_likelihood(self) -> float:
-        return math.fsum(compute(self.by_shard(Rows.log_likelihood, "plain")))
+        return self._application().log_likelihood()
+
+    def _application(self, with_accuracies: bool = False, kept: Iterable[Hashable] = ()) -> Application:
+        state = self._state
+        if with_accuracies and state.fitting is None:  # a stated model may not know them
+            state = state.laid_out_as(checked_layout(self._source, state.layout.families))
+        return Application(self._source, state.layout, state.hypothesis, kept)
+
+
+def _bare(application: Application, name: str, make: Callable[[np.ndarray, pd.Index], Any]) -> Any:
+    """One pass's result without the table. ``make(array, index)`` gives a partition of it."""
+    result = application.collection([name], lambda frame, found: make(found[name], frame.index))
+    return result if application.lines_up else Unaligned(result)

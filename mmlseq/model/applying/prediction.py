@@ -136,15 +136,3 @@ def sample_paths(
 
     paths, index = by_row(self, draw, table, sequence, lengths)
     return pd.DataFrame(self.classes.to_numpy()[paths], index, pd.RangeIndex(n, name="path"), copy=False)
-
-
-def sequence_code_lengths(
-    self: "Model", table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
-) -> pd.DataFrame:
-    """For each sequence: its ``rows``, its ``nits``, and its ``nits per row``, by which unusual ones stand out."""
-    source = source_of(self, table, sequence, lengths)
-    sequences, each = source.sequences, self.code_lengths(source.table, sequence=sequence, lengths=lengths)
-    nits = np.add.reduceat(sequences.group(each.to_numpy()), sequences.offsets[:-1])
-    return pd.DataFrame(
-        {"rows": sequences.lengths, "nits": nits, "nits per row": nits / sequences.lengths}, sequences.names
-    )
