@@ -1,6 +1,7 @@
 # The public names. Editors and type checkers read this file, and so does __init__.py.
 
 from mmlseq.base.errors import InputError as InputError
+from mmlseq.base.errors import Interrupted as Interrupted
 from mmlseq.base.errors import Notice as Notice
 from mmlseq.chains.fitting import fit_chains as fit_chains
 from mmlseq.chains.loading import load as load
@@ -23,7 +24,6 @@ from mmlseq.families import MultivariateGaussian as MultivariateGaussian
 from mmlseq.families import NegativeBinomial as NegativeBinomial
 from mmlseq.families import Poisson as Poisson
 from mmlseq.families import VonMises as VonMises
-from mmlseq.model.fitting import Interrupted as Interrupted
 from mmlseq.model.fitting import fit as fit
 from mmlseq.model.judging.comparison import compare as compare
 from mmlseq.model.known import Known as Known

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Hashable
 from numbers import Integral
+from typing import Any
 
 
 class InputError(ValueError):
@@ -18,6 +19,14 @@ class CellError(InputError):
 
     def __str__(self) -> str:
         return f"row {self.row}, column {self.column!r}: {self.problem}"
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a fit. ``model`` is the best that it had found, in the form that the call would have returned."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
 
 
 class Notice(UserWarning):

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmlseq.base.errors import notify
+from mmlseq.base.errors import Interrupted, notify
 from mmlseq.criticism.edits import proposals
 from mmlseq.criticism.prefixes import DEFAULT_MAX_LENGTH, Hidden, Visits, check_epsilon, surprises
 from mmlseq.criticism.states import Fitter, Machine
@@ -125,6 +125,8 @@ class _Grower:
             yield
         except OutOfTime:
             self.stopped = "time limit"
+        except KeyboardInterrupt:
+            self.stopped = "interrupted"
 
     def model(self) -> Model:
         return self.fitter.model(self.machine, self.fit, self.record.moves, self.stopped)
@@ -167,13 +169,16 @@ def grow_state_graph(
     with grower.in_time():
         grower.shorten()
     shortest = grower.model()
-    if target is not None:
+    if target is not None and grower.stopped != "interrupted":
         with grower.in_time():
             grower.reach(target)
+    steps = pd.DataFrame(grower.steps, columns=["prefix", "interest", "states", "nits", "forced"])
+    growth = Growth(grower.model(), grower.fitter.graph_of(grower.machine), shortest, steps)
+    if grower.stopped == "interrupted":
+        raise Interrupted(growth)
     cause = "time ran out" if grower.stopped != "converged" else "max_classes was reached" if grower.capped else ""
     if target is not None and len(left := grower.surprises(target)):
         notify(f"a prefix is still off by {left['interest'][0]:.3g}: {cause or 'the sequences are too few'}")
     elif cause:
         notify(f"{cause}; this is the best graph so far")
-    steps = pd.DataFrame(grower.steps, columns=["prefix", "interest", "states", "nits", "forced"])
-    return Growth(grower.model(), grower.fitter.graph_of(grower.machine), shortest, steps)
+    return growth

@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from mmlseq.base.display import counted
-from mmlseq.base.errors import InputError, notify
+from mmlseq.base.errors import InputError, Interrupted, notify
 from mmlseq.base.files import PathLike
 from mmlseq.engine.layout import columns_of
 from mmlseq.families import Family
@@ -24,14 +24,6 @@ from mmlseq.model.state import State
 from mmlseq.model.stated import check_attributes
 from mmlseq.search.record import Record, Settings
 from mmlseq.search.search import Outcome
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during a search. ``model`` is the best that it had found."""
-
-    def __init__(self, model: Any) -> None:
-        super().__init__()
-        self.model = model
 
 
 def fit(

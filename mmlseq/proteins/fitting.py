@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from mmlseq.base.errors import Interrupted
 from mmlseq.engine.tables import adapted
 from mmlseq.families import BivariateVonMises, Categorical, Family, VonMises
-from mmlseq.model.fitting import Interrupted, fit
+from mmlseq.model.fitting import fit
 from mmlseq.model.model import Model, load
 from mmlseq.model.sources import open_source
 from mmlseq.proteins.checks import BACKBONE, refuse_joined_chains, refuse_radians

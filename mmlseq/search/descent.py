@@ -105,6 +105,14 @@ class Descent:
         return Fit.of(self.problem, self.best[model], self.best_sums[model])
 
 
+class Unfinished(KeyboardInterrupt):
+    """Ctrl-C during re-estimation. ``fit`` is the best seen."""
+
+    def __init__(self, fit: Fit) -> None:
+        super().__init__()
+        self.fit = fit
+
+
 def reestimate(
     problem: Problem, start: Hypotheses, max_iter: int, tol: float, each_pass: Callable[[], None] = lambda: None
 ) -> tuple[Fit, bool]:
@@ -113,9 +121,12 @@ def reestimate(
     first = descent.winner()
     if math.isinf(first.length):
         return first, False
-    for _ in range(max_iter):
-        each_pass()
-        descent.step()
-        if converged := bool(descent.rates[0] < tol):
-            break
+    try:
+        for _ in range(max_iter):
+            each_pass()
+            descent.step()
+            if converged := bool(descent.rates[0] < tol):
+                break
+    except KeyboardInterrupt:
+        raise Unfinished(min(descent.winner(), first, key=lambda fit: fit.length)) from None
     return min(descent.winner(), first, key=lambda fit: fit.length), converged

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmlseq.base.errors import InputError
+from mmlseq.base.errors import InputError, Interrupted
 from mmlseq.base.limits import MAX_CLASSES, refuse_above
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.problem import Problem
@@ -23,7 +23,7 @@ from mmlseq.model.sources import open_source
 from mmlseq.model.state import State
 from mmlseq.search import moves
 from mmlseq.search.climb import Climb
-from mmlseq.search.descent import Fit, reestimate
+from mmlseq.search.descent import Fit, Unfinished, reestimate
 from mmlseq.search.record import Move, Record, Settings
 from mmlseq.search.trials import Trials
 
@@ -71,10 +71,17 @@ class Bench:
     ) -> "Model":
         if not (0 <= max_iter < math.inf and tol >= 0):
             raise InputError("max_iter and tol cannot be negative, nor max_iter infinite")
-        fit, converged = reestimate(self.problem, hypothesis, int(max_iter), tol)
+        try:
+            fit, converged = reestimate(self.problem, hypothesis, int(max_iter), tol)
+            stopped = "converged" if converged else "iteration limit"
+        except Unfinished as unfinished:
+            fit = unfinished.fit
+            stopped = "interrupted"
         history = [Move(move, fit.order, fit.n_classes, self._possible(fit).length, True)]
-        state = self.state_of(fit, history, "converged" if converged else "iteration limit")
-        return type(self._model)(replace(state, names=names))
+        model = type(self._model)(replace(self.state_of(fit, history, stopped), names=names))
+        if stopped == "interrupted":
+            raise Interrupted(model)
+        return model
 
 
 def message_length_on(

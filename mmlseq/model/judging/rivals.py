@@ -1,7 +1,7 @@
 """The best model at each class count."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mmlseq.base.display import counted
-from mmlseq.base.errors import InputError
+from mmlseq.base.errors import InputError, Interrupted
 from mmlseq.engine.tables import Source, data_fingerprints
 from mmlseq.model.finding.starting import search_wider
 from mmlseq.model.judging.bench import Bench
@@ -61,8 +61,15 @@ def best_by_count(
     seen[self.n_classes] = self.state
     wanted = None if counts is None else sorted(set(counts)) if isinstance(counts, Iterable) else [counts]
     if table is not None:
-        found = _search_each(Bench(self, table, sequence, lengths), seen, wanted, seed)
-        return {n: type(self)(found[n].named_as(self.state)) for n in sorted(found)}
+        models = {}
+        try:
+            for n, state in _search_each(Bench(self, table, sequence, lengths), seen, wanted, seed):
+                models[n] = type(self)(state.named_as(self.state))
+        except KeyboardInterrupt:
+            if not models:
+                raise
+            raise Interrupted(dict(sorted(models.items()))) from None
+        return dict(sorted(models.items()))
     if wanted is None and not self.state.rivals and self.n_classes > 1:
         raise InputError("only a model fresh from fit holds its rivals; give the table to search for them")
     if absent := [n for n in wanted or () if n not in seen]:
@@ -70,7 +77,9 @@ def best_by_count(
     return {n: type(self)(seen[n]) for n in (sorted(seen) if wanted is None else wanted)}
 
 
-def _search_each(bench: Bench, seen: dict[int, State], wanted: list[int] | None, seed: int | None) -> dict[int, State]:
+def _search_each(
+    bench: Bench, seen: dict[int, State], wanted: list[int] | None, seed: int | None
+) -> Iterator[tuple[int, State]]:
     """Work outwards from the model's own count, starting each search from the nearest model known."""
     own, rules, layout = bench.start(), bench.state.rules, bench.problem.layout
     if wanted is None:
@@ -81,7 +90,6 @@ def _search_each(bench: Bench, seen: dict[int, State], wanted: list[int] | None,
     starts = {
         n: (with_labels(state) if labelled else state).laid_out_as(layout).hypothesis for n, state in seen.items()
     }
-    found = {}
     for n in sorted(wanted, key=lambda n: abs(n - own.n_classes)):
         nearest = starts[min(starts, key=lambda known: (abs(known - n), -known))]
         outcome = search_wider(bench.problem, Record(settings[n]), nearest)
@@ -92,5 +100,4 @@ def _search_each(bench: Bench, seen: dict[int, State], wanted: list[int] | None,
         if outcome.fit.n_classes != n:
             raise InputError(f"what is known beforehand allows no model with {counted(n, 'class')}")
         starts[n] = outcome.fit.hypothesis
-        found[n] = bench.state_of(outcome.fit, outcome.record.moves, outcome.stopped).in_canonical_order()
-    return found
+        yield n, bench.state_of(outcome.fit, outcome.record.moves, outcome.stopped).in_canonical_order()
