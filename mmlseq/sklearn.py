@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, DensityMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from mmlseq.base.errors import InputError, notify
 from mmlseq.families import Family
@@ -67,7 +67,7 @@ class SequenceMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Density
         return tags
 
     def fit(self, X: Any, y: Any = None, *, groups: Any = None, lengths: ArrayLike | None = None) -> Self:
-        """Find the classes. ``y`` is ignored, unless it looks like run lengths, which is an error."""
+        """Find the classes. ``y`` is ignored. Run lengths in its place, too few for the rows, are an error."""
         table, sequences = self._prepare(X, y, groups, lengths, reset=True)
         attributes, seed = self.attributes, self.random_state
         if attributes is None:
@@ -132,7 +132,7 @@ class SequenceMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Density
         if reset:
             self._columns = table.columns
         table = table.set_axis(self._columns, axis=1).infer_objects()
-        _refuse_lengths(y, len(table))
+        _refuse_lengths(y, table)
         if groups is not None:
             if lengths is not None or np.shape(groups) != (len(table),):
                 raise InputError("groups must hold one id for each row, and cannot be given with lengths")
@@ -144,10 +144,11 @@ class SequenceMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Density
         return table, {"lengths": [len(table)] if lengths is None else lengths}
 
 
-def _refuse_lengths(y: Any, n_rows: int) -> None:
-    if y is None:
-        return
-    y = np.asarray(y)
-    all_ones = n_rows > 1 and y.ndim == 1 and y.dtype.kind in "iu" and np.all(y == 1)
-    if y.shape[:1] != (n_rows,) or all_ones:
-        raise InputError("the second argument is y, which is ignored; give run lengths by name, as lengths=lengths")
+def _refuse_lengths(y: Any, table: pd.DataFrame) -> None:
+    """hmmlearn takes run lengths as its second argument. Whatever has an entry for each row is a true ``y``."""
+    try:
+        check_consistent_length(table, y)
+    except (TypeError, ValueError):
+        raise InputError(
+            "the second argument is y, which is ignored; give run lengths by name, as lengths=lengths"
+        ) from None

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import sklearn
+from scipy.sparse import csr_array
+from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -21,12 +23,24 @@ def test_conventions(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("lengths", [LENGTHS, [240], 240, np.ones(240, int)])
+@pytest.mark.parametrize("lengths", [LENGTHS, [240], 240])
 def test_lengths_in_the_place_of_y_are_refused(lengths):
     fitted = SequenceMixture(1).fit(X)
     for call in (fitted.score, fitted.fit, fitted.fit_predict, fitted.fit_transform):
         with pytest.raises(m.InputError, match="lengths=lengths"):
             call(X, lengths)
+
+
+def test_a_fold_whose_targets_are_all_ones_is_scored():
+    flowers, species = load_iris(return_X_y=True)
+    estimator = SequenceMixture(max_classes=2)
+    scores = cross_val_score(estimator, flowers, species, cv=3, error_score="raise")
+    np.testing.assert_array_equal(scores, cross_val_score(estimator, flowers, cv=3))
+
+
+@pytest.mark.parametrize("y", [np.ones(240, np.uint8), csr_array(np.eye(240, 3)), [[1], [1, 2]] * 120])
+def test_any_target_with_an_entry_for_each_row_is_ignored(y):
+    assert SequenceMixture(1).fit(X, y).score(X, y) == SequenceMixture(1).fit(X).score(X)
 
 
 def test_it_is_fit_however_the_sequences_are_given():
