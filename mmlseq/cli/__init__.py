@@ -7,10 +7,11 @@ package inside their bodies, so that ``mmlseq --help`` answers at once.
 import atexit
 import gc
 import importlib
-import os
+import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -18,6 +19,7 @@ import typer
 from mmlseq import __version__
 from mmlseq.base.errors import InputError, Notice
 from mmlseq.cli.output import tell
+from mmlseq.cli.stopping import discard, stop_signals, unfailing_stderr
 
 _GROUPS = [
     "demo",
@@ -31,7 +33,9 @@ _GROUPS = [
     "proteins",
 ]
 
-MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+_MISTAKE = 2
+_SIGNALLED = 128  # to which a shell adds the number of the signal
+_BROKEN_PIPE = 141
 
 
 def _print_version(wanted: bool) -> None:
@@ -72,30 +76,35 @@ def main() -> None:
 
 def execute(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), unfailing_stderr(), stop_signals() as received:
         warnings.simplefilter("default", Notice)
         warnings.showwarning = _show_warning
-        try:
-            return _run(list(arguments) or ["--help"])
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
-            return BROKEN_PIPE
-        except KeyboardInterrupt:
-            return INTERRUPTED
-        except (InputError, OSError, MemoryError, typer.TyperException) as error:
-            tell(f"error: {_explain(error)}")
-            return MISTAKE
+        status = _status_of(partial(_run, list(arguments) or ["--help"]))
+        if flush_status := _status_of(sys.stdout.flush):
+            discard(sys.stdout)
+    if received:
+        return _SIGNALLED + received[0]
+    return status or flush_status
 
 
-def _run(arguments: list[str]) -> int:
+def _run(arguments: list[str]) -> None:
     command = typer.main.get_command(build_app())
+    with command.make_context("mmlseq", arguments) as context:
+        command.invoke(context)
+
+
+def _status_of(step: Callable[[], object]) -> int:
     try:
-        with command.make_context("mmlseq", arguments) as context:
-            command.invoke(context)
+        step()
     except typer.Exit as stop:
         return stop.exit_code
-    finally:
-        sys.stdout.flush()
+    except BrokenPipeError:
+        return _BROKEN_PIPE
+    except KeyboardInterrupt:
+        return _SIGNALLED + signal.SIGINT
+    except (InputError, OSError, MemoryError, typer.TyperException) as error:
+        tell(f"error: {_explain(error)}")
+        return _MISTAKE
     return 0
 
 

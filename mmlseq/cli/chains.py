@@ -9,9 +9,9 @@ import typer
 
 from mmlseq.base.errors import InputError
 from mmlseq.cli import options as o
-from mmlseq.cli.fitting import conclude
 from mmlseq.cli.options import Repeated, assignments, columns_option, names
 from mmlseq.cli.output import check_model_output, check_output, class_counts, print_json, printable, write_rows
+from mmlseq.cli.stopping import Keeper
 
 if TYPE_CHECKING:
     from mmlseq.chains.mixture import ChainMixture
@@ -74,8 +74,9 @@ def chains(
             raise InputError(
                 f"{files[0]}: say how it holds sequences: --symbol and --sequence, --wide, --column or --lines"
             )
-        try:
-            model = mmlseq.fit_chains(
+        with Keeper() as keeper:
+            model = keeper.fit(
+                mmlseq.fit_chains,
                 data,
                 symbol,
                 sequence,
@@ -86,9 +87,8 @@ def chains(
                 time_limit=time_limit,
                 progress=progress,
             )
-        except mmlseq.Interrupted as interruption:
-            model = interruption.model
-    conclude(model, output, as_json, print_chains)
+            keeper.save(model.save, output)
+            print_chains(model, as_json)
     if graph is not None:
         _draw(model, Path(graph))
 

@@ -9,6 +9,7 @@ from mmlseq.base.errors import InputError
 from mmlseq.cli import options as o
 from mmlseq.cli.output import check_model_output, check_output, emit, print_model, tell
 from mmlseq.cli.predicting import Level, opened, write
+from mmlseq.cli.stopping import Keeper
 
 
 def compare(
@@ -56,17 +57,17 @@ def counts(
 
     if folder is not None:
         check_output(str(Path(folder, "1-classes.json")))
-    with opened(model_file, files, None, sequence, lengths, keep=True) as (model, rows):
-        models = model.best_by_count(
-            rows.table, o.whole_numbers(wanted, "--counts") or None, seed=seed, **rows.keywords
-        )
-        result = comparison.compare(models, table=rows.table, **rows.keywords)
-    targets = {n: str(Path(folder, f"{n}-classes.json")) for n in models} if folder is not None else {}
-    for target in targets.values():
-        check_output(target, [model_file, *files])
-    for n, target in targets.items():
-        models[n].save(target)
-    emit(result.sort_index(), None, as_json)
+    with opened(model_file, files, None, sequence, lengths, keep=True) as (model, rows), Keeper() as keeper:
+        numbers = o.whole_numbers(wanted, "--counts") or None
+        targets = {}
+        if folder is not None:
+            targets = {n: str(Path(folder, f"{n}-classes.json")) for n in numbers or range(1, model.n_classes + 3)}
+        for target in targets.values():
+            check_output(target, [model_file, *files])
+        models = keeper.fit(model.best_by_count, rows.table, numbers, seed=seed, **rows.keywords)
+        for n, best in models.items():
+            keeper.save(best.save, targets.get(n))
+        emit(comparison.compare(models, table=rows.table, **rows.keywords).sort_index(), None, as_json)
 
 
 def revise(
@@ -88,17 +89,16 @@ def revise(
     pair = o.names([merge or ""])
     if merge is not None and (split is not None or len(pair) != 2):
         raise InputError("give either --split with one class, or --merge with two")
-    with opened(model_file, files, output, sequence, lengths, keep=True) as (model, rows):
+    with opened(model_file, files, output, sequence, lengths, keep=True) as (model, rows), Keeper() as keeper:
         by_text, keywords = {str(name): name for name in model.classes}, {"max_iter": max_iter, **rows.keywords}
         if split is not None:
-            model = model.split(rows.table, by_text.get(split, split), seed=seed, **keywords)
+            model = keeper.fit(model.split, rows.table, by_text.get(split, split), seed=seed, **keywords)
         elif merge is not None:
-            model = model.merge(rows.table, *[by_text.get(name, name) for name in pair], **keywords)
+            model = keeper.fit(model.merge, rows.table, *[by_text.get(name, name) for name in pair], **keywords)
         else:
-            model = model.refit(rows.table, **keywords)
-    if output is not None:
-        model.save(output)
-    print_model(model, as_json)
+            model = keeper.fit(model.refit, rows.table, **keywords)
+        keeper.save(model.save, output)
+        print_model(model, as_json)
 
 
 def standard_errors(

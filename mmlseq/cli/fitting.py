@@ -1,6 +1,5 @@
 """The command that finds the classes."""
 
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -10,7 +9,8 @@ from mmlseq.cli import cluster
 from mmlseq.cli import knowledge as k
 from mmlseq.cli import options as o
 from mmlseq.cli.options import Repeated, columns_option
-from mmlseq.cli.output import check_model_output, print_model, tell
+from mmlseq.cli.output import check_model_output, print_model
+from mmlseq.cli.stopping import Keeper
 
 
 def fit(
@@ -104,9 +104,10 @@ def fit(
         "progress": progress,
         "checkpoint": checkpoint,
     }
-    with rows.located(), cluster.connected(workers, scheduler):
-        model = _search(rows.table, attributes, keywords)
-    conclude(model, output, as_json)
+    with rows.located(), cluster.connected(workers, scheduler), Keeper() as keeper:
+        model = keeper.fit(_search, rows.table, attributes, keywords)
+        keeper.save(model.save, output)
+        print_model(model, as_json)
 
 
 def _read_labels(rows: Any, column: str, names: list[Any]) -> None:
@@ -123,26 +124,11 @@ def _read_labels(rows: Any, column: str, names: list[Any]) -> None:
 def _search(table: Any, attributes: Any, keywords: dict[str, Any]) -> Any:
     import mmlseq
 
-    try:
-        if attributes is None:
-            from mmlseq.proteins import fit_structures
+    if attributes is None:
+        from mmlseq.proteins import fit_structures
 
-            return fit_structures(table, **keywords)
-        return mmlseq.fit(table, attributes, **keywords)
-    except mmlseq.Interrupted as interruption:
-        return interruption.model
-
-
-def conclude(model: Any, output: str | None, as_json: bool, show: Callable[..., None] = print_model) -> None:
-    """Save and print a fitted model. If its search was interrupted, so is the command."""
-    interrupted = model.stopped == "interrupted"
-    if output is not None:
-        model.save(output)
-    if interrupted:
-        tell("interrupted; " + (f"the best model so far is in {output}" if output else "this is the best model so far"))
-    show(model, as_json)
-    if interrupted:
-        raise KeyboardInterrupt
+        return fit_structures(table, **keywords)
+    return mmlseq.fit(table, attributes, **keywords)
 
 
 COMMANDS = [fit]

@@ -9,6 +9,7 @@ import typer
 from mmlseq.base.errors import InputError
 from mmlseq.cli import options as o
 from mmlseq.cli.output import check_output, print_json, print_table, tell
+from mmlseq.cli.stopping import Keeper
 
 Gap = Annotated[float, typer.Option("--gap", metavar="MINUTES", help="A pause this long ends a visit.")]
 Depth = Annotated[int, typer.Option("--depth", metavar="N", help="How many folders make a symbol.")]
@@ -100,32 +101,36 @@ def surprises(
     states = mmlseq.read_state_graph(graph) if graph else mmlseq.StateGraph.starting()
     reading = {"gap_minutes": gap, "depth": depth} if logs or all(map(_LOG_NAME.search, files)) else None
     visits, summary = _read_visits(files, judged, symbol, sequence, reading, lines), {}
-    if grow:
-        limits: dict[str, Any] = {"max_classes": max_classes, "time_limit": time_limit}
-        growth = mmlseq.grow_state_graph(**visits, graph=states, target=target, seed=seed, threads=threads, **limits)
-        judged, states, summary = growth.model, growth.graph, {"target_cost": growth.target_cost, "steps": growth.steps}
-        if target is not None:
-            added = judged.n_classes - growth.shortest.n_classes
-            tell(f"the target cost {growth.target_cost:,.1f} nits and {added} more state(s)")
-    elif judged is None:
-        judged = mmlseq.fit_state_graph(**visits, graph=states, seed=seed, threads=threads)
-    if save_model:
-        judged.save(save_model)
-    if save_graph:
-        states.save(save_graph)
-    if draw:
-        _draw(judged, draw)
-    table = mmlseq.surprising_prefixes(judged, **visits, epsilon=epsilon, max_length=max_length)
-    shown = table.assign(prefix=[" ".join(map(str, prefix)) for prefix in table["prefix"]])
-    if output is not None:
-        mmlseq.write_table(shown, output)
-    if as_json:
-        length = {} if model else {"message_length": judged.message_length.total}
-        print_json({"n_classes": judged.n_classes, **length, **summary, "surprises": table})
-        return
-    tell(f"{judged!r}; prefixes that are off by {epsilon:g} or more: {len(table):,}")
-    if output is None:
-        print_table(shown.head(top))
+    with Keeper() as keeper:
+        if grow:
+            limits: dict[str, Any] = {"max_classes": max_classes, "time_limit": time_limit}
+            growth = keeper.fit(
+                mmlseq.grow_state_graph, **visits, graph=states, target=target, seed=seed, threads=threads, **limits
+            )
+            judged, states, summary = (
+                growth.model,
+                growth.graph,
+                {"target_cost": growth.target_cost, "steps": growth.steps},
+            )
+            if target is not None:
+                added = judged.n_classes - growth.shortest.n_classes
+                tell(f"the target cost {growth.target_cost:,.1f} nits and {added} more state(s)")
+        elif judged is None:
+            judged = mmlseq.fit_state_graph(**visits, graph=states, seed=seed, threads=threads)
+        keeper.save(judged.save, save_model)
+        keeper.save(states.save, save_graph)
+        keeper.save(lambda path: _draw(judged, path), draw)
+        table = mmlseq.surprising_prefixes(judged, **visits, epsilon=epsilon, max_length=max_length)
+        shown = table.assign(prefix=[" ".join(map(str, prefix)) for prefix in table["prefix"]])
+        if output is not None:
+            mmlseq.write_table(shown, output)
+        if as_json:
+            length = {} if model else {"message_length": judged.message_length.total}
+            print_json({"n_classes": judged.n_classes, **length, **summary, "surprises": table})
+            return
+        tell(f"{judged!r}; prefixes that are off by {epsilon:g} or more: {len(table):,}")
+        if output is None:
+            print_table(shown.head(top))
 
 
 def _read_visits(

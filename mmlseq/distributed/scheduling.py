@@ -91,10 +91,12 @@ def visit(item: Any, job: _Job) -> Any:
 
 
 class _OutlastInterrupt(WorkerPlugin):
-    """Ctrl-C reaches every process of the terminal, but the workers are needed to price the best model so far."""
+    """A signal to stop reaches every process of the job, but the workers are needed to price the best model so far."""
 
     def setup(self, worker: Worker) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+            if hasattr(signal, name):
+                signal.signal(getattr(signal, name), signal.SIG_IGN)
 
 
 @contextmanager

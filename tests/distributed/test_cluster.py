@@ -149,6 +149,15 @@ def test_dihedrals_are_the_same_from_workers_and_in_a_stream(client, tmp_path, c
     assert not (tmp_path / "none").exists()
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_workers_outlast_a_signal_to_the_whole_job(client, number):
+    pids = client.run(os.getpid)
+    for pid in pids.values():
+        os.kill(pid, number)
+    assert MODEL.log_likelihood(partitioned(TABLE, [900])) == pytest.approx(MODEL.log_likelihood(TABLE))
+    assert client.run(os.getpid) == pids
+
+
 def test_a_killed_worker_changes_no_bit(client, monkeypatch):
     frame, sweep, passes = partitioned(TABLE, [300, 1500]), ShardedData.sweep, []
     undisturbed = MODEL.refit(frame, max_iter=6, tol=0)
