@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.base.display import counted
-from mmlseq.base.errors import InputError, notify
+from mmlseq.base.errors import InputError, Interrupted, notify
 from mmlseq.base.files import PathLike
 from mmlseq.engine.decoding import best_path
 from mmlseq.engine.layout import columns_of
@@ -30,14 +30,6 @@ from mmlseq.model.state import State
 from mmlseq.model.stated import check_attributes
 from mmlseq.search.record import Record, Settings
 from mmlseq.search.search import Outcome
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during a search. ``model`` is the best that it had found."""
-
-    def __init__(self, model: Any) -> None:
-        super().__init__()
-        self.model = model
 
 
 def fit(
