@@ -31,3 +31,33 @@ def _one_sequence(log_densities, initial, transitions):
     weights, marks = np.exp(scores - total), np.eye(n_classes)[paths]
     counts = np.einsum("p,pri,prj->ij", weights, marks[:, :-1], marks[:, 1:])
     return total, np.einsum("p,prk->rk", weights, marks), counts, paths[scores.argmax()]
+
+
+class Posterior(NamedTuple):
+    log_densities: np.ndarray  # of each row, given those before it
+    filtered: np.ndarray
+    memberships: np.ndarray
+    transition_counts: np.ndarray
+
+
+def forward_backward(densities, initial, transitions, lengths=None):
+    """The textbook's scaled recursions, one row after another. ``densities`` is (rows, classes)."""
+    pieces = np.split(np.asarray(densities, float), np.cumsum(lengths or [len(densities)])[:-1])
+    logs, filtered, memberships, counts = zip(*[_recursions(p, initial, transitions) for p in pieces], strict=True)
+    return Posterior(np.concatenate(logs), np.concatenate(filtered), np.concatenate(memberships), sum(counts))
+
+
+def _recursions(densities, initial, transitions):
+    filtered = np.empty(densities.shape)
+    scales = np.empty(len(densities))
+    predicted = initial
+    for row, density in enumerate(densities):
+        scales[row] = predicted @ density
+        filtered[row] = predicted * density / scales[row]
+        predicted = filtered[row] @ transitions
+    scaled = densities / scales[:, None]
+    backward = np.ones(densities.shape)
+    for row in reversed(range(1, len(densities))):
+        backward[row - 1] = transitions @ (scaled[row] * backward[row])
+    counts = transitions * (filtered[:-1].T @ (scaled * backward)[1:])
+    return np.log(scales), filtered, filtered * backward, counts

@@ -27,7 +27,7 @@ GROUPS = {
     "Range coder": ["range coder"],
 }
 # The share by which a group may pass its claim. A small file's whole first part fits in the allowance for its length.
-_MARGINS = {"Count, order, flags": 0.2, "Class parameters": 0.2, "Dynamics": 0.2, "Data": 1e-4}
+_MARGINS = {"Count, order, flags": 0.2, "Class parameters": 0.2, "Dynamics": 0.1, "Data": 1e-4}
 _LEAST_MARGIN = 5.0  # nits
 
 

@@ -55,6 +55,16 @@ def test_an_undercharged_part_is_caught_however_small_the_file(mixed, part, shar
     assert audit(mmlseq.Model(replace(model.state, fitting=fitting)), table).faults == [fault]
 
 
+def test_many_transitions_cost_what_they_claim():
+    # A small matrix costs so little that a fifth of it is lost in the luck of rounding.
+    random = np.random.default_rng(0)
+    parameters = {"x": {"mean": 3 * np.arange(10), "sd": np.ones(10)}}
+    truth = mmlseq.Model.from_parameters({"x": mmlseq.Gaussian(0.1)}, parameters, random.dirichlet(np.ones(10), 10))
+    table = truth.sample(2000, seed=0).round(1)
+    claimed, found = assert_as_claimed(truth.refit(table), table).groups.loc["Dynamics"]
+    assert found == pytest.approx(claimed, rel=0.1)
+
+
 def test_a_claim_far_above_the_file_s_length_is_caught():
     parts = pd.DataFrame({"claimed": [300.0], "file": [111.0]}, ["data"])
     assert Audit(bytes(20), parts).faults == ["Whole file"]
