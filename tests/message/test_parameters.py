@@ -68,11 +68,12 @@ def gaussian(classes, x):
 
 
 def above_zero(classes, x):
-    """Each class's count of positive values times its share, the range of their logs, and the cost of the masses at zero."""
+    """Each class's positive values times its share, the range of their logs, and the cost of the masses at zero."""
     nits = 0.0
-    for k in classes if (x == 0).any() else []:
-        counts = np.array([k.memberships[x == 0].sum(), k.memberships[x > 0].sum()])
-        nits += formulas.symbol_cost(counts, [k.parameters["zero"], 1 - k.parameters["zero"]], k.share)
+    for k in classes:
+        if "zero" in k.parameters:
+            counts = np.array([k.memberships[x == 0].sum(), k.memberships[x > 0].sum()])
+            nits += formulas.symbol_cost(counts, [k.parameters["zero"], 1 - k.parameters["zero"]], k.share)
     sizes = [k.memberships[x > 0].sum() * k.share for k in classes]
     return sizes, np.ptp(np.log(x[x > 0])), nits
 
