@@ -13,6 +13,7 @@ import pyarrow.csv
 
 import mmlseq
 from experiments.common import option_parser
+from mmlseq.cli.options import Inputs
 from mmlseq.cli.reading import read_for
 from mmlseq.readers.tables import read_table
 from mmlseq.readers.writing import write_table
@@ -50,7 +51,7 @@ def beside_computing(table: pd.DataFrame, path: Path) -> None:
     for name, attributes in models.items():
         write_table(table[["segment", *attributes]], path)
         model = mmlseq.fit(table[:2000], attributes, sequence="segment", order=1, n_classes=2, progress=False)
-        read = partial(read_for, model, [str(path)])
+        read = partial(read_for, model, Inputs([str(path)]))
         rows = read().table
         excess = quickest(read) - quickest(lambda: pyarrow.csv.read_csv(path).to_pandas())
         computing = sum(quickest(partial(job, rows)) for job in (model.sequence_code_lengths, model.log_likelihood))

@@ -1,12 +1,17 @@
 """The command line: a thin layer over the Python interface.
 
-Each module in ``_GROUPS`` lists its typer functions in ``COMMANDS``. They import NumPy, pandas and the rest of the
-package inside their bodies, so that ``mmlseq --help`` answers at once.
+A command checks its outputs, loads a model, reads the files, calls the model and writes the result:
+
+    def dwell_times(model_file: ModelFile, inputs: Inputs, output: Output = None) -> None:
+        model, data = load_and_read(model_file, inputs, output)
+        write_result(data.apply(model.dwell_times), output)
+
+So that ``mmlseq --help`` answers at once, nothing that loads NumPy or pandas is imported before a command runs. The
+names of ``mmlseq`` itself load on first use; any other such import goes inside the function.
 """
 
 import atexit
 import gc
-import importlib
 import signal
 import sys
 import warnings
@@ -18,20 +23,23 @@ import typer
 
 from mmlseq import __version__
 from mmlseq.base.errors import InputError, Notice
+from mmlseq.cli.commands import (
+    associating,
+    chains,
+    classifying,
+    demo,
+    examining,
+    fitting,
+    predicting,
+    proteins,
+    showing,
+    visits,
+)
+from mmlseq.cli.groups import with_groups_spread
 from mmlseq.cli.output import tell
 from mmlseq.cli.stopping import discard, stop_signals, unfailing_stderr
 
-_GROUPS = [
-    "demo",
-    "fitting",
-    "applying",
-    "predicting",
-    "examining",
-    "visits",
-    "chains",
-    "associating",
-    "proteins",
-]
+_MODULES = [demo, fitting, classifying, showing, predicting, examining, visits, chains, associating, proteins]
 
 _MISTAKE = 2
 _SIGNALLED = 128  # to which a shell adds the number of the signal
@@ -61,9 +69,10 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_root)
-    for group in _GROUPS:
-        for command in importlib.import_module(f"mmlseq.cli.{group}").COMMANDS:
-            app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
+    for module in _MODULES:
+        for command in module.COMMANDS:
+            name = command.__name__.rstrip("_").replace("_", "-")
+            app.command(name)(with_groups_spread(command))
     return app
 
 
@@ -119,4 +128,5 @@ def _explain(error: BaseException) -> str:
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
-    tell(f"{'note' if issubclass(category, Notice) else 'warning'}: {message}")
+    kind = "note" if issubclass(category, Notice) else "warning"
+    tell(f"{kind}: {message}")

@@ -1,73 +1,50 @@
 """The options for Dask, and the choice between a table in memory and one in partitions."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from mmlseq.base.errors import InputError
-from mmlseq.cli.output import check_output
-
-Workers = Annotated[
-    int | None, typer.Option("--workers", min=1, max=1024, metavar="N", help="Start N Dask workers on this machine.")
-]
-Scheduler = Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster.")]
-Checkpoint = Annotated[
-    str | None, typer.Option("--checkpoint", metavar="FILE", help="Follow the search in this file, or resume from it.")
-]
-
-_OTHER_FORMATS = (".csv", ".tsv", ".gz", ".xlsx", ".json", ".fasta", ".fa", ".pdb", ".cif")
+from mmlseq.cli.options import option
 
 
-def partitioned_input(files: Sequence[str], workers: int | None, scheduler: str | None) -> str | None:
-    """The Parquet folder that the arguments name, if they do. On a cluster, one Parquet file serves too."""
-    from mmlseq.readers.folders import is_parquet_file, is_parquet_folder
-    from mmlseq.readers.structures import is_structure
+@dataclass(frozen=True)
+class Cluster:
+    workers: Annotated[
+        int | None, option("--workers", "N", "Start N Dask workers on this machine.", min=1, max=1024)
+    ] = None
+    scheduler: Annotated[str | None, option("--scheduler", "ADDRESS", "Use a running Dask cluster.")] = None
 
-    folders = [file for file in files if is_parquet_folder(file) and not is_structure(file)]
-    if folders and len(files) > 1:
-        raise InputError(f"{folders[0]}: a folder of Parquet files must be the only input")
-    if not folders and workers is None and scheduler is None:
-        return None
-    if not Path(files[0]).exists():
-        raise InputError(f"{files[0]}: no such file or folder")
-    if not folders and not (len(files) == 1 and is_parquet_file(files[0])):
-        raise InputError("with --workers or --scheduler, give one Parquet file, or one folder of them")
-    from mmlseq.model.sources import require_dask
+    @property
+    def is_wanted(self) -> bool:
+        return self.workers is not None or self.scheduler is not None
 
-    require_dask()
-    return files[0]
+    def connected(self) -> AbstractContextManager[object]:
+        """A block in which the cluster that the options ask for, if any, is the active one."""
+        if not self.is_wanted:
+            return nullcontext()
+        if self.workers is not None and self.scheduler is not None:
+            raise InputError("give --workers or --scheduler, not both")
+        from mmlseq.distributed.scheduling import cluster
 
+        return cluster(self.workers, self.scheduler)
 
-def check_checkpoint(checkpoint: str | None, output: str | None, files: Sequence[str]) -> None:
-    check_output(checkpoint, files)
-    if checkpoint is not None and (checkpoint == "-" or Path(checkpoint).resolve() == Path(output or "-").resolve()):
-        raise InputError("--checkpoint needs a file of its own")
+    def takes(self, files: Sequence[str]) -> bool:
+        """Whether Dask is to read the input: a folder of Parquet files or, on a cluster, one such file."""
+        from mmlseq.model.sources import require_dask
+        from mmlseq.readers.folders import is_parquet_file, is_parquet_folder
+        from mmlseq.readers.structures import is_structure
 
-
-def check_folder_output(output: str | None, inputs: Sequence[str] = ()) -> str:
-    from mmlseq.model.sources import require_dask
-
-    require_dask()
-    from mmlseq.distributed.writing import check_folder
-
-    if output in (None, "-") or Path(str(output)).suffix.lower() in _OTHER_FORMATS:
-        raise InputError("these rows are written to a folder of Parquet files; name one, as in -o rows.parquet")
-    check_folder(str(output), inputs)
-    return str(output)
-
-
-@contextmanager
-def connected(workers: int | None, scheduler: str | None) -> Iterator[None]:
-    """Make the cluster that the options ask for, if any, the active one."""
-    if workers is None and scheduler is None:
-        yield
-        return
-    if workers is not None and scheduler is not None:
-        raise InputError("give --workers or --scheduler, not both")
-    from mmlseq.distributed.scheduling import cluster
-
-    with cluster(workers, scheduler):
-        yield
+        folders = [file for file in files if is_parquet_folder(file) and not is_structure(file)]
+        if folders and len(files) > 1:
+            raise InputError(f"{folders[0]}: a folder of Parquet files must be the only input")
+        if not folders and not self.is_wanted:
+            return False
+        if not Path(files[0]).exists():
+            raise InputError(f"{files[0]}: no such file or folder")
+        if not folders and not (len(files) == 1 and is_parquet_file(files[0])):
+            raise InputError("with --workers or --scheduler, give one Parquet file, or one folder of them")
+        require_dask()
+        return True

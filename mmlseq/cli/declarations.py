@@ -1,6 +1,6 @@
-"""From the flags that name columns to attributes, and to the rows that they describe."""
+"""From the flags that name columns to attributes. Import this inside a command: it loads pandas."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,26 +8,25 @@ import numpy as np
 import pandas as pd
 
 import mmlseq
+from mmlseq import Family
 from mmlseq.base.errors import InputError, notify
-from mmlseq.cli.options import Repeated, assignments, names, whole_numbers
-from mmlseq.cli.reading import Rows, are_structures, joined, read_rows
-from mmlseq.cli.spellings import note_lookalikes
+from mmlseq.cli.column_flags import ColumnFlags
+from mmlseq.cli.options import assignments, names
 from mmlseq.engine.layout import columns_of
-from mmlseq.families import Family
-from mmlseq.readers.snob import is_snob_sample, read_snob
 
 Attributes = dict[Hashable, Family | None]
 
-_FAMILIES: dict[str, tuple[str, dict[str, Any]]] = {
-    "--degrees": ("VonMises", {"unit": "degrees"}),
-    "--radians": ("VonMises", {"unit": "radians"}),
-    "--real": ("Gaussian", {}),
-    "--lognormal": ("LogNormal", {}),
-    "--gamma": ("Gamma", {}),
-    "--count": ("Poisson", {}),
-    "--negative-binomial": ("NegativeBinomial", {}),
-    "--categorical": ("Categorical", {}),
-    "--open": ("Categorical", {"open": True}),
+_FAMILIES: dict[str, Family | None] = {
+    "--degrees": mmlseq.VonMises(unit="degrees"),
+    "--radians": mmlseq.VonMises(unit="radians"),
+    "--real": mmlseq.Gaussian(),
+    "--lognormal": mmlseq.LogNormal(),
+    "--gamma": mmlseq.Gamma(),
+    "--count": mmlseq.Poisson(),
+    "--negative-binomial": mmlseq.NegativeBinomial(),
+    "--categorical": mmlseq.Categorical(),
+    "--open": mmlseq.Categorical(open=True),
+    "--auto": None,
 }
 
 
@@ -41,18 +40,12 @@ class Declarations:
     accuracies: dict[str, float]
 
     @classmethod
-    def of(cls, columns: Mapping[str, Repeated], joint: Repeated, accuracy: Repeated) -> "Declarations":
-        """``columns`` has the names given to each family's flag, to ``--auto`` and to ``--ignore``."""
-        flags: dict[str, str] = {}
-        for flag, values in columns.items():
-            for name in names(values):
-                if flags.setdefault(name, flag) != flag:
-                    raise InputError(f"column {name!r} is in both {flags[name]} and {flag}")
-        groups = [tuple(names([group])) for group in joint or ()]
-        flags |= {name: "--real" for group in groups for name in group if flags.get(name, "--auto") == "--auto"}
-        families: Attributes = {name: _family(flag) for name, flag in flags.items() if flag != "--ignore"}
-        ignored = [name for name, flag in flags.items() if flag == "--ignore"]
-        accuracies = {name: _accuracy(name, text) for name, text in assignments(accuracy, "--accuracy").items()}
+    def of(cls, flags: ColumnFlags) -> "Declarations":
+        groups = [tuple(names([group])) for group in flags.joint or ()]
+        flag_of = _flag_of_each_column(flags, groups)
+        families: Attributes = {name: _FAMILIES[flag] for name, flag in flag_of.items() if flag != "--ignore"}
+        ignored = [name for name, flag in flag_of.items() if flag == "--ignore"]
+        accuracies = {name: _accuracy(name, text) for name, text in assignments(flags.accuracy, "--accuracy").items()}
         if families and not ignored:
             families |= {name: None for name in accuracies if name not in families}
         return cls(families, ignored, groups, accuracies)
@@ -63,84 +56,36 @@ class Declarations:
         return bool(self.ignored) or not self.families
 
     def attributes(self, defaults: Mapping[Hashable, Family | None], sequence: Hashable | None) -> Attributes:
-        """The attributes, given the family that each of the table's columns has when no flag names it."""
-        by_text = {str(name): name for name in defaults}
-        if unknown := [name for name in [*self.ignored, *self.families, *self.accuracies] if name not in by_text]:
-            raise InputError(f"there is no column {unknown[0]!r}")
-        left_out = [sequence, *self.ignored] if self.takes_the_rest else list(defaults)
-        attributes = {name: family for name, family in defaults.items() if name not in left_out}
+        """The attributes in the table's order, given the family that each column has when no flag names it."""
+        columns = {str(column): column for column in defaults}
+        for name in [*self.ignored, *self.families, *self.accuracies]:
+            if name not in columns:
+                raise InputError(f"there is no column {name!r}")
+        attributes: Attributes = {}
+        if self.takes_the_rest:
+            attributes = {name: family for name, family in defaults.items() if name not in [sequence, *self.ignored]}
         attributes |= {name: family or defaults[name] for name, family in self.families.items()}
         for name, accuracy in self.accuracies.items():
-            key = by_text.get(name, name)
-            if key in attributes and attributes[key] is None:
-                notify(f"column {name!r} has an accuracy but no family, so it is taken as --real")
-                attributes[key] = mmlseq.Gaussian()
-            if not hasattr(family := attributes.get(key), "accuracy"):
-                raise InputError(f"--accuracy needs column {name!r} in a flag for measurements, such as --real")
-            attributes[key] = replace(family, accuracy=accuracy)  # type: ignore[type-var]
+            _set_accuracy(attributes, columns[name], accuracy)
         for group in self.groups:
-            attributes[group] = _joint(group, [attributes.pop(name, None) for name in group])
-        places = {name: place for place, name in enumerate(defaults)}
-        return dict(sorted(attributes.items(), key=lambda item: places[columns_of(item[0])[0]]))
+            members = [attributes.pop(name, None) for name in group]
+            attributes[group] = _joint(group, members)
+        places = {column: place for place, column in enumerate(defaults)}
+        in_order = sorted(attributes, key=lambda name: places[columns_of(name)[0]])
+        return {name: attributes[name] for name in in_order}
 
 
-def read_declared(
-    files: Sequence[str],
-    declared: Declarations,
-    sequence: str | None,
-    lengths: str | None,
-    text: Sequence[str] = (),
-    ordered: bool = True,
-) -> tuple[Rows, Attributes | None]:
-    """The rows to fit, and their attributes: None for structures, unless a flag names some.
-
-    ``text`` names further columns to read, which are not attributes.
-    """
-    if variable_sets := [file for file in files if file.lower().endswith((".v", ".vset"))]:
-        raise InputError(f"{variable_sets[0]}: this is a set of Snob variables; name only the sample (.s) beside it")
-    if all(map(is_snob_sample, files)):
-        return _read_samples(files, declared, sequence, lengths)
-    if any(map(is_snob_sample, files)):
-        raise InputError("Snob samples cannot be fitted together with other kinds of file")
-    families = declared.families
-    structures = are_structures(files)
-    if structures and not families and (declared.ignored or declared.accuracies):
-        raise InputError("with structures, name the attributes too, as in --degrees phi,psi --categorical aa")
-    rows = read_rows(
-        files,
-        sequence=sequence,
-        lengths=lengths,
-        text=[*(name for name, family in families.items() if family and not family.numeric), *declared.ignored, *text],
-        numeric=[name for name, family in families.items() if family and family.numeric],
-        columns=[*families, *declared.accuracies],
-        only=not declared.takes_the_rest,
-        alike=True,
-        ordered=ordered,
-    )
-    if structures and not families:
-        return rows, None
-    attributes = declared.attributes({name: None for name in rows.table if name not in text}, rows.sequence)
-    note_lookalikes(rows.table, attributes)
-    return rows, attributes
-
-
-def _read_samples(
-    files: Sequence[str], declared: Declarations, sequence: str | None, lengths: str | None
-) -> tuple[Rows, Attributes]:
-    samples = [read_snob(file) for file in files]
-    for file, sample in zip(files, samples, strict=True):
-        if sample.variables != samples[0].variables:
-            raise InputError(f"{file}: its variables, units or accuracies differ from those of {files[0]}")
-    tables: list[pd.DataFrame] = [sample.table[~sample.excluded] for sample in samples]
-    defaults = mmlseq.snob_attributes(samples[0])
-    return joined(files, tables, sequence, whole_numbers(lengths, "--lengths")), declared.attributes(defaults, sequence)
-
-
-def _family(flag: str) -> Family | None:
-    if flag not in _FAMILIES:
-        return None
-    name, settings = _FAMILIES[flag]
-    return getattr(mmlseq, name)(**settings)
+def _flag_of_each_column(flags: ColumnFlags, groups: list[tuple[str, ...]]) -> dict[str, str]:
+    flag_of: dict[str, str] = {}
+    for flag in [*_FAMILIES, "--ignore"]:
+        for name in names(flags.values_of(flag)):
+            if flag_of.setdefault(name, flag) != flag:
+                raise InputError(f"column {name!r} is in both {flag_of[name]} and {flag}")
+    for group in groups:
+        for name in group:
+            if flag_of.get(name, "--auto") == "--auto":
+                flag_of[name] = "--real"
+    return flag_of
 
 
 def _accuracy(name: str, text: str) -> float:
@@ -150,16 +95,25 @@ def _accuracy(name: str, text: str) -> float:
     return accuracy
 
 
+def _set_accuracy(attributes: Attributes, column: Hashable, accuracy: float) -> None:
+    if column in attributes and attributes[column] is None:
+        notify(f"column {str(column)!r} has an accuracy but no family, so it is taken as --real")
+        attributes[column] = mmlseq.Gaussian()
+    family: Any = attributes.get(column)
+    if not hasattr(family, "accuracy"):
+        raise InputError(f"--accuracy needs column {str(column)!r} in a flag for measurements, such as --real")
+    attributes[column] = replace(family, accuracy=accuracy)
+
+
 def _joint(group: tuple[str, ...], members: list[Any]) -> Family:
-    kinds = {(type(member).__name__, getattr(member, "unit", None)) for member in members}
-    given = [getattr(member, "accuracy", None) for member in members]
-    if any(given) and not all(given):
-        raise InputError(f"--joint {','.join(group)}: give the accuracy of all of these columns, or of none")
-    accuracy = given[0] if len(set(given)) == 1 else tuple(given)
-    if len(group) > 1 and kinds == {("Gaussian", None)}:
+    flag = f"--joint {','.join(group)}"
+    accuracies = [getattr(member, "accuracy", None) for member in members]
+    if any(accuracies) and not all(accuracies):
+        raise InputError(f"{flag}: give the accuracy of all of these columns, or of none")
+    accuracy = accuracies[0] if len(set(accuracies)) == 1 else tuple(accuracies)
+    kinds = set(map(type, members))
+    if len(group) > 1 and kinds == {mmlseq.Gaussian}:
         return mmlseq.MultivariateGaussian(accuracy=accuracy)
-    if len(group) == 2 and kinds in ({("VonMises", "degrees")}, {("VonMises", "radians")}):
+    if len(group) == 2 and kinds == {mmlseq.VonMises} and members[0].unit == members[1].unit:
         return mmlseq.BivariateVonMises(unit=members[0].unit, accuracy=accuracy)
-    raise InputError(
-        f"--joint {','.join(group)}: a group is two angles in one unit, or reals that are in no other group"
-    )
+    raise InputError(f"{flag}: a group is two angles in one unit, or reals that are in no other group")

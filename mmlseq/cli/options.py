@@ -1,64 +1,97 @@
 """The arguments and options that several commands share. Use one as a parameter's type: ``seed: Seed = 0``."""
 
+import csv
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import typer
 
 from mmlseq.base.errors import InputError
 
-ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A file from `mmlseq fit -o`, or `protein`.")]
-Inputs = Annotated[
-    list[str],
-    typer.Argument(metavar="FILE...", help="Tables, Snob samples or protein structures; - is standard input."),
-]
-Output = Annotated[
-    str | None,
-    typer.Option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .parquet or .xlsx; by default standard output."),
-]
-ModelOutput = Annotated[str | None, typer.Option("-o", "--output", metavar="FILE", help="Save the model as JSON.")]
-Json = Annotated[bool, typer.Option("--json", help="Print a summary for scripts.")]
-
-SequenceColumn = Annotated[str | None, typer.Option("--sequence", metavar="COLUMN", help="A column of sequence ids.")]
-Lengths = Annotated[str | None, typer.Option("--lengths", metavar="N,N,...", help="Run lengths, instead of ids.")]
-
-Order = Annotated[
-    int | None,
-    typer.Option("--order", metavar="0|1", help="Independent rows or Markov. By default the shorter message wins."),
-]
-NClasses = Annotated[int | None, typer.Option("--n-classes", metavar="N", help="Fix the number of classes.")]
-MaxClasses = Annotated[int | None, typer.Option("--max-classes", metavar="N", help="Cap the number of classes.")]
-Seed = Annotated[int, typer.Option("--seed", min=0, metavar="N", help="The same seed gives the same result.")]
-Threads = Annotated[int | None, typer.Option("--threads", metavar="N", help="By default one for each core.")]
-TimeLimit = Annotated[
-    float | None, typer.Option("--time-limit", metavar="SECONDS", help="Then stop, with the best model so far.")
-]
-Progress = Annotated[
-    bool | None, typer.Option("--progress/--no-progress", help="Follow the search. By default only on a terminal.")
-]
-
 Repeated = list[str] | None
+
+
+def option(flag: str, placeholder: str, description: str, **limits: Any) -> Any:
+    """For ``Annotated``: a flag that takes a value."""
+    return typer.Option(flag, metavar=placeholder, help=description, **limits)
+
+
+def switch(flag: str, description: str) -> Any:
+    """For ``Annotated[bool, ...]``: a flag that takes none."""
+    return typer.Option(flag, help=description)
 
 
 def columns_option(flag: str, description: str) -> Any:
     """For ``Annotated[Repeated, ...]``: names with commas between them, in a flag that may be repeated."""
-    return typer.Option(flag, metavar="A,B", help=description)
+    return option(flag, "A,B", description)
+
+
+def output_option(description: str, placeholder: str = "FILE") -> Any:
+    return typer.Option("-o", "--output", metavar=placeholder, help=description)
+
+
+def argument(placeholder: str, description: str) -> Any:
+    return typer.Argument(metavar=placeholder, help=description)
+
+
+ModelFile = Annotated[str, argument("MODEL", "A file from `mmlseq fit -o`, or `protein`.")]
+Output = Annotated[str | None, output_option("A .csv, .tsv, .parquet or .xlsx; by default standard output.")]
+ModelOutput = Annotated[str | None, output_option("Save the model as JSON.")]
+Json = Annotated[bool, switch("--json", "Print a summary for scripts.")]
+
+SequenceColumn = Annotated[str | None, option("--sequence", "COLUMN", "A column of sequence ids.")]
+Lengths = Annotated[str | None, option("--lengths", "N,N,...", "Run lengths, instead of ids.")]
+
+Level = Annotated[float, option("--level", "P", "The probability that an interval holds.")]
+NClasses = Annotated[int | None, option("--n-classes", "N", "Fix the number of classes.")]
+Seed = Annotated[int, option("--seed", "N", "The same seed gives the same result.", min=0)]
+Progress = Annotated[
+    bool | None, switch("--progress/--no-progress", "Follow the search. By default only on a terminal.")
+]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The files of rows, and how the rows fall into sequences."""
+
+    files: Annotated[list[str], argument("FILE...", "Tables, Snob samples or protein structures; - is standard input.")]
+    sequence: SequenceColumn = None
+    lengths: Lengths = None
+
+    @property
+    def run_lengths(self) -> list[int] | None:
+        return whole_numbers(self.lengths, "--lengths")
+
+
+@dataclass(frozen=True)
+class Search:
+    """What every search takes. Each field is the Python keyword of the same name."""
+
+    max_classes: Annotated[int | None, option("--max-classes", "N", "Cap the number of classes.")] = None
+    seed: Seed = 0
+    threads: Annotated[int | None, option("--threads", "N", "By default one for each core.")] = None
+    time_limit: Annotated[float | None, option("--time-limit", "SECONDS", "Then stop, with the best model so far.")] = (
+        None
+    )
 
 
 def names(values: Iterable[str] | None) -> list[str]:
     """``["a,b", "c"]`` as ``["a", "b", "c"]``. A name that holds a comma is written in double quotes."""
-    import csv
-
-    rows = csv.reader((" ".join(value.splitlines()) for value in values or ()), skipinitialspace=True)
+    lines = [" ".join(value.splitlines()) for value in values or ()]
+    rows = csv.reader(lines, skipinitialspace=True)
     return [name.strip() for row in rows for name in row if name.strip()]
 
 
 def assignments(values: Iterable[str] | None, flag: str) -> dict[str, str]:
     """``["a=1,b=2"]`` as ``{"a": "1", "b": "2"}``."""
-    pairs = [item.rpartition("=") for item in names(values)]
-    if bad := [value for name, _, value in pairs if not name]:
-        raise InputError(f"{flag} takes COLUMN=VALUE, not {bad[0]!r}")
-    return {name.strip(): value.strip() for name, _, value in pairs}
+    assigned = {}
+    for item in names(values):
+        name, _, value = item.rpartition("=")
+        if not name:
+            raise InputError(f"{flag} takes COLUMN=VALUE, not {value!r}")
+        assigned[name.strip()] = value.strip()
+    return assigned
 
 
 def whole_numbers(text: str | None, flag: str) -> list[int] | None:
@@ -68,3 +101,8 @@ def whole_numbers(text: str | None, flag: str) -> list[int] | None:
         return [int(word) for word in names([text])]
     except ValueError:
         raise InputError(f"{flag} takes whole numbers with commas between them, not {text!r}") from None
+
+
+def given(*values: Any) -> list[Any]:
+    """Those of some options' values that are not None."""
+    return [value for value in values if value is not None]

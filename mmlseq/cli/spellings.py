@@ -3,21 +3,20 @@
 from collections.abc import Hashable, Iterable, Sequence
 
 import pandas as pd
-import pyarrow as pa
 
 from mmlseq.base.errors import notify
-from mmlseq.readers.cells import characters
 from mmlseq.readers.text import plain_spelling, quoted
 
 
 def as_levels(cells: pd.Series, levels: Sequence[Hashable]) -> pd.Series:
     """Levels from Python may be numbers, which a file can write in other ways, as ``1.0`` for 1."""
-    changes, texts = respellings(levels), set(map(str, levels))
+    changes = respellings(levels)
     numbers = {float(level): str(level) for level in levels if isinstance(level, int | float) and abs(level) < 2**53}
     if numbers:
-        odd = [cell for cell in cells.unique() if isinstance(cell, str) and cell not in texts]
-        values = pd.to_numeric(pd.Series(odd, dtype=object), errors="coerce")
-        changes |= {cell: numbers[value] for cell, value in zip(odd, values, strict=True) if value in numbers}
+        texts = set(map(str, levels))
+        unknown = [cell for cell in cells.unique() if isinstance(cell, str) and cell not in texts]
+        values = pd.to_numeric(pd.Series(unknown, dtype=object), errors="coerce")
+        changes |= {cell: numbers[value] for cell, value in zip(unknown, values, strict=True) if value in numbers}
     return cells.replace(changes) if changes else cells
 
 
@@ -31,19 +30,18 @@ def respellings(levels: Sequence[Hashable]) -> dict[str, str]:
 def note_lookalikes(table: pd.DataFrame, columns: Iterable[Hashable], what: str = "symbols") -> None:
     """Point out symbols that may be one symbol typed in two ways. Single letters often differ in case on purpose."""
     for column in columns:
-        if column not in table or table[column].dtype.kind in "fiub" or _has_one_spelling(table[column]):
+        if column not in table or table[column].dtype.kind in "fiub":
             continue
         symbols = pd.Series(table[column].dropna().unique(), dtype="string")
-        plain = symbols.str.cat().isascii()  # which is far quicker for a great many ids
-        keys = (symbols.str.lower() if plain else symbols.str.normalize("NFKC").str.casefold()).str.rstrip(".")
-        if (repeats := keys.duplicated() & ((keys.str.len() > 1) | keys.str.isdigit())).any():
-            first, second = symbols[keys == keys[repeats].iloc[0]].iloc[:2]
+        keys = _without_case(symbols).str.rstrip(".")
+        repeated = keys[keys.duplicated()]
+        repeated = repeated[(repeated.str.len() > 1) | repeated.str.isdigit()]
+        if len(repeated):
+            first, second = symbols[keys == repeated.iloc[0]].iloc[:2]
             notify(f"column {column!r} has both {quoted(first)} and {quoted(second)}; they count as different {what}")
 
 
-def _has_one_spelling(cells: pd.Series) -> bool:
-    """Whether the text is ASCII with no small letter or full stop, as many ids and codes are. Bytes tell quickly."""
-    if not isinstance(cells.array, pd.arrays.ArrowStringArray):
-        return False
-    texts = map(characters, pa.chunked_array(cells, pa.large_string()).chunks)
-    return all(text.max(initial=0) < ord("a") and ord(".") not in text for text in texts)
+def _without_case(symbols: pd.Series) -> pd.Series:
+    if symbols.str.cat().isascii():  # which is far quicker for a great many ids
+        return symbols.str.lower()
+    return symbols.str.normalize("NFKC").str.casefold()

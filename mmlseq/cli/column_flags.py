@@ -1,0 +1,28 @@
+"""The flags by which `mmlseq fit` is told what the columns are."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from mmlseq.cli.options import Repeated, columns_option, option
+
+
+@dataclass(frozen=True)
+class ColumnFlags:
+    degrees: Annotated[Repeated, columns_option("--degrees", "Angles in degrees (von Mises).")] = None
+    radians: Annotated[Repeated, columns_option("--radians", "Angles in radians (von Mises).")] = None
+    real: Annotated[Repeated, columns_option("--real", "Measurements (Gaussian).")] = None
+    lognormal: Annotated[Repeated, columns_option("--lognormal", "Positive measurements (log-normal).")] = None
+    gamma: Annotated[Repeated, columns_option("--gamma", "Positive measurements (gamma).")] = None
+    count: Annotated[Repeated, columns_option("--count", "Counts (Poisson).")] = None
+    negative_binomial: Annotated[Repeated, columns_option("--negative-binomial", "Overdispersed counts.")] = None
+    categorical: Annotated[Repeated, columns_option("--categorical", "Symbols.")] = None
+    open: Annotated[Repeated, columns_option("--open", "Symbols, of which later data may hold new ones.")] = None
+    auto: Annotated[Repeated, columns_option("--auto", "Columns whose family the message chooses.")] = None
+    ignore: Annotated[Repeated, columns_option("--ignore", "Leave these out, and take all other columns.")] = None
+    joint: Annotated[Repeated, columns_option("--joint", "Reals, or two angles, that are correlated.")] = None
+    accuracy: Annotated[
+        Repeated, option("--accuracy", "A=STEP", "The recording step. By default read off the data.")
+    ] = None
+
+    def values_of(self, flag: str) -> Repeated:
+        return getattr(self, flag.removeprefix("--").replace("-", "_"))

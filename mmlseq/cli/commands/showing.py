@@ -1,0 +1,111 @@
+"""The commands that show what a saved model is: by its samples, its classes or a page."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import mmlseq
+from mmlseq.base.errors import notify
+from mmlseq.cli.destinations import check_json, check_output
+from mmlseq.cli.models import load_any, load_model, print_chains, print_model
+from mmlseq.cli.opening import load_and_read
+from mmlseq.cli.options import (
+    Inputs,
+    Json,
+    Lengths,
+    ModelFile,
+    Output,
+    Seed,
+    SequenceColumn,
+    argument,
+    option,
+    output_option,
+)
+from mmlseq.cli.output import print_written, write_document, write_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mmlseq import Model
+
+
+def simulate(
+    model_file: ModelFile,
+    n_rows: Annotated[int, typer.Option("-n", "--rows", min=1, metavar="N", help="Rows in each sequence.")] = 1000,
+    n_sequences: Annotated[
+        int | None, option("--sequences", "N", "How many sequences: 1, or for chains -n.", min=1)
+    ] = None,
+    output: Output = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Draw rows from a model, with their true classes."""
+    from mmlseq.cli.chain_results import simulated_sequences
+
+    check_json(as_json, output == "-")
+    check_output(output, [model_file])
+    model = load_any(model_file)
+    if isinstance(model, mmlseq.ChainMixture):
+        n_sequences = n_sequences or n_rows
+        table = simulated_sequences(model, n_sequences, seed)
+    else:
+        n_sequences = n_sequences or 1
+        table = _simulated_rows(model, n_sequences, n_rows, seed)
+    write_rows(table, output, as_json, n_sequences=n_sequences)
+
+
+def _simulated_rows(model: "Model", n_sequences: int, n_rows: int, seed: int) -> "pd.DataFrame":
+    import numpy as np
+
+    from mmlseq.base.limits import MAX_SIMULATED_CELLS, refuse_above
+    from mmlseq.base.symbols import END
+
+    refuse_above(MAX_SIMULATED_CELLS, n_rows * n_sequences * (len(model.attributes) + 1), "simulated cells")
+    table = model.sample(seed=seed, lengths=np.full(n_sequences, n_rows))
+    if model.sequence is None and n_sequences > 1:
+        column = "sequence number" if "sequence" in table else "sequence"
+        table[column] = np.arange(n_sequences).repeat(n_rows)
+        notify(f"the model has no sequence column; to keep these sequences apart, read them with --sequence {column!r}")
+    for name, family in model.attributes.items():
+        if END in (getattr(family, "levels", None) or ()):  # nothing follows it
+            is_end = (table[name] == END).to_numpy(bool).reshape(n_sequences, n_rows)
+            earlier_ends = is_end.cumsum(axis=1) - is_end
+            return table[earlier_ends.ravel() == 0]
+    return table
+
+
+def show(model_file: ModelFile, as_json: Json = False) -> None:
+    """Print a saved model's classes and message length."""
+    model = load_any(model_file)
+    if isinstance(model, mmlseq.ChainMixture):
+        print_chains(model, as_json)
+    else:
+        print_model(model, as_json)
+
+
+def report(
+    model_file: ModelFile,
+    files: Annotated[list[str] | None, argument("[FILE...]", "Data to show beside the model.")] = None,
+    output: Annotated[str | None, output_option("The page; by default standard output.")] = None,
+    sequence: SequenceColumn = None,
+    lengths: Lengths = None,
+    title: Annotated[str | None, typer.Option("--title", help="By default the model file's name.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Describe a model on one self-contained HTML page."""
+    check_json(as_json, output in (None, "-"))
+    title = title or Path(model_file).name
+    if files:
+        model, data = load_and_read(model_file, Inputs(files, sequence, lengths), output)
+        page = data.apply(partial(mmlseq.report_html, model), title=title)
+    else:
+        check_output(output, [model_file])
+        model = load_model(model_file)
+        page = mmlseq.report_html(model, title=title)
+    write_document(page, output)
+    print_written(output, as_json, n_classes=model.n_classes, order=model.order)
+
+
+COMMANDS = [simulate, show, report]

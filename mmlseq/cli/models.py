@@ -1,0 +1,93 @@
+"""Loading the model that a command names, and printing a model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import mmlseq
+from mmlseq.base.errors import InputError
+from mmlseq.cli.internals import fitted_size, mean_lengths
+from mmlseq.cli.output import print_json, print_table, printable
+
+if TYPE_CHECKING:
+    from mmlseq import ChainMixture, Model
+
+
+def load_any(name: str) -> "Model | ChainMixture":
+    """The model in a file or, for the name ``protein``, the bundled alphabet."""
+    if name == "protein" and not Path(name).is_file():
+        from mmlseq.proteins import alphabet
+
+        return alphabet()
+    return mmlseq.load(name)
+
+
+def load_model(name: str) -> "Model":
+    """As `load_any`, for a command that has no use for a mixture of chains."""
+    model = load_any(name)
+    if isinstance(model, mmlseq.ChainMixture):
+        raise InputError(f"{name}: is a mixture of chains, but this command needs a model from `mmlseq fit`")
+    return model
+
+
+def describe(model: "Model") -> dict[str, Any]:
+    """A model's summary for scripts."""
+    from mmlseq.base.display import label
+
+    summary = _properties(model, "n_classes", "order")
+    if size := fitted_size(model):
+        summary |= size
+        summary["stopped"] = model.stopped
+        summary["message_length"] = _message_length(model)
+    families = {label(name): family for name, family in model.attributes.items()}
+    summary["attributes"] = {name: type(family).__name__ for name, family in families.items()}
+    summary["levels"] = {name: family.alphabet for name, family in families.items() if hasattr(family, "alphabet")}
+    summary["parameters"] = {label(name): values for name, values in model.parameters.items()}
+    return summary | _properties(model, "classes", "abundances", "initial", "transitions")
+
+
+def print_model(model: "Model", as_json: bool) -> None:
+    """The class table, the attributes and the message's length."""
+    from mmlseq.base.display import caption, counted, label
+
+    if as_json:
+        print_json(describe(model))
+        return
+    print_table(model.summary(), index=True)
+    print()
+    for name, family in model.attributes.items():
+        print(printable(f"{label(name)}: {caption(family)}"))
+    length = repr(model.message_length) if fitted_size(model) else "stated"
+    print(f"\n{counted(model.n_classes, 'class')}, order {model.order}: {length}")
+
+
+def print_chains(model: "ChainMixture", as_json: bool) -> None:
+    """Each class's share, typical paths and distinguishing transitions, and the message's length."""
+    from mmlseq.base.display import counted
+
+    paths = model.typical_paths()
+    favoured = model.distinguishing_transitions(3)
+    n_sequences = fitted_size(model)["n_sequences"]
+    if as_json:
+        summary = _properties(model, "n_classes", "abundances", "symbols", "stopped")
+        summary["message_length"] = _message_length(model)
+        summary["n_sequences"] = n_sequences
+        summary["typical_paths"] = paths
+        summary["distinguishing_transitions"] = favoured
+        print_json(summary)
+        return
+    for name, abundance, mean_length in zip(model.classes, model.abundances, mean_lengths(model), strict=True):
+        print(f"class {name}: {abundance:.1%} of sequences, {mean_length:.1f} symbols on average")
+        for _, path, probability in paths[paths["class"] == name].to_numpy():
+            print(printable(f"  typical  {' '.join(path)}  ({100 * probability:.2g}%)"))
+        for _, source, target, probability, usual, *_ in favoured[favoured["class"] == name].to_numpy():
+            print(printable(f"  favours  {source} -> {target}  ({probability:.0%}, against {usual:.0%} overall)"))
+    size = f"{counted(n_sequences, 'sequence')} over {counted(len(model.symbols) - 1, 'symbol')}"
+    print(f"\n{counted(model.n_classes, 'class')} for {size}: {model.message_length!r}")
+
+
+def _message_length(model: "Model | ChainMixture") -> dict[str, Any]:
+    return _properties(model.message_length, "total", "hypothesis", "data", "parts")
+
+
+def _properties(owner: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(owner, name) for name in names}
