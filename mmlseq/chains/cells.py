@@ -55,8 +55,8 @@ class Cells:
     def steps(self, walks: Walks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each step's source and target in the population's numbering, and each sequence's first step."""
         population = self.population
-        numbers = np.array([population.numbers.get(symbol, population.new) for symbol in walks.alphabet], np.int32)
-        return walks.steps(numbers, population.edge)
+        numbers = population.numbered(walks.alphabet)
+        return walks.steps(numbers, population.edge, population.cutoffs.stop(walks.lengths))
 
     def count(self, walks: Walks) -> Counts:
         population = self.population
@@ -67,9 +67,10 @@ class Cells:
         unseen = np.flatnonzero(places < 0)
         cells[unseen], within[unseen] = NO_CELL, np.log(population.unseen(sources[unseen], targets[unseen]))
         if (targets[unseen] == population.new).any():
-            spelt = np.insert(spellings(walks.alphabet)[walks.codes], walks.offsets[1:], 0)
+            ends = walks.offsets[1:][~population.cutoffs.stop(walks.lengths)]
+            spelt = np.insert(spellings(walks.alphabet)[walks.codes], ends, 0)
             within -= spelt * (targets == population.new)
-        shared = np.add.reduceat(within, offsets[:-1])
+        shared = np.add.reduceat(within, offsets[:-1]) + population.cutoffs.log_probabilities(walks.lengths)
         del sources, targets, places, within
         kept = cells != NO_CELL
         ends = offsets - np.searchsorted(np.flatnonzero(~kept), offsets)

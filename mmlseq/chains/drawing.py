@@ -15,6 +15,7 @@ def draw(
     edges = np.cumsum(population.shares * np.exp(np.pad(logs - cells.logs, ((0, 0), (0, 1))))[:, cells.of_seen])
     active, sources = np.arange(len(classes)), np.full(len(classes), population.edge)
     sequences, symbols = [active[:0]], [sources[:0]]
+    room = population.cutoffs.draw(len(classes), random)
     while len(active):
         shift = classes[active] * len(population.counts)
         first, last = population.offsets[sources], population.offsets[sources + 1] - 1
@@ -25,9 +26,13 @@ def draw(
         for group in np.split(escaping, np.flatnonzero(np.diff(sources[escaping])) + 1) if len(escaping) else ():
             targets[group] = _draw_unseen(population, sources[group[0]], len(group), random)
         known = targets != population.new  # otherwise the step is drawn again
-        sequences.append(active[known])
-        symbols.append(targets[known])
-        going = targets != population.edge
+        known &= (targets != population.edge) | population.has_ends
+        ended = known & (targets == population.edge)
+        room[active] -= known
+        cut_off = (room[active] == 0) & ~ended
+        sequences += [active[known], active[cut_off]]
+        symbols += [targets[known], np.full(np.count_nonzero(cut_off), population.edge)]
+        going = ~ended & ~cut_off
         active, sources = active[going], np.where(known, targets, sources)[going]
     order = np.argsort(np.concatenate(sequences), kind="stable")
     return np.concatenate(sequences)[order], np.concatenate(symbols)[order]

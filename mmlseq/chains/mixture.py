@@ -61,6 +61,12 @@ class ChainMixture:
         return (*self._state.population.alphabet, END)
 
     @property
+    def cutoffs(self) -> pd.Series:
+        """For each length that is fixed by design, the probability that a sequence which reaches it is cut off."""
+        cutoffs = self._state.population.cutoffs
+        return pd.Series(cutoffs.hazards.copy(), pd.Index(cutoffs.lengths, name="length"), name="probability")
+
+    @property
     def symbol(self) -> Column:
         """The name of the fitted table's column of symbols, if it was a long one."""
         return self._state.columns.symbol
@@ -130,7 +136,8 @@ class ChainMixture:
     def typical_paths(self, n: int = 3) -> pd.DataFrame:
         """For each class, the ``n`` paths that account for most of its symbols: ``class``, ``path``, ``probability``.
 
-        A path is a tuple that closes with the end, unless it is too long to show whole. It takes no transition twice.
+        A path is a tuple that closes with the end, unless it is too long to show whole. It takes no transition twice,
+        unless the model has `cutoffs`.
         """
         require_count(n, "n", 0)
         rows = [(k, *found) for k in self.classes for found in typical_paths(self._state, k, n)]
@@ -140,7 +147,7 @@ class ChainMixture:
         return like_fitted(data, symbol, sequence, self._state.columns, self.symbols)
 
     def _log_joint(self, walks: Walks) -> np.ndarray:
-        return self._state.log_joint(self._state.cells.count(walks))
+        return self._state.log_joint(walks)
 
     def sequences_of(self, data: Any, symbol: Column = None, sequence: Column = None) -> list[tuple[str, ...]]:
         """The sequences as the model reads them, each closed by the end."""
@@ -190,12 +197,16 @@ class ChainMixture:
             raise InputError(f"nothing follows {END}")
         return population.numbers.get(text_of(symbol), population.new)
 
-    def next_probabilities(self, previous: Any = None) -> np.ndarray:
+    def next_probabilities(self, previous: Any = None, length: int | None = None) -> np.ndarray:
         """(classes, symbols): what follows a symbol, or what comes first if ``previous`` is None.
 
-        What a row lacks of 1 is the probability of a symbol that the fit never saw.
+        What a row lacks of 1 is the probability of a symbol that the fit never saw. Given the ``length`` so far, the
+        end includes the chance of being cut off there; without it, the sequence is taken not to be.
         """
-        return self._state.row(self._number(previous))[:, :-1]
+        hazard = self._state.population.cutoffs.hazard_at(length or 0)
+        probabilities = self._state.row(self._number(previous))[:, :-1] * (1 - hazard)
+        probabilities[:, -1] += hazard
+        return probabilities
 
     def predict_next(self, prefix: Iterable[Any] = ()) -> pd.Series:
         """The probability of each symbol, the end included, after the start of a sequence; likeliest first.
@@ -209,7 +220,8 @@ class ChainMixture:
         for target in map(self._number, symbols):
             weights = weights * state.row(source)[:, target]
             weights, source = weights / weights.sum(), target
-        probabilities = pd.Series(weights @ state.row(source)[:, :-1], pd.Index(self.symbols, name="symbol"))
+        by_class = self.next_probabilities(symbols[-1] if symbols else None, len(symbols))
+        probabilities = pd.Series(weights @ by_class, pd.Index(self.symbols, name="symbol"))
         return probabilities.sort_values(ascending=False, kind="stable").rename("probability")
 
     def sample(self, n: int, seed: int | None = None) -> pd.DataFrame:

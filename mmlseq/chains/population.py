@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import gammaln
 
 from mmlseq.base.coding import ROUNDING_COST, spelling_cost
+from mmlseq.chains.cutoffs import Cutoffs
 from mmlseq.chains.walks import Walks
 
 _CONCENTRATIONS = 2.0 ** np.arange(-4, 16)
@@ -51,13 +52,14 @@ class Population:
     sources: np.ndarray
     targets: np.ndarray
     counts: np.ndarray
+    cutoffs: Cutoffs
 
     @classmethod
-    def of(cls, walks: Walks) -> "Population":
+    def of(cls, walks: Walks, cutoffs: Cutoffs) -> "Population":
         edge = len(walks.alphabet)
-        sources, targets, _ = walks.steps(np.arange(edge), edge)
+        sources, targets, _ = walks.steps(np.arange(edge), edge, cutoffs.stop(walks.lengths))
         keys, counts = np.unique(sources * np.int64(edge + 2) + targets, return_counts=True)
-        return cls(walks.alphabet, keys // (edge + 2), keys % (edge + 2), counts)
+        return cls(walks.alphabet, keys // (edge + 2), keys % (edge + 2), counts, cutoffs)
 
     @property
     def edge(self) -> int:
@@ -74,6 +76,9 @@ class Population:
     @cached_property
     def numbers(self) -> dict[str, int]:
         return {symbol: number for number, symbol in enumerate(self.alphabet)}
+
+    def numbered(self, symbols: tuple[str, ...]) -> np.ndarray:
+        return np.array([self.numbers.get(symbol, self.new) for symbol in symbols], np.int32)
 
     @cached_property
     def offsets(self) -> np.ndarray:
@@ -101,13 +106,22 @@ class Population:
 
     @cached_property
     def _novelty(self) -> Restaurants:
-        return Restaurants.best_for(np.zeros(self.new, np.int64), self._arrivals)
+        arrivals = self._arrivals[self._arrivals > 0]
+        return Restaurants.best_for(np.zeros(len(arrivals), np.int64), arrivals)
+
+    @property
+    def has_ends(self) -> bool:
+        """False if every sequence was cut off."""
+        return bool(self._arrivals[self.edge])
 
     @cached_property
     def fallback(self) -> np.ndarray:
         """How a row shares out what it holds back."""
         code = self._novelty
-        weights = np.append(self._arrivals - code.discount, code.concentration + code.discount * self.new)
+        novel = code.concentration + code.discount * np.count_nonzero(self._arrivals)
+        weights = np.append(self._arrivals - code.discount, novel)
+        if not self.has_ends:
+            weights[[self.edge, self.new]] = novel / 2
         return weights / weights.sum()
 
     @cached_property
@@ -132,7 +146,7 @@ class Population:
         """Of each transition that was seen."""
         return self.shares * (1 - self.escapes[self.sources])
 
-    def unseen(self, sources: np.ndarray | int, targets: np.ndarray | slice) -> np.ndarray:
+    def unseen(self, sources: np.ndarray | int, targets: np.ndarray | slice | int) -> np.ndarray:
         """The probabilities of transitions that were not seen."""
         return self.held_back[sources] * self.fallback[targets]
 
@@ -148,10 +162,15 @@ class Population:
         The second is the adaptive code for all the steps, less what the chain itself spends on them.
         """
         stating = max(self._rows.nits + self._novelty.nits + self.counts @ np.log(self.probabilities), 0)
-        rounding = ROUNDING_COST * (len(self.counts) - self.new)
-        # One of the new kinds of target is the end, which has no spelling.
-        spelling = spellings(self.alphabet).sum() + math.log(self.new)
-        return {"alphabet": float(spelling), "population": float(stating + rounding)}
+        rounding = ROUNDING_COST * (len(self.counts) - np.count_nonzero(np.diff(self.offsets)))
+        # One of the new kinds of target is the end, which has no spelling. With cutoffs, it may be none of them.
+        spelling = spellings(self.alphabet).sum() + math.log(self.new + bool(self.cutoffs))
+        return {"alphabet": float(spelling), "cutoffs": self.cutoffs.cost, "population": float(stating + rounding)}
+
+    def message_length(self) -> float:
+        """Of this one chain, and then the sequences that it was counted from."""
+        data = self.cutoffs.data_nits - self.counts @ np.log(self.probabilities)
+        return sum(self.costs().values()) + data
 
 
 def spellings(symbols: tuple[str, ...]) -> np.ndarray:

@@ -1,7 +1,9 @@
 """What a class is like: its transitions, and its typical paths."""
 
 import heapq
+from collections.abc import Iterator
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,32 +35,62 @@ def transition_table(state: ChainState, k: int) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def typical_paths(state: ChainState, k: int, count: int) -> list[tuple[tuple[str, ...], float]]:
-    """The paths that account for most of a class's symbols, and their probabilities, by beam search.
+class Path(NamedTuple):
+    probability: float
+    transitions: tuple[int, ...]  # their places among those that were seen
+    last: int
 
-    The most probable paths would merely be the shortest. No path takes a transition twice, so that loops show once.
+
+def typical_paths(state: ChainState, k: int, count: int) -> list[tuple[tuple[str, ...], float]]:
+    """The paths that account for most of a class's symbols, and their probabilities.
+
+    The most probable paths would merely be the shortest.
     """
-    population, probabilities = state.population, state.seen(k)
+    population = state.population
+    names = np.array([*population.alphabet, END], object)
+    paths = []
+    for path in _likely_paths(state, k, count):
+        targets = population.targets[list(path.transitions)]
+        symbols = names[targets[targets != population.edge]]
+        closing = [END] if path.last == population.edge else []
+        paths.append((path.probability * len(symbols), (*symbols, *closing), path.probability))
+    best = heapq.nlargest(count, paths, key=lambda entry: entry[0])
+    return [(symbols, probability) for _, symbols, probability in best]
+
+
+def _likely_paths(state: ChainState, k: int, count: int) -> list[Path]:
+    """By beam search: those that have ended, and then those that go on."""
+    population = state.population
+    cutoffs = population.cutoffs
+    probabilities = state.seen(k)
 
     @cache
-    def branches(source: int) -> list[tuple[int, int, float]]:
-        first, end = population.offsets[source : source + 2]
-        places = set(first + np.argsort(-probabilities[first:end], kind="stable")[: max(_BRANCHES, count)])
-        places |= {end - 1} if end > first and population.targets[end - 1] == population.edge else set()
-        return [(int(at), int(population.targets[at]), float(probabilities[at])) for at in sorted(places)]
+    def branches(source: int) -> list[int]:
+        """The likeliest transitions, and the one to the end."""
+        places = np.arange(*population.offsets[source : source + 2])
+        likeliest = places[np.argsort(-probabilities[places], kind="stable")[: max(_BRANCHES, count)]]
+        return np.union1d(likeliest, places[population.targets[places] == population.edge]).tolist()
 
-    beam: list[tuple[float, tuple[int, ...], int]] = [(1.0, (), population.edge)]
-    complete: list[tuple[float, tuple[int, ...], int]] = []
+    def extensions(path: Path) -> Iterator[Path]:
+        hazard = cutoffs.hazard_at(len(path.transitions))
+        if hazard:
+            ending = hazard + (1 - hazard) * state.row(path.last)[k, population.edge]
+            yield Path(path.probability * ending, path.transitions, population.edge)
+        for place in branches(path.last):
+            target = int(population.targets[place])
+            # Loops show once, unless it is they that fill a fixed length.
+            is_repeat = place in path.transitions and not cutoffs
+            is_second_end = hazard and target == population.edge
+            if not is_repeat and not is_second_end:
+                probability = path.probability * (1 - hazard) * float(probabilities[place])
+                yield Path(probability, (*path.transitions, place), target)
+
+    beam = [Path(1.0, (), population.edge)]
+    ended: list[Path] = []
     for _ in range(_LONGEST_PATH + 1):
-        grown = [(p * q, (*path, at), to) for p, path, last in beam for at, to, q in branches(last) if at not in path]
-        complete += [entry for entry in grown if entry[2] == population.edge]
-        beam = heapq.nlargest(max(_BEAM, count), (entry for entry in grown if entry[2] != population.edge))
-    found = [(path[:-1], p) for p, path, _ in complete] + [(path, p) for p, path, _ in beam]  # these go on
-    best = heapq.nlargest(count, range(len(found)), key=lambda i: found[i][1] * len(found[i][0]))
-    return [
-        (
-            (*[population.alphabet[to] for to in population.targets[list(found[i][0])]], *[END] * (i < len(complete))),
-            found[i][1],
-        )
-        for i in best
-    ]
+        grown = [longer for path in beam for longer in extensions(path)]
+        if not grown and not ended:
+            break
+        ended += [path for path in grown if path.last == population.edge]
+        beam = heapq.nlargest(max(_BEAM, count), (path for path in grown if path.last != population.edge))
+    return ended + beam

@@ -12,14 +12,17 @@ def surprise(
     state: ChainState, lengths: np.ndarray, classes: np.ndarray, nits: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The nits that each sequence's class expects to spend on one of its length, and the z-score of ``nits``."""
-    steps = np.c_[lengths > 0, np.maximum(lengths - 1, 0), np.ones(len(lengths))]
+    cutoffs = state.population.cutoffs
+    of_length = -cutoffs.log_probabilities(lengths)
+    nits = nits - of_length
+    steps = np.c_[lengths > 0, np.maximum(lengths - 1, 0), ~cutoffs.stop(lengths)]
     moments = np.array([_step_moments(state, k) for k in range(len(state.logs))])
     mean = (moments[classes, 0] * steps).sum(1) - np.log(state.abundances)[classes]
     variance = ((moments[classes, 1] + _LEAST_VARIANCE) * steps).sum(1)
     # A short sequence's nits are skewed like a gamma variable, whose cube root is nearly normal (Wilson and Hilferty).
     shift = np.maximum(np.sqrt(variance) - mean, 0)
     spread = variance / (9 * (mean + shift) ** 2)
-    return mean, (np.cbrt((nits + shift) / (mean + shift)) - 1 + spread) / np.sqrt(spread)
+    return mean + of_length, (np.cbrt((nits + shift) / (mean + shift)) - 1 + spread) / np.sqrt(spread)
 
 
 def _step_moments(state: ChainState, k: int) -> tuple[np.ndarray, np.ndarray]:

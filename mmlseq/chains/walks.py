@@ -59,11 +59,13 @@ class Walks:
         symbols, offsets = np.array(self.alphabet, object)[self.codes], self.offsets
         return [tuple(symbols[offsets[i] : offsets[i + 1]]) for i in (range(len(self)) if which is None else which)]
 
-    def steps(self, numbers: np.ndarray, edge: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def steps(self, numbers: np.ndarray, edge: int, cut_off: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each step's source and target, with symbols renumbered and ``edge`` for start and end; and the offsets."""
-        codes = numbers.astype(np.int32)[self.codes]
-        sources, targets = np.insert(codes, self.offsets[:-1], edge), np.insert(codes, self.offsets[1:], edge)
-        return sources, targets, self.offsets + np.arange(len(self.offsets))
+        targets = np.insert(numbers.astype(np.int32)[self.codes], self.offsets[1:][~cut_off], edge)
+        offsets = np.append(0, np.cumsum(self.lengths + ~cut_off))
+        sources = np.roll(targets, 1)
+        sources[offsets[:-1]] = edge
+        return sources, targets, offsets
 
 
 def like_fitted(data: Any, symbol: Hashable | None, sequence: Hashable | None, fitted: Columns, known: Any) -> Walks:

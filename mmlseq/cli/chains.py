@@ -113,6 +113,7 @@ def print_chains(model: "ChainMixture", as_json: bool = False) -> None:
     n_sequences = model.state.fitting.n_sequences
     if as_json:
         summary = {name: getattr(model, name) for name in ("n_classes", "abundances", "symbols", "stopped")}
+        summary["cutoffs"] = model.cutoffs.reset_index()
         summary["message_length"] = {name: getattr(length, name) for name in ("total", "hypothesis", "data", "parts")}
         print_json(summary | {"n_sequences": n_sequences, "typical_paths": paths, "distinguishing_transitions": apart})
         return
@@ -122,6 +123,8 @@ def print_chains(model: "ChainMixture", as_json: bool = False) -> None:
             print(printable(f"  typical  {' '.join(path)}  ({100 * probability:.2g}%)"))
         for _, source, target, probability, usual, *_ in apart[apart["class"] == k].to_numpy():
             print(printable(f"  favours  {source} -> {target}  ({probability:.0%}, against {usual:.0%} overall)"))
+    if len(model.cutoffs):
+        print(f"\nlengths at which sequences are cut off, in every class: {', '.join(map(str, model.cutoffs.index))}")
     size = f"{counted(n_sequences, 'sequence')} over {counted(len(model.symbols) - 1, 'symbol')}"
     print(f"\n{counted(model.n_classes, 'class')} for {size}: {length!r}")
 

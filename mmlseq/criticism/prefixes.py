@@ -1,5 +1,6 @@
 """The openings of sequences whose probability a model gets wrong."""
 
+import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -30,7 +31,7 @@ class Mixture(Protocol):
     @property
     def abundances(self) -> np.ndarray: ...
 
-    def next_probabilities(self, previous: Any) -> np.ndarray: ...
+    def next_probabilities(self, previous: Any, length: int) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ class Hidden:
     emissions: np.ndarray
     transitions: np.ndarray
 
-    def next_probabilities(self, previous: Any) -> np.ndarray:
+    def next_probabilities(self, previous: Any, length: int) -> np.ndarray:
         return self.emissions
 
 
@@ -204,7 +205,7 @@ def _levels(model: Mixture, visits: Visits, epsilon: float) -> Iterator[_Level]:
     places, last = np.zeros(len(rows), np.int64), np.array([-1])
     counts, trials, weights = np.array([len(rows)]), np.array([float(len(rows))]), np.array(model.abundances)[None]
     open_ended = np.array([True])
-    while True:
+    for length in itertools.count():
         going = (rows < ends) & open_ended[places]
         going[going] = visits.codes[rows[going]] >= 0
         rows, ends, places = rows[going], ends[going], places[going]
@@ -213,7 +214,8 @@ def _levels(model: Mixture, visits: Visits, epsilon: float) -> Iterator[_Level]:
         steps = places * width + visits.codes[rows]
         seen, tallies = np.unique(steps, return_counts=True)
         common = seen[tallies / trials[seen // width] >= epsilon]
-        keys, weights = _extend(model, weights, last, np.flatnonzero(open_ended & (trials > 0)), common, width, epsilon)
+        alive = np.flatnonzero(open_ended & (trials > 0))
+        keys, weights = _extend(model, weights, last, alive, common, width, epsilon, length)
         if not len(keys):
             return
         parents, last = np.divmod(keys, width)
@@ -234,6 +236,7 @@ def _extend(
     common: np.ndarray,
     width: int,
     epsilon: float,
+    length: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The sorted keys (place × width + symbol) of the extensions worth following, and their weight in each class."""
     n_known, likely, n_likely = len(model.symbols), [common], 0
@@ -242,7 +245,7 @@ def _extend(
     def tables(places: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for code, members in pd.Series(places).groupby(previous[places]).indices.items():
             if code < n_known:
-                yield members, model.next_probabilities(None if code < 0 else model.symbols[code])
+                yield members, model.next_probabilities(None if code < 0 else model.symbols[code], length)
 
     for members, table in tables(places):
         for some in np.array_split(places[members], 1 + len(members) * n_known // _CELLS_AT_ONCE):

@@ -18,13 +18,13 @@ _RARE = 0.01  # as a share of the visits to the commonest symbol
 
 
 def _diagram(model: ChainMixture, k: int, n_symbols: int, least: float) -> Diagram:
-    """The symbols that the class visits most, and the end."""
+    """The symbols that the class visits most, and the end unless every sequence was cut off."""
     model.check_class(k)
     if not 0 <= least <= 1 or n_symbols < 1:
         raise InputError("least must be a probability, and n_symbols at least 1")
     state, symbols = model.state, model.symbols
     edge = state.population.edge
-    visits = state.visits_of(k)[:edge]
+    visits = state.arrivals(k)[:edge]
     nodes = [
         *[node for node in np.argsort(-visits, kind="stable")[:n_symbols] if visits[node] > _RARE * visits.max()],
         edge,
@@ -34,8 +34,12 @@ def _diagram(model: ChainMixture, k: int, n_symbols: int, least: float) -> Diagr
     flows = arrows * np.r_[visits[nodes[:-1]], 0, 1][:, None] * (1 - np.eye(*arrows.shape))
     shown = (arrows >= least) | (flows == flows.max(0))
     shown[-1, arrows[-1].argmax()] = True
+    arrows = arrows * shown
+    if not state.population.has_ends:
+        nodes.pop()
+        arrows = np.delete(arrows[:, :-1], -2, axis=0)
     names = [symbols[node] for node in nodes]
-    return Diagram(names, arrows * shown, np.array(names) == END)
+    return Diagram(names, arrows, np.array(names) == END)
 
 
 def write_chain_dot(model: ChainMixture, k: int, path: PathLike, *, n_symbols: int = 50, least: float = 0.02) -> None:

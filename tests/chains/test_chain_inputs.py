@@ -1,4 +1,5 @@
 import gzip
+import itertools
 
 import numpy as np
 import pandas as pd
@@ -77,6 +78,57 @@ def test_mistakes_are_named(data, keywords, message):
 def test_lines_as_people_save_them(tmp_path, content):
     (path := tmp_path / "visits.txt").write_bytes(content)
     assert mmlseq.read_sequences(path).tolist() == [["a", "b", "c"], ["NA"], ["b", "a"]]
+
+
+def log_lines(n):
+    pages = itertools.cycle(["/", "/news"])
+    return [
+        f'192.0.2.{i % 3} - - [03/Mar/2025:10:{i // 60:02}:{i % 60:02} +0000] "GET {next(pages)}" 200 5'
+        for i in range(n)
+    ]
+
+
+def paths(separator, length):
+    return [separator.join(each) for each in itertools.product(["school", "work", "home"], repeat=length)]
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (log_lines(70), "lines of a web log"),
+        ([f"www.example.org:443 {line}" for line in log_lines(3)] * 50, "lines of a web log"),
+        (paths("-", 4), "separator"),
+        (paths(">", 3) * 20, "separator"),
+        ([f"user{i} open read close" for i in range(60)], "60 of the 63 symbols occur only once, such as 'user0'"),
+        ([f"open {i}.5 read {i}.75 close" for i in range(40)], "ids or times"),
+    ],
+)
+def test_lines_that_were_split_in_the_wrong_way_are_refused(tmp_path, lines, message):
+    (path := tmp_path / "lines.txt").write_text("\n".join(lines))
+    with pytest.raises(mmlseq.InputError, match=message):
+        mmlseq.fit_chains(mmlseq.read_sequences(path))
+
+
+@pytest.mark.parametrize("name", ["access_log", "access.log-20250303"])
+def test_the_command_never_takes_the_words_of_a_log_for_symbols(tmp_path, name):
+    (path := tmp_path / name).write_text("\n".join(log_lines(70)))
+    assert "mmlseq sessions" in run("chains", path, status=2).err
+
+
+def test_the_advice_reads_joined_symbols(tmp_path):
+    (path := tmp_path / "lines.txt").write_text("\n".join(paths("-", 4)))
+    assert "--separator" in run("chains", path, status=2).err
+    assert run("chains", path, "--separator", "-", "--json").json["symbols"] == ["home", "school", "work", END]
+
+
+def test_stray_symbols_among_many_sequences_are_accepted():
+    assert mmlseq.fit_chains(LISTS * 10 + [["1", f"typo {i}"] for i in range(60)]).n_classes > 1
+
+
+def test_every_library_of_api_calls_is_accepted(real_data):
+    table = mmlseq.read_table(real_data / "sequences/java_api_calls.csv.gz")
+    for calls in [table["calls"], *[rows["calls"] for _, rows in table.groupby("library")]]:
+        assert mmlseq.fit_chains(calls, n_classes=1).n_classes == 1
 
 
 def test_separators(tmp_path):

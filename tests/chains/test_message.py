@@ -6,7 +6,7 @@ from itertools import pairwise, product
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.special import comb, gammaln, logsumexp
 
@@ -15,8 +15,23 @@ import mmlseq
 ROUNDING = (1 + math.log(math.pi / 6)) / 2
 
 
-def steps_of(sequence):
-    return list(pairwise([None, *sequence, None]))
+def steps_of(sequence, cutoffs):
+    steps = list(pairwise([None, *sequence, None]))
+    return steps[:-1] if len(sequence) in cutoffs else steps
+
+
+def cutoff_nits(data, cutoffs):
+    """To name the cutoffs, and then to say of each sequence in turn whether it stops at those that it reaches."""
+    nits = math.log(2)
+    for before, cutoff in pairwise([0, *cutoffs]):
+        nits += math.log(2 * (cutoff - before) * (cutoff - before + 1))
+        outcomes = Counter()
+        for stops in [len(each) == cutoff for each in data if len(each) >= cutoff]:
+            nits -= math.log((outcomes[stops] + 0.5) / (outcomes.total() + 1))
+            outcomes[stops] += 1
+        in_use = sum(n / (n + 1) for n in outcomes.values()) - outcomes.total() / (outcomes.total() + 1)
+        nits += ROUNDING * in_use
+    return nits
 
 
 def pitman_yor(events):
@@ -33,16 +48,27 @@ def pitman_yor(events):
 
 
 @settings(max_examples=20)
+@example([list("aba"), list("bbb"), list("aab"), list("abc")] * 9)
+@example([list("ab"), list("bb"), list("aabab"), list("bbaba"), list("ba"), list("abbbb")] * 20 + [["a"], []])
 @given(st.lists(st.lists(st.sampled_from(["a", "b", "cé"]), max_size=9), min_size=1, max_size=12).filter(any))
 def test_one_class_costs_what_it_takes_to_send_the_steps_in_turn(data):
-    steps, symbols = [step for each in data for step in steps_of(each)], {s for each in data for s in each}
+    model = mmlseq.fit_chains(data, n_classes=1, threads=1)
+    cutoffs = list(model.cutoffs.index)
+    assert cutoffs or len(data) < 30
+    steps = [step for each in data for step in steps_of(each, cutoffs)]
+    symbols = {symbol for each in data for symbol in each}
     rows, escaped = pitman_yor(steps)
     targets, _ = pitman_yor([(0, target) for target in escaped])
-    spelling = sum(len(symbol.encode()) + 1 for symbol in symbols) * math.log(256) + math.log(len(symbols) + 1)
-    rounding = ROUNDING * (len(set(steps)) - len(symbols) - 1)
-    parts = mmlseq.fit_chains(data, n_classes=1, threads=1).message_length.parts
-    assert parts["alphabet"] == pytest.approx(spelling)
-    assert parts["population"] + parts["data"] == pytest.approx(rows + targets + rounding)
+    spelling = sum(len(symbol.encode()) + 1 for symbol in symbols) * math.log(256)
+    rounding = ROUNDING * (len(set(steps)) - len({source for source, _ in steps}))
+    parts = model.message_length.parts
+    assert parts["alphabet"] == pytest.approx(spelling + math.log(len(symbols) + 1 + bool(cutoffs)))
+    in_turn = rows + targets + rounding + cutoff_nits(data, cutoffs)
+    # That code has two ways to stop at a cutoff, and uses only one. The message adds their probabilities.
+    for each in data:
+        if len(each) in cutoffs:
+            in_turn -= math.log(model.next_probabilities(each[-1], len(each))[0, -1] / model.cutoffs[len(each)])
+    assert parts["cutoffs"] + parts["population"] + parts["data"] == pytest.approx(in_turn)
 
 
 def dirichlet_multinomial(counts, pseudocounts):
@@ -52,12 +78,12 @@ def dirichlet_multinomial(counts, pseudocounts):
     return cells + gammaln(weight) - gammaln(weight + counts.sum(-1))
 
 
-def best_possible_gain(data, n_classes):
+def best_possible_gain(data, n_classes, cutoffs):
     """What the ideal code for these priors saves over the population's chain, from every assignment to classes."""
-    totals = Counter(step for each in data for step in steps_of(each))
+    totals = Counter(step for each in data for step in steps_of(each, cutoffs))
     cells = defaultdict(lambda: defaultdict(lambda: np.zeros(len(data))))
     for i, each in enumerate(data):
-        for source, target in steps_of(each):
+        for source, target in steps_of(each, cutoffs):
             cells[source][target if totals[source, target] > 1 else "rare"][i] += 1
     rows = [np.transpose(list(row.values())) for row in cells.values() if len(row) > 1]
     subsets = np.array(list(product([0, 1], repeat=len(data))))
@@ -87,13 +113,19 @@ def habits(n_classes, length, seed):
     return data
 
 
+def searched_length(model):
+    """The search, like the ideal code here, sends every stop at a cutoff as cut off."""
+    return model.history.query(f"n_classes == {model.n_classes}")["length"].min()
+
+
 @pytest.mark.filterwarnings("ignore::mmlseq.Notice")
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("length", [4, 15, 60])
 def test_classes_save_no_more_than_the_ideal_code_does(n_classes, length):
     for seed in range(3):
         data = habits(n_classes, length, seed)
-        alone = mmlseq.fit_chains(data, n_classes=1, threads=1).message_length.parts
-        total = mmlseq.fit_chains(data, n_classes=n_classes, threads=1).message_length.total
-        gain = alone["alphabet"] + alone["population"] + alone["data"] - total
-        assert 0 < best_possible_gain(data, n_classes) - gain < 4 * n_classes
+        alone = mmlseq.fit_chains(data, n_classes=1, threads=1)
+        model = mmlseq.fit_chains(data, n_classes=n_classes, threads=1)
+        assert model.cutoffs.equals(alone.cutoffs)
+        gain = searched_length(alone) - math.log(2) - searched_length(model)
+        assert 0 < best_possible_gain(data, n_classes, model.cutoffs.index) - gain < 4 * n_classes

@@ -19,6 +19,7 @@ from mmlseq.base.coding import ROUNDING_COST
 from mmlseq.base.symbols import END
 from mmlseq.chains import cells as cells_module
 from mmlseq.chains.cells import Cells
+from mmlseq.chains.cutoffs import Cutoffs
 from mmlseq.chains.family import Chain
 from mmlseq.chains.population import Population, Restaurants
 from mmlseq.chains.shrinkage import CONCENTRATIONS, LEVEL, N_OWN
@@ -43,8 +44,8 @@ def model(simulated):
 def joint(model, symbols):
     """By the textbook formula, from the published rows."""
     probabilities = model.abundances
-    for previous, symbol in pairwise([None, *symbols]):
-        probabilities = probabilities * model.next_probabilities(previous)[:, model.symbols.index(symbol)]
+    for length, (previous, symbol) in enumerate(pairwise([None, *symbols])):
+        probabilities = probabilities * model.next_probabilities(previous, length)[:, model.symbols.index(symbol)]
     return probabilities
 
 
@@ -123,7 +124,7 @@ def test_the_population_code_is_as_long_as_sending_event_by_event(events):
 
 
 def test_a_row_costs_its_dirichlet_multinomial_code():
-    family = Chain(Cells(Population.of(Walks.of([["a"], ["b"], ["c"]] * 40))))
+    family = Chain(Cells(Population.of(Walks.of([["a"], ["b"], ["c"]] * 40), Cutoffs.none())))
     counts, statistics = np.array([30, 2, 0]), np.array([32.0, 30, 2, 0])
     parameters = family.estimate(statistics)
     concentration = CONCENTRATIONS[int(parameters[LEVEL])]
@@ -247,7 +248,7 @@ def test_api_calls_of_one_library(real_data):
 
 
 def test_copies_of_a_class_are_no_cheaper_than_the_class():
-    family = Chain(Cells(Population.of(Walks.of([["a"], ["b"], ["c"]] * 40))))
+    family = Chain(Cells(Population.of(Walks.of([["a"], ["b"], ["c"]] * 40), Cutoffs.none())))
     statistics = np.array([32.0, 30, 2, 0])
 
     def length(copies):
@@ -261,7 +262,7 @@ def test_copies_of_a_class_are_no_cheaper_than_the_class():
 def test_a_pass_over_sparse_counts_matches_scipy(n_classes):
     random = np.random.default_rng(n_classes)
     walks = Walks.of([list(random.choice(list("abcde"), size)) for size in random.integers(1, 9, 9_000)])
-    family = Chain(cells := Cells(Population.of(walks)))
+    family = Chain(cells := Cells(Population.of(walks, Cutoffs.none())))
     counts = cells.count(walks)
     spans, columns, values = counts.sparse
     matrix = csr_array((values.astype(float), columns, np.r_[0, spans[:, 1]]), (len(walks), len(cells)))
@@ -276,7 +277,7 @@ def test_a_pass_over_sparse_counts_matches_scipy(n_classes):
 
 @pytest.mark.parametrize("counts", [(900, 0, 0), (30, 2, 0), (60, 30, 10), (5400, 5000, 4600), (10**6, 990_000, 10**6)])
 def test_the_concentration_is_the_best_of_them_all(counts):
-    family, counts = Chain(Cells(Population.of(Walks.of([["a"], ["b"], ["c"]] * 40)))), np.array(counts)
+    family, counts = Chain(Cells(Population.of(Walks.of([["a"], ["b"], ["c"]] * 40), Cutoffs.none()))), np.array(counts)
     pseudocounts, n = CONCENTRATIONS[:, None] / 3 * np.ones(3), counts.sum()
     in_use = (counts / (counts + pseudocounts + 1)).sum(1) - n / (n + CONCENTRATIONS + 1)
     lengths = ROUNDING_COST * np.maximum(in_use, 0) - dirichlet_multinomial.logpmf(counts, pseudocounts, n)

@@ -43,9 +43,10 @@ def test_chains_and_lines(log, tmp_path):
     chains.save(tmp_path / "c.json")
     run("surprises", log, "--model", tmp_path / "c.json", "-o", tmp_path / "s.csv")
     found = pd.read_csv(tmp_path / "s.csv").set_index("prefix")
-    assert found.loc["/updates <end>", "observed"] == 0
-    expected = 2.718281828 ** -chains.code_lengths([["/updates"]]).iloc[0]
-    assert found.loc["/updates <end>", "expected"] == pytest.approx(expected)
+    whole = found[found.index.str.endswith("<end>")]
+    assert len(whole)
+    expected = 2.718281828 ** -chains.code_lengths([prefix.split() for prefix in whole.index])
+    assert whole["expected"].tolist() == pytest.approx(expected.tolist())
     (tmp_path / "lines.txt").write_text("a a\nb\n" * 50)
     assert run("surprises", tmp_path / "lines.txt", "--lines", "--json").json["surprises"][0]["prefix"] == [
         "a",
