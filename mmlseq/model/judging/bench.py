@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmlseq.base.errors import InputError
+from mmlseq.base.errors import InputError, Interrupted
 from mmlseq.base.limits import MAX_CLASSES, refuse_above
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.problem import Problem
@@ -18,12 +18,13 @@ from mmlseq.model.applying.classifying import class_number
 from mmlseq.model.finding.candidates import checked_layout
 from mmlseq.model.finding.guided import require_possible
 from mmlseq.model.labels import with_labels, without_labels
+from mmlseq.model.looking.tables import note_disorder
 from mmlseq.model.message import MessageLength
-from mmlseq.model.sources import open_source
+from mmlseq.model.sources import array_width, open_source
 from mmlseq.model.state import State
 from mmlseq.search import moves
 from mmlseq.search.climb import Climb
-from mmlseq.search.descent import Fit, reestimate
+from mmlseq.search.descent import Fit, Unfinished, reestimate
 from mmlseq.search.record import Move, Record, Settings
 from mmlseq.search.trials import Trials
 
@@ -47,6 +48,9 @@ class Bench:
         self._model, self._column = model, model.state.sequence_column(sequence, lengths)
         self._source = source = open_source(table, self._column, lengths, threads)
         state = model.state
+        state.check_width(array_width(table), self._column)
+        if state.hypothesis.order:
+            note_disorder(source.head(), [*state.layout.columns, self._column])
         if state.rules is not None and state.rules.labels in source.dtypes.index:
             state = with_labels(state)
         data = source.load(checked_layout(source, state.layout.families))
@@ -64,6 +68,7 @@ class Bench:
 
     def state_of(self, fit: Fit, history: list[Move], stopped: str) -> State:
         state = State.fitted(self.problem, fit, history, stopped, self._column)
+        state = replace(state, array_width=self.state.array_width)
         return without_labels(state, self.problem).of_data(self._fingerprints)
 
     def settle(
@@ -71,10 +76,17 @@ class Bench:
     ) -> "Model":
         if not (0 <= max_iter < math.inf and tol >= 0):
             raise InputError("max_iter and tol cannot be negative, nor max_iter infinite")
-        fit, converged = reestimate(self.problem, hypothesis, int(max_iter), tol)
+        try:
+            fit, converged = reestimate(self.problem, hypothesis, int(max_iter), tol)
+            stopped = "converged" if converged else "iteration limit"
+        except Unfinished as unfinished:
+            fit = unfinished.fit
+            stopped = "interrupted"
         history = [Move(move, fit.order, fit.n_classes, self._possible(fit).length, True)]
-        state = self.state_of(fit, history, "converged" if converged else "iteration limit")
-        return type(self._model)(replace(state, names=names))
+        model = type(self._model)(replace(self.state_of(fit, history, stopped), names=names))
+        if stopped == "interrupted":
+            raise Interrupted(model)
+        return model
 
 
 def message_length_on(
