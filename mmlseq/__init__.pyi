@@ -4,14 +4,9 @@ from mmlseq.base.errors import InputError as InputError
 from mmlseq.base.errors import Interrupted as Interrupted
 from mmlseq.base.errors import Notice as Notice
 from mmlseq.chains.fitting import fit_chains as fit_chains
-from mmlseq.chains.loading import load as load
 from mmlseq.chains.mixture import ChainMixture as ChainMixture
 from mmlseq.criticism.associations import associations as associations
-from mmlseq.criticism.growth import grow_state_graph as grow_state_graph
 from mmlseq.criticism.prefixes import surprising_prefixes as surprising_prefixes
-from mmlseq.criticism.ranker import Ranker as Ranker
-from mmlseq.criticism.ranker import fit_ranker as fit_ranker
-from mmlseq.criticism.states import fit_state_graph as fit_state_graph
 from mmlseq.criticism.summary import PolynomialSummary as PolynomialSummary
 from mmlseq.criticism.summary import polynomial_summary as polynomial_summary
 from mmlseq.families import BivariateVonMises as BivariateVonMises
@@ -24,6 +19,7 @@ from mmlseq.families import MultivariateGaussian as MultivariateGaussian
 from mmlseq.families import NegativeBinomial as NegativeBinomial
 from mmlseq.families import Poisson as Poisson
 from mmlseq.families import VonMises as VonMises
+from mmlseq.loading import load as load
 from mmlseq.model.fitting import fit as fit
 from mmlseq.model.judging.comparison import compare as compare
 from mmlseq.model.known import Known as Known
@@ -39,6 +35,8 @@ from mmlseq.plots.message import plot_message_parts as plot_message_parts
 from mmlseq.plots.message import plot_search as plot_search
 from mmlseq.plots.state_graph import plot_state_graph as plot_state_graph
 from mmlseq.plots.state_graph import write_dot as write_dot
+from mmlseq.ranking.ranker import Ranker as Ranker
+from mmlseq.ranking.ranker import fit_ranker as fit_ranker
 from mmlseq.readers.bundled import example_proteins as example_proteins
 from mmlseq.readers.bundled import example_structures as example_structures
 from mmlseq.readers.lines import read_sequences as read_sequences
@@ -51,5 +49,7 @@ from mmlseq.readers.tables import read_table as read_table
 from mmlseq.readers.writing import write_table as write_table
 from mmlseq.report.page import report_html as report_html
 from mmlseq.report.page import write_report as write_report
+from mmlseq.state_graphs.fitting import fit_state_graph as fit_state_graph
+from mmlseq.state_graphs.growth import grow_state_graph as grow_state_graph
 
 __version__: str

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from mmlseq.base.sparse import SparseRows
 from mmlseq.chains.population import Population, spellings
-from mmlseq.chains.walks import Walks
+from mmlseq.tabular.symbol_tables import Walks
 
 MOST_CELLS = 400_000
 NO_CELL = -1

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from scipy.special import entr
 
 from mmlseq.base.coding import multistate_cost
-from mmlseq.chains.walks import Walks
+from mmlseq.tabular.symbol_tables import Walks
 
 _PSEUDOCOUNTS = np.full(2, 0.5)
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from mmlseq.chains import shrinkage
 from mmlseq.chains.cells import Cells, Counts
-from mmlseq.chains.drawing import draw
-from mmlseq.chains.products import main_departures
+from mmlseq.chains.departures import main_departures
+from mmlseq.chains.sampling import draw
 from mmlseq.chains.shrinkage import LEVEL, Prior
 from mmlseq.families.family import Family, Features
 

@@ -18,7 +18,6 @@ from mmlseq.chains.mixture import ChainMixture
 from mmlseq.chains.population import Population
 from mmlseq.chains.shrinkage import LEVEL
 from mmlseq.chains.state import ChainState, log_joint
-from mmlseq.chains.walks import Walks
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.problem import Problem
 from mmlseq.engine.shard import Shard
@@ -28,6 +27,7 @@ from mmlseq.model.fitting import conclude
 from mmlseq.model.state import Fitting
 from mmlseq.search.record import Record, Settings
 from mmlseq.search.search import Outcome, search
+from mmlseq.tabular.symbol_tables import Walks
 
 _NEGLIGIBLE = 1e-3  # a membership that adds nothing to the picture of a class
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from mmlseq.base.errors import InputError
 from mmlseq.base.looks import mostly_unique
-from mmlseq.chains.walks import Walks
+from mmlseq.tabular.symbol_tables import Walks
 
 _LOG_TIME = re.compile(r"\[\d\d/\w{3}/\d{4}:\d\d:")
 _MANY_SYMBOLS = 10

@@ -12,13 +12,13 @@ from mmlseq.base.display import counted
 from mmlseq.base.errors import InputError, require_count
 from mmlseq.base.files import PathLike
 from mmlseq.base.symbols import END, text_of
-from mmlseq.chains.drawing import draw
-from mmlseq.chains.portraits import transition_table, typical_paths
+from mmlseq.chains.description import transition_table, typical_paths
+from mmlseq.chains.sampling import draw
 from mmlseq.chains.state import ChainState
 from mmlseq.chains.unusual import surprise
-from mmlseq.chains.walks import Walks, like_fitted
 from mmlseq.model import storage
 from mmlseq.model.message import MessageLength
+from mmlseq.tabular.symbol_tables import Walks, like_fitted
 
 Column = Hashable | None
 

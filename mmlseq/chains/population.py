@@ -10,7 +10,7 @@ from scipy.special import gammaln
 
 from mmlseq.base.coding import ROUNDING_COST, spelling_cost
 from mmlseq.chains.cutoffs import Cutoffs
-from mmlseq.chains.walks import Walks
+from mmlseq.tabular.symbol_tables import Walks
 
 _CONCENTRATIONS = 2.0 ** np.arange(-4, 16)
 _DISCOUNTS = np.arange(10) / 10

@@ -10,12 +10,12 @@ from scipy.sparse import coo_array, csr_array
 from mmlseq.base.errors import InputError
 from mmlseq.chains.cells import Cells, Counts
 from mmlseq.chains.cutoffs import Cutoffs
+from mmlseq.chains.departures import by_sequence
 from mmlseq.chains.population import Population
-from mmlseq.chains.products import by_sequence
-from mmlseq.chains.walks import Columns, Walks
 from mmlseq.families.categorical import distributions
 from mmlseq.model.state import Fitting
 from mmlseq.model.storage import Document, fitting_of
+from mmlseq.tabular.symbol_tables import Columns, Walks
 
 KIND = "chains"
 

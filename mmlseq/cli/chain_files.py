@@ -9,13 +9,13 @@ from typing import Any
 import pandas as pd
 
 from mmlseq.base.errors import InputError
-from mmlseq.chains.walks import Columns
 from mmlseq.cli.reading import Rows, joined
 from mmlseq.cli.spellings import respellings
 from mmlseq.readers.lines import read_sequences
 from mmlseq.readers.logs import read_sessions
 from mmlseq.readers.tables import read_table
 from mmlseq.readers.text import file_name, naming, read_text
+from mmlseq.tabular.symbol_tables import Columns
 
 FROM_LINES = Columns(steps=("symbols",))  # what a fit remembers of `read_sequences`
 _TABLES = {".csv", ".tsv", ".xlsx", ".parquet", ".npy"}

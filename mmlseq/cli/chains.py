@@ -59,8 +59,8 @@ def chains(
     if sum([symbol is not None, wide, column is not None, lines]) > 1 or (lines and (sequence or conditions)):
         raise InputError("give one of --symbol, --wide, --column and --lines; and with --lines, name no columns")
     import mmlseq
-    from mmlseq.chains.walks import whole_sequences
     from mmlseq.cli.chain_files import selected, sequences_in
+    from mmlseq.tabular.symbol_tables import whole_sequences
 
     named = [*names(ignore), *conditions, *([] if column is None else [column])]
     as_table = False if lines else bool(wide or named or symbol or sequence) or None
@@ -132,8 +132,8 @@ def print_chains(model: "ChainMixture", as_json: bool = False) -> None:
 @contextmanager
 def sequences_for(model: "ChainMixture", files: list[str], sequence: str | None, lengths: str | None) -> Iterator[Any]:
     """Yield the files' sequences, in a form that the model's methods take."""
-    from mmlseq.chains.walks import like_fitted
     from mmlseq.cli.chain_files import FROM_LINES, respelt, sequences_in, starts_with_symbols
+    from mmlseq.tabular.symbol_tables import like_fitted
 
     if lengths is not None:
         raise InputError("a mixture of chains takes --sequence, not --lengths")

@@ -65,7 +65,7 @@ def load_model(name: str) -> "Model":
 
 def load_either(name: str) -> Any:
     """The model that a command's argument names: a file, or ``protein`` for the bundled alphabet."""
-    from mmlseq.chains.loading import load
+    from mmlseq.loading import load
 
     if name == "protein" and not Path(name).is_file():
         from mmlseq.proteins import alphabet

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError, require_count
 from mmlseq.base.sequences import Sequences
-from mmlseq.criticism.columns import Table, as_frame, numeric_names
 from mmlseq.criticism.coordinates import Variable, variables
 from mmlseq.criticism.moments import AttributeSet, MomentStore, attribute_sets, check_search
 from mmlseq.criticism.recording import as_recorded, with_gaps
 from mmlseq.criticism.relations import Contrast, Relation
 from mmlseq.criticism.significance import held_out, holm, p_value
 from mmlseq.model.model import Model
+from mmlseq.tabular.numbers import Table, as_frame, numeric_names
 
 REFERENCE_ROWS = 100_000
 MAX_REPLICATES = 40

@@ -8,8 +8,8 @@ import pandas as pd
 
 from mmlseq.base.errors import InputError, notify
 from mmlseq.base.sequences import Sequences
-from mmlseq.criticism.columns import numbers
 from mmlseq.families.angles import RADIANS_PER
+from mmlseq.tabular.numbers import numbers
 
 
 @dataclass(frozen=True, eq=False)

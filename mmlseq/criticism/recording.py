@@ -8,7 +8,6 @@ import pandas as pd
 
 from mmlseq.base.errors import InputError
 from mmlseq.base.sequences import Sequences
-from mmlseq.criticism.columns import numbers
 from mmlseq.engine.layout import columns_of
 from mmlseq.families import Family
 from mmlseq.families.angles import RADIANS_PER, wrapped
@@ -17,6 +16,7 @@ from mmlseq.families.positive import Positive
 from mmlseq.model.applying.predictive import accuracies
 from mmlseq.model.applying.rounding import NARROWEST
 from mmlseq.model.model import Model
+from mmlseq.tabular.numbers import numbers
 
 _OFF_GRID = 0.2  # steps; a grid that was converted to another unit and rounded again is uneven
 _FINE = 0.03  # a step below this share of a class's sd adds less than 0.02% to its variance

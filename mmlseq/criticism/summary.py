@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from mmlseq.base.errors import InputError
-from mmlseq.criticism.columns import Table, as_frame, numbers, numeric_names
 from mmlseq.criticism.moments import (
     AttributeSet,
     MomentStore,
@@ -16,6 +15,7 @@ from mmlseq.criticism.moments import (
     monomials,
     places,
 )
+from mmlseq.tabular.numbers import Table, as_frame, numbers, numeric_names
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,9 @@ import numpy as np
 from mmlseq.base.errors import Interrupted
 from mmlseq.engine.tables import adapted
 from mmlseq.families import BivariateVonMises, Categorical, Family, VonMises
+from mmlseq.loading import load
 from mmlseq.model.fitting import fit
-from mmlseq.model.model import Model, load
+from mmlseq.model.model import Model
 from mmlseq.model.sources import open_source
 from mmlseq.proteins.checks import BACKBONE, refuse_joined_chains, refuse_radians
 from mmlseq.readers.bundled import DATA_FOLDER

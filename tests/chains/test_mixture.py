@@ -23,10 +23,10 @@ from mmlseq.chains.cutoffs import Cutoffs
 from mmlseq.chains.family import Chain
 from mmlseq.chains.population import Population, Restaurants
 from mmlseq.chains.shrinkage import CONCENTRATIONS, LEVEL, N_OWN
-from mmlseq.chains.walks import Walks
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.problem import lone_class
 from mmlseq.engine.shard import Shard
+from mmlseq.tabular.symbol_tables import Walks
 
 small_data = st.lists(st.lists(st.sampled_from("abcd"), max_size=9), min_size=1, max_size=12).filter(any)
 

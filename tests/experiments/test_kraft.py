@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import mmlseq
-from mmlseq.criticism.edits import dedicate, divert
-from mmlseq.criticism.states import Fitter
+from mmlseq.state_graphs.edits import dedicate, divert
+from mmlseq.state_graphs.fitting import Fitter
 
 
 def kraft_sum(n_levels, shape, **settings):

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from mmlseq.criticism.states import Machine
 from mmlseq.readers.state_graphs import ANY, START
+from mmlseq.state_graphs.fitting import Machine
 
 _START = -1  # the row of ``Machine.arrows``
 

@@ -10,13 +10,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import Interrupted, notify
-from mmlseq.criticism.edits import proposals
 from mmlseq.criticism.prefixes import DEFAULT_MAX_LENGTH, Hidden, Visits, check_epsilon, surprises
-from mmlseq.criticism.states import Fitter, Machine
 from mmlseq.model.model import Model
 from mmlseq.readers.state_graphs import StateGraph
 from mmlseq.search.descent import Fit
 from mmlseq.search.record import OutOfTime, Record, Settings
+from mmlseq.state_graphs.edits import proposals
+from mmlseq.state_graphs.fitting import Fitter, Machine
 
 _LEAST_ERRORS = 2.5  # a prefix that is off by fewer sampling errors proposes nothing
 _LEAST_INTEREST = 1e-3

@@ -8,8 +8,8 @@ import mmlseq
 from experiments.surprises import simulated_visits
 from mmlseq import InputError, Notice, fit_state_graph, grow_state_graph, surprising_prefixes
 from mmlseq.base.symbols import END
-from mmlseq.criticism.edits import proposals
-from mmlseq.criticism.states import Fitter
+from mmlseq.state_graphs.edits import proposals
+from mmlseq.state_graphs.fitting import Fitter
 
 U = "/updates"
 BY_HAND = """

@@ -8,8 +8,8 @@ from scipy.optimize import approx_fprime, minimize
 from scipy.special import expit, ndtr
 
 from mmlseq.base.errors import InputError
-from mmlseq.criticism.ranker import auc, fit_ranker, polynomial_auc, roc_curve
 from mmlseq.plots.ranking import plot_roc
+from mmlseq.ranking.ranker import auc, fit_ranker, polynomial_auc, roc_curve
 
 
 def skewed(rows, events, columns, seed):

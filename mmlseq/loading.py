@@ -1,0 +1,26 @@
+"""Reading a saved model of any kind."""
+
+from collections.abc import Callable
+from typing import Any
+
+from mmlseq.base.errors import InputError
+from mmlseq.base.files import PathLike
+from mmlseq.chains import state as chains
+from mmlseq.chains.mixture import ChainMixture
+from mmlseq.model import storage
+from mmlseq.model.model import Model
+
+# A new kind of model saves its name as "kind", and adds a line here.
+_READERS: dict[str, Callable[[storage.Document], Any]] = {
+    "classes": lambda document: Model(storage.state_of(document)),
+    "chains": lambda document: ChainMixture(chains.ChainState.of(document)),
+}
+
+
+def load(path: PathLike) -> Any:
+    """Read the `Model` or `ChainMixture` that ``save`` wrote."""
+    with storage.reading(path) as document:
+        kind = document["kind"]
+        if kind not in _READERS:
+            raise InputError(f"this is of the kind {str(kind)[:40]!r}, not a model of {' or '.join(_READERS)}")
+        return _READERS[kind](document)

@@ -1,0 +1,1 @@
+"""A linear score that ranks events above other rows."""
