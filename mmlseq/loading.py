@@ -5,7 +5,7 @@ from typing import Any
 
 from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike
-from mmlseq.chains import state as chains
+from mmlseq.chains import storage as chain_storage
 from mmlseq.chains.mixture import ChainMixture
 from mmlseq.model import storage
 from mmlseq.model.model import Model
@@ -13,7 +13,7 @@ from mmlseq.model.model import Model
 # A new kind of model saves its name as "kind", and adds a line here.
 _READERS: dict[str, Callable[[storage.Document], Any]] = {
     "classes": lambda document: Model(storage.state_of(document)),
-    "chains": lambda document: ChainMixture(chains.ChainState.of(document)),
+    "chains": lambda document: ChainMixture(chain_storage.state_of(document)),
 }
 
 

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from scipy.special import entr
 
 from mmlseq.base.coding import multistate_cost
-from mmlseq.tabular.symbol_tables import Walks
+from mmlseq.tabular.symbol_sequences import SymbolSequences
 
 _PSEUDOCOUNTS = np.full(2, 0.5)
 
@@ -40,7 +40,7 @@ class Cutoffs:
     def hazard_at(self, length: int) -> float:
         return float(self.hazards[self.lengths == length].sum())
 
-    def stop(self, lengths: np.ndarray) -> np.ndarray:
+    def includes(self, lengths: np.ndarray) -> np.ndarray:
         """Whether sequences of these lengths are sent as cut off, and so take no step to the end."""
         return np.isin(lengths, self.lengths)
 
@@ -49,7 +49,7 @@ class Cutoffs:
         n_passed = np.searchsorted(self.lengths, lengths)
         passing = np.append(0, np.log1p(-self.hazards).cumsum())
         stopping = np.append(np.log(self.hazards), 0)
-        return passing[n_passed] + stopping[n_passed] * self.stop(lengths)
+        return passing[n_passed] + stopping[n_passed] * self.includes(lengths)
 
     @property
     def cost(self) -> float:
@@ -74,18 +74,18 @@ class Cutoffs:
         return random.choice(self.lengths, n_sequences, p=-np.diff(passing, prepend=1, append=0))
 
 
-def suggested_cutoffs(walks: Walks) -> Cutoffs:
+def suggested_cutoffs(sequences: SymbolSequences) -> Cutoffs:
     """The cutoffs that best explain where the sequences end, beside a probability of ending after each symbol.
 
     Those probabilities are free here, so this errs towards no cutoffs. The message has the last word.
     """
-    lengths = walks.lengths[walks.lengths > 0]
-    last_symbols = walks.codes[walks.offsets[1:][walks.lengths > 0] - 1]
+    lengths = sequences.lengths[sequences.lengths > 0]
+    last_symbols = sequences.last_codes(sequences.lengths > 0)
     distinct, places, stopped = np.unique(lengths, return_inverse=True, return_counts=True)
     reached = stopped[::-1].cumsum()[::-1]
-    ends_by_length = csr_array((np.ones(len(places)), (places, last_symbols)), (len(distinct), len(walks.alphabet)))
+    ends_by_length = csr_array((np.ones(len(places)), (places, last_symbols)), (len(distinct), len(sequences.alphabet)))
     ends = ends_by_length.sum(axis=0)
-    steps_on = np.bincount(walks.codes) - ends
+    steps_on = np.bincount(sequences.codes) - ends
 
     # Lengths become cutoffs in the order of their hazards. The longest is first, so no sequence passes them all.
     candidates = [Cutoffs.none()]

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import kl_div
 
 from mmlseq.base.symbols import END
+from mmlseq.chains.classes import Chains
 from mmlseq.chains.state import ChainState
 
 START = "<start>"
@@ -19,78 +20,77 @@ _LONGEST_PATH = 24
 
 
 def transition_table(state: ChainState, k: int) -> pd.DataFrame:
-    """The transitions that were seen from the sources that class ``k`` visits."""
-    population, probabilities = state.population, state.seen(k)
-    visits = state.visits_of(k)[population.sources]
-    used = visits > 0
+    """The transitions that were seen from the sources that class ``k`` leaves."""
+    population = state.chains.population
+    probabilities = state.chains.probabilities_in(k)
+    chances = state.chances(k)
+    used = chances > 0
     columns = {
         "class": k,
         "from": np.array([*population.alphabet, START], object)[population.sources[used]],
         "to": np.array([*population.alphabet, END], object)[population.targets[used]],
         "probability": probabilities[used],
         "population": population.probabilities[used],
-        "uses": (visits * probabilities)[used],
-        "nits": (visits * kl_div(probabilities, population.probabilities))[used],
+        "uses": (chances * probabilities)[used],
+        "nits": (chances * kl_div(probabilities, population.probabilities))[used],
     }
     return pd.DataFrame(columns)
 
 
-class Path(NamedTuple):
+class _Path(NamedTuple):
     probability: float
-    transitions: tuple[int, ...]  # their places among those that were seen
+    transitions: tuple[int, ...]  # from symbol to symbol, as places among those that were seen
     last: int
 
 
-def typical_paths(state: ChainState, k: int, count: int) -> list[tuple[tuple[str, ...], float]]:
+def typical_paths(chains: Chains, k: int, count: int) -> list[tuple[tuple[str, ...], float]]:
     """The paths that account for most of a class's symbols, and their probabilities.
 
     The most probable paths would merely be the shortest.
     """
-    population = state.population
-    names = np.array([*population.alphabet, END], object)
-    paths = []
-    for path in _likely_paths(state, k, count):
-        targets = population.targets[list(path.transitions)]
-        symbols = names[targets[targets != population.edge]]
-        closing = [END] if path.last == population.edge else []
-        paths.append((path.probability * len(symbols), (*symbols, *closing), path.probability))
-    best = heapq.nlargest(count, paths, key=lambda entry: entry[0])
-    return [(symbols, probability) for _, symbols, probability in best]
+    population = chains.population
+
+    def symbols_of(path: _Path) -> tuple[str, ...]:
+        symbols = tuple(population.alphabet[population.targets[place]] for place in path.transitions)
+        return (*symbols, END) if path.last == population.end else symbols
+
+    paths = _likely_paths(chains, k, count)
+    best = heapq.nlargest(count, paths, key=lambda path: path.probability * len(path.transitions))
+    return [(symbols_of(path), path.probability) for path in best]
 
 
-def _likely_paths(state: ChainState, k: int, count: int) -> list[Path]:
+def _likely_paths(chains: Chains, k: int, count: int) -> list[_Path]:
     """By beam search: those that have ended, and then those that go on."""
-    population = state.population
-    cutoffs = population.cutoffs
-    probabilities = state.seen(k)
+    population = chains.population
+    probabilities = chains.probabilities_in(k)
+    end_probabilities = chains.end_probabilities(np.arange(population.size))[k]
 
     @cache
-    def branches(source: int) -> list[int]:
-        """The likeliest transitions, and the one to the end."""
-        places = np.arange(*population.offsets[source : source + 2])
+    def branches(source: int) -> tuple[list[int], bool]:
+        """The likeliest transitions to symbols, and whether one to the end was seen."""
+        places = population.places_from(source)
         likeliest = places[np.argsort(-probabilities[places], kind="stable")[: max(_BRANCHES, count)]]
-        return np.union1d(likeliest, places[population.targets[places] == population.edge]).tolist()
+        onward = likeliest[population.targets[likeliest] != population.end]
+        return sorted(onward.tolist()), population.end in population.targets[places]
 
-    def extensions(path: Path) -> Iterator[Path]:
-        hazard = cutoffs.hazard_at(len(path.transitions))
-        if hazard:
-            ending = hazard + (1 - hazard) * state.row(path.last)[k, population.edge]
-            yield Path(path.probability * ending, path.transitions, population.edge)
-        for place in branches(path.last):
-            target = int(population.targets[place])
+    def extensions(path: _Path, hazard: float) -> Iterator[_Path]:
+        onward, may_end = branches(path.last)
+        for place in onward:
             # Loops show once, unless it is they that fill a fixed length.
-            is_repeat = place in path.transitions and not cutoffs
-            is_second_end = hazard and target == population.edge
-            if not is_repeat and not is_second_end:
+            if place not in path.transitions or population.cutoffs:
                 probability = path.probability * (1 - hazard) * float(probabilities[place])
-                yield Path(probability, (*path.transitions, place), target)
+                yield _Path(probability, (*path.transitions, place), int(population.targets[place]))
+        if may_end or hazard:
+            ending = hazard + (1 - hazard) * float(end_probabilities[path.last])
+            yield _Path(path.probability * ending, path.transitions, population.end)
 
-    beam = [Path(1.0, (), population.edge)]
-    ended: list[Path] = []
-    for _ in range(_LONGEST_PATH + 1):
-        grown = [longer for path in beam for longer in extensions(path)]
+    beam = [_Path(1.0, (), population.start)]
+    ended: list[_Path] = []
+    for length in range(_LONGEST_PATH + 1):
+        hazard = population.cutoffs.hazard_at(length)
+        grown = [longer for path in beam for longer in extensions(path, hazard)]
         if not grown and not ended:
             break
-        ended += [path for path in grown if path.last == population.edge]
-        beam = heapq.nlargest(max(_BEAM, count), (path for path in grown if path.last != population.edge))
+        ended += [path for path in grown if path.last == population.end]
+        beam = heapq.nlargest(max(_BEAM, count), (path for path in grown if path.last != population.end))
     return ended + beam

@@ -1,8 +1,6 @@
 """The call that finds the classes of whole sequences."""
 
-import time
 from collections.abc import Hashable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,24 +8,18 @@ from scipy.sparse import csr_array
 from scipy.special import logsumexp, softmax
 
 from mmlseq.base.errors import notify
-from mmlseq.chains.cells import Cells, Counts
 from mmlseq.chains.cutoffs import Cutoffs, suggested_cutoffs
-from mmlseq.chains.family import Chain
 from mmlseq.chains.misreading import refuse_misread
 from mmlseq.chains.mixture import ChainMixture
 from mmlseq.chains.population import Population
-from mmlseq.chains.shrinkage import LEVEL
-from mmlseq.chains.state import ChainState, log_joint
-from mmlseq.engine.layout import Layout
-from mmlseq.engine.problem import Problem
-from mmlseq.engine.shard import Shard
+from mmlseq.chains.search import Found, search_chains
+from mmlseq.chains.state import ChainState
 from mmlseq.engine.tables import thread_count
-from mmlseq.model.finding.progress import progress_display
 from mmlseq.model.fitting import conclude
 from mmlseq.model.state import Fitting
-from mmlseq.search.record import Record, Settings
-from mmlseq.search.search import Outcome, search
-from mmlseq.tabular.symbol_tables import Walks
+from mmlseq.search.record import Settings
+from mmlseq.tabular.symbol_sequences import SymbolSequences
+from mmlseq.tabular.symbol_tables import complete_sequences
 
 _NEGLIGIBLE = 1e-3  # a membership that adds nothing to the picture of a class
 
@@ -62,57 +54,49 @@ def fit_chains(
     -------
     ChainMixture
     """
-    settings = Settings(0, n_classes, max_classes, seed, time_limit)
+    settings = Settings(order=0, n_classes=n_classes, max_classes=max_classes, seed=seed, time_limit=time_limit)
     threads = thread_count(threads)
-    walks = Walks.of(data, symbol, sequence)
-    refuse_misread(walks)
-    with progress_display(progress) as listener:
-        started, found = time.monotonic(), []
-        for population in _populations(walks):
-            cells = Cells(population)
-            counts, costs = cells.count(walks), population.costs()
-            shard = Shard(Layout({"chain": Chain(cells)}), [counts], np.ones(len(walks) + 1, bool), threads)
-            outcome = search(Problem(shard, family_cost=sum(costs.values())), Record(settings, listener, started))
-            found.append((outcome, cells, counts, costs))
-            if (stopped := outcome.stopped) != "converged":
-                break
-    outcome, cells, counts, costs = min(found, key=lambda entry: entry[0].record.rank(entry[0].fit))
-    outcome = replace(outcome, stopped=stopped)
-    model = ChainMixture(_state(outcome, walks, cells, counts, costs))
-    conclude(outcome, model)
-    if n_classes and (n_distinct := len({logs.round(6).tobytes() for logs in model.state.logs})) < model.n_classes:
+    sequences = complete_sequences(data, symbol, sequence)
+    refuse_misread(sequences)
+    found = search_chains(sequences, _populations(sequences), settings, threads, progress)
+    model = ChainMixture(_state(found, sequences))
+    conclude(found.outcome, model)
+    n_distinct = len({logs.round(6).tobytes() for logs in found.chains.log_probabilities})
+    if n_classes and n_distinct < model.n_classes:
         notify(f"the sequences support only {n_distinct} of the {model.n_classes} classes; the others are copies")
     return model
 
 
-def _populations(walks: Walks) -> list[Population]:
+def _populations(sequences: SymbolSequences) -> list[Population]:
     """The ways to send the sequences' ends that deserve a search, the most promising first."""
-    plain = Population.of(walks, Cutoffs.none())
-    cutoffs = suggested_cutoffs(walks)
+    plain = Population.of(sequences, Cutoffs.none())
+    cutoffs = suggested_cutoffs(sequences)
     if not cutoffs:
         return [plain]
-    cut = Population.of(walks, cutoffs)
-    if plain.message_length() <= cut.message_length():
+    with_cutoffs = Population.of(sequences, cutoffs)
+    if plain.message_length() <= with_cutoffs.message_length():
         return [plain]
-    # Lengths that vary may yet be cheaper as the ends of several classes.
-    return [cut] if np.ptp(walks.lengths) == 0 else [cut, plain]
+    if np.ptp(sequences.lengths) == 0:
+        return [with_cutoffs]
+    return [with_cutoffs, plain]  # lengths that vary may yet be cheaper as the ends of several classes
 
 
-def _state(outcome: Outcome, walks: Walks, cells: Cells, counts: Counts, costs: dict[str, float]) -> ChainState:
-    hypothesis, parts = outcome.fit.hypothesis, outcome.fit.parts
-    classes = np.argsort(-hypothesis.initial[0].round(9), kind="stable")
-    logs, abundances = hypothesis.parameters[0, classes, :LEVEL], hypothesis.initial[0, classes]
-    parts = costs | parts | {"structure": max(parts["structure"] - outcome.problem.family_cost, 0.0)}
-    del parts["transitions"]  # between classes, of which a mixture has none
-    joint = log_joint(cells, logs, abundances, walks, counts)
-    parts["data"] = -float(logsumexp(joint, axis=1).sum())
-    memberships = softmax(joint, axis=1)
-    memberships[memberships < _NEGLIGIBLE] = 0
-    memberships /= np.maximum(memberships.sum(0), _NEGLIGIBLE)
-    sources, _, offsets = cells.steps(walks)
-    departures = csr_array((np.ones(len(sources), np.float32), sources, offsets), (len(walks), cells.population.size))
-    visits = csr_array(memberships).T.tocsr() @ departures
-    visits.sort_indices()
-    fitting = Fitting(parts, tuple(outcome.record.moves), outcome.stopped, len(sources), len(walks), 0.0)
-    cut_off = cells.population.cutoffs.stop(walks.lengths) @ memberships
-    return ChainState(cells, logs, abundances, visits, cut_off, walks.columns, fitting)
+def _state(found: Found, sequences: SymbolSequences) -> ChainState:
+    population = found.chains.population
+    joint = found.chains.log_joint(sequences)
+    parts = found.costs | {"data": -float(logsumexp(joint, axis=1).sum())}
+
+    weights = softmax(joint, axis=1)
+    weights[weights < _NEGLIGIBLE] = 0
+    weights /= np.maximum(weights.sum(0), _NEGLIGIBLE)
+    steps = population.steps_of(sequences)
+    n_steps = len(steps.sources)
+    ones = np.ones(n_steps, np.float32)
+    sources_by_sequence = csr_array((ones, steps.sources, steps.offsets), (len(sequences), population.size))
+    departures = csr_array(weights).T.tocsr() @ sources_by_sequence
+    departures.sort_indices()
+    cut_off = population.cutoffs.includes(sequences.lengths) @ weights
+
+    moves = tuple(found.outcome.record.moves)
+    fitting = Fitting(parts, moves, found.outcome.stopped, n_steps, len(sequences), family_cost=0.0)
+    return ChainState(found.chains, departures, cut_off, sequences.columns, fitting)

@@ -13,12 +13,14 @@ from mmlseq.base.errors import InputError, require_count
 from mmlseq.base.files import PathLike
 from mmlseq.base.symbols import END, text_of
 from mmlseq.chains.description import transition_table, typical_paths
-from mmlseq.chains.sampling import draw
+from mmlseq.chains.sampling import draw_sequences
 from mmlseq.chains.state import ChainState
+from mmlseq.chains.storage import document_of
 from mmlseq.chains.unusual import surprise
 from mmlseq.model import storage
 from mmlseq.model.message import MessageLength
-from mmlseq.tabular.symbol_tables import Walks, like_fitted
+from mmlseq.tabular.symbol_sequences import SymbolSequences
+from mmlseq.tabular.symbol_tables import like_fitted
 
 Column = Hashable | None
 
@@ -43,7 +45,7 @@ class ChainMixture:
     @property
     def n_classes(self) -> int:
         """The number of classes."""
-        return len(self._state.abundances)
+        return len(self._state.chains.abundances)
 
     @property
     def classes(self) -> pd.Index:
@@ -53,17 +55,17 @@ class ChainMixture:
     @property
     def abundances(self) -> np.ndarray:
         """(classes,): each class's share of the sequences."""
-        return self._state.abundances.copy()
+        return self._state.chains.abundances.copy()
 
     @property
     def symbols(self) -> tuple[str, ...]:
         """The fitted data's symbols in order, and then the end."""
-        return (*self._state.population.alphabet, END)
+        return (*self._state.chains.population.alphabet, END)
 
     @property
     def cutoffs(self) -> pd.Series:
         """For each length that is fixed by design, the probability that a sequence which reaches it is cut off."""
-        cutoffs = self._state.population.cutoffs
+        cutoffs = self._state.chains.population.cutoffs
         return pd.Series(cutoffs.hazards.copy(), pd.Index(cutoffs.lengths, name="length"), name="probability")
 
     @property
@@ -97,14 +99,14 @@ class ChainMixture:
 
     def summary(self) -> pd.DataFrame:
         """A row for each class: its abundance, mean length, number of rows of its own, and what it is like."""
-        state, apart = self._state, self.distinguishing_transitions(2)
-        texts = [f"{a} → {b} {p:.0%} (all: {q:.0%})" for a, b, p, q in apart.iloc[:, 1:5].to_numpy()]
+        state = self._state
+        apart = self.distinguishing_transitions(2)
         columns = {
-            "abundance": state.abundances,
+            "abundance": self.abundances,
             "mean length": state.mean_lengths,
-            "own rows": state.differs.sum(1),
-            "typical path": [" ".join(typical_paths(state, k, 1)[0][0]) for k in self.classes],
-            "set apart by": ["; ".join(np.array(texts, object)[apart["class"] == k]) for k in self.classes],
+            "own rows": state.chains.own_rows.sum(1),
+            "typical path": [" ".join(typical_paths(state.chains, k, 1)[0][0]) for k in self.classes],
+            "set apart by": [_in_words(apart[apart["class"] == k]) for k in self.classes],
         }
         return pd.DataFrame(columns, self.classes)
 
@@ -129,8 +131,11 @@ class ChainMixture:
     def distinguishing_transitions(self, n: int = 5) -> pd.DataFrame:
         """For each class, the ``n`` transitions that it favours most tellingly. See `transition_table`."""
         require_count(n, "n", 0)
-        tables = (transition_table(self._state, k) for k in self.classes)
-        favoured = [t[(t["probability"] > t["population"]) & (self.n_classes > 1)].nlargest(n, "nits") for t in tables]
+        favoured = []
+        for k in self.classes:
+            table = transition_table(self._state, k)
+            is_favoured = (table["probability"] > table["population"]) & (self.n_classes > 1)
+            favoured.append(table[is_favoured].nlargest(n, "nits"))
         return pd.concat(favoured, ignore_index=True)
 
     def typical_paths(self, n: int = 3) -> pd.DataFrame:
@@ -140,33 +145,33 @@ class ChainMixture:
         unless the model has `cutoffs`.
         """
         require_count(n, "n", 0)
-        rows = [(k, *found) for k in self.classes for found in typical_paths(self._state, k, n)]
+        rows = [(k, *found) for k in self.classes for found in typical_paths(self._state.chains, k, n)]
         return pd.DataFrame(rows, columns=["class", "path", "probability"])
 
-    def _walks(self, data: Any, symbol: Column, sequence: Column) -> Walks:
+    def _read(self, data: Any, symbol: Column, sequence: Column) -> SymbolSequences:
         return like_fitted(data, symbol, sequence, self._state.columns, self.symbols)
-
-    def _log_joint(self, walks: Walks) -> np.ndarray:
-        return self._state.log_joint(walks)
 
     def sequences_of(self, data: Any, symbol: Column = None, sequence: Column = None) -> list[tuple[str, ...]]:
         """The sequences as the model reads them, each closed by the end."""
-        return [(*symbols, END) for symbols in self._walks(data, symbol, sequence).tuples()]
+        return self._read(data, symbol, sequence).with_ends().tuples()
 
     def memberships(self, data: Any, symbol: Column = None, sequence: Column = None) -> pd.DataFrame:
         """The probability that each sequence is of each class."""
-        walks = self._walks(data, symbol, sequence)
-        return pd.DataFrame(softmax(self._log_joint(walks), axis=1), walks.index, self.classes, copy=False)
+        sequences = self._read(data, symbol, sequence)
+        joint = self._state.chains.log_joint(sequences)
+        return pd.DataFrame(softmax(joint, axis=1), sequences.index, self.classes, copy=False)
 
     def decode(self, data: Any, symbol: Column = None, sequence: Column = None) -> pd.Series:
         """Each sequence's most probable class."""
-        walks = self._walks(data, symbol, sequence)
-        return pd.Series(self._log_joint(walks).argmax(1), walks.index, name="class")
+        sequences = self._read(data, symbol, sequence)
+        joint = self._state.chains.log_joint(sequences)
+        return pd.Series(joint.argmax(1), sequences.index, name="class")
 
     def code_lengths(self, data: Any, symbol: Column = None, sequence: Column = None) -> pd.Series:
         """Nits for each sequence, its end included. On the fitted data they add up to ``message_length.data``."""
-        walks = self._walks(data, symbol, sequence)
-        return pd.Series(-logsumexp(self._log_joint(walks), axis=1), walks.index, name="nits")
+        sequences = self._read(data, symbol, sequence)
+        joint = self._state.chains.log_joint(sequences)
+        return pd.Series(-logsumexp(joint, axis=1), sequences.index, name="nits")
 
     def log_likelihood(self, data: Any, symbol: Column = None, sequence: Column = None) -> float:
         """The log probability of all the sequences."""
@@ -181,21 +186,29 @@ class ChainMixture:
             The likeliest ``class``, the ``length`` in symbols, the code length in ``nits``, the nits ``expected`` of
             a member of that length, and ``surprise``: the excess, in standard deviations.
         """
-        walks = self._walks(data, symbol, sequence)
-        joint = self._log_joint(walks)
-        classes, nits = joint.argmax(1), -logsumexp(joint, axis=1)
-        expected, score = surprise(self._state, walks.lengths, classes, -joint.max(1))
-        expected += joint.max(1) + nits  # the part that the other classes save
-        columns = {"class": classes, "length": walks.lengths, "nits": nits, "expected": expected, "surprise": score}
-        return pd.DataFrame(columns, walks.index).sort_values("surprise", ascending=False, kind="stable")
+        sequences = self._read(data, symbol, sequence)
+        joint = self._state.chains.log_joint(sequences)
+        classes = joint.argmax(1)
+        nits = -logsumexp(joint, axis=1)
+        nits_in_class = -joint.max(1)
+        expected_in_class, score = surprise(self._state, sequences.lengths, classes, nits_in_class)
+        saved_by_other_classes = nits_in_class - nits
+        columns = {
+            "class": classes,
+            "length": sequences.lengths,
+            "nits": nits,
+            "expected": expected_in_class - saved_by_other_classes,
+            "surprise": score,
+        }
+        return pd.DataFrame(columns, sequences.index).sort_values("surprise", ascending=False, kind="stable")
 
-    def _number(self, symbol: Any) -> int:
-        population = self._state.population
+    def _number_of(self, symbol: Any) -> int:
+        population = self._state.chains.population
         if symbol is None:
-            return population.edge
+            return population.start
         if symbol == END:
             raise InputError(f"nothing follows {END}")
-        return population.numbers.get(text_of(symbol), population.new)
+        return int(population.numbers_of((text_of(symbol),))[0])
 
     def next_probabilities(self, previous: Any = None, length: int | None = None) -> np.ndarray:
         """(classes, symbols): what follows a symbol, or what comes first if ``previous`` is None.
@@ -203,8 +216,9 @@ class ChainMixture:
         What a row lacks of 1 is the probability of a symbol that the fit never saw. Given the ``length`` so far, the
         end includes the chance of being cut off there; without it, the sequence is taken not to be.
         """
-        hazard = self._state.population.cutoffs.hazard_at(length or 0)
-        probabilities = self._state.row(self._number(previous))[:, :-1] * (1 - hazard)
+        chains = self._state.chains
+        hazard = chains.population.cutoffs.hazard_at(length or 0)
+        probabilities = chains.probabilities_after(self._number_of(previous))[:, :-1] * (1 - hazard)
         probabilities[:, -1] += hazard
         return probabilities
 
@@ -213,28 +227,36 @@ class ChainMixture:
 
         The whole prefix counts, through what it says of the class. A string is split at spaces.
         """
-        state, weights, source = self._state, self._state.abundances, self._number(None)
         symbols = prefix.split() if isinstance(prefix, str) else list(prefix)
         if any(pd.isna(symbol) is True or symbol == "" for symbol in symbols):
             raise InputError("the prefix has a missing symbol")
-        for target in map(self._number, symbols):
-            weights = weights * state.row(source)[:, target]
-            weights, source = weights / weights.sum(), target
-        by_class = self.next_probabilities(symbols[-1] if symbols else None, len(symbols))
-        probabilities = pd.Series(weights @ by_class, pd.Index(self.symbols, name="symbol"))
-        return probabilities.sort_values(ascending=False, kind="stable").rename("probability")
+        memberships = self.abundances
+        previous = None
+        for symbol in symbols:
+            rows = self._state.chains.probabilities_after(self._number_of(previous))
+            memberships *= rows[:, self._number_of(symbol)]
+            memberships /= memberships.sum()
+            previous = symbol
+        probabilities = memberships @ self.next_probabilities(previous, len(symbols))
+        named = pd.Series(probabilities, pd.Index(self.symbols, name="symbol"), name="probability")
+        return named.sort_values(ascending=False, kind="stable")
 
     def sample(self, n: int, seed: int | None = None) -> pd.DataFrame:
         """``n`` sequences as a long table, each closed by the end, with the true class in ``class``."""
         require_count(n, "the number of sequences", 0)
-        state, random = self._state, np.random.default_rng(seed)
-        classes = random.choice(self.n_classes, n, p=state.abundances)
-        sequences, targets = draw(state.cells, state.logs, classes, random)
-        symbol = "symbol" if self.symbol is None else self.symbol
-        sequence = "sequence" if self.symbol is None else self.sequence
-        columns = {sequence: sequences, symbol: pd.array(self.symbols, "str").take(targets)}
-        return pd.DataFrame(columns | {"true class" if "class" in columns else "class": classes[sequences]})
+        random = np.random.default_rng(seed)
+        classes = random.choice(self.n_classes, n, p=self.abundances)
+        owners, targets = draw_sequences(self._state.chains, classes, random)
+        names = ("sequence", "symbol") if self.symbol is None else (self.sequence, self.symbol)
+        table = pd.DataFrame({names[0]: owners, names[1]: pd.array(self.symbols, "str").take(targets)})
+        table["true class" if "class" in names else "class"] = classes[owners]
+        return table
 
     def save(self, path: PathLike) -> None:
         """Write the model as versioned JSON."""
-        storage.write(path, self._state.document())
+        storage.write(path, document_of(self._state))
+
+
+def _in_words(transitions: pd.DataFrame) -> str:
+    rows = transitions[["from", "to", "probability", "population"]].to_numpy()
+    return "; ".join(f"{source} → {target} {own:.0%} (all: {usual:.0%})" for source, target, own, usual in rows)

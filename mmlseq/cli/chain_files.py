@@ -15,7 +15,7 @@ from mmlseq.readers.lines import read_sequences
 from mmlseq.readers.logs import read_sessions
 from mmlseq.readers.tables import read_table
 from mmlseq.readers.text import file_name, naming, read_text
-from mmlseq.tabular.symbol_tables import Columns
+from mmlseq.tabular.symbol_sequences import Columns
 
 FROM_LINES = Columns(steps=("symbols",))  # what a fit remembers of `read_sequences`
 _TABLES = {".csv", ".tsv", ".xlsx", ".parquet", ".npy"}

@@ -23,19 +23,19 @@ def _diagram(model: ChainMixture, k: int, n_symbols: int, least: float) -> Diagr
     if not 0 <= least <= 1 or n_symbols < 1:
         raise InputError("least must be a probability, and n_symbols at least 1")
     state, symbols = model.state, model.symbols
-    edge = state.population.edge
+    edge = state.chains.population.end
     visits = state.arrivals(k)[:edge]
     nodes = [
         *[node for node in np.argsort(-visits, kind="stable")[:n_symbols] if visits[node] > _RARE * visits.max()],
         edge,
     ]
-    arrows = np.insert([state.row(source)[k, nodes] for source in nodes], -1, 0, axis=0)
+    arrows = np.insert([state.chains.probabilities_after(source)[k, nodes] for source in nodes], -1, 0, axis=0)
     # Every node keeps its busiest way in, so that none floats free.
     flows = arrows * np.r_[visits[nodes[:-1]], 0, 1][:, None] * (1 - np.eye(*arrows.shape))
     shown = (arrows >= least) | (flows == flows.max(0))
     shown[-1, arrows[-1].argmax()] = True
     arrows = arrows * shown
-    if not state.population.has_ends:
+    if not state.chains.population.has_ends:
         nodes.pop()
         arrows = np.delete(arrows[:, :-1], -2, axis=0)
     names = [symbols[node] for node in nodes]

@@ -3,7 +3,7 @@
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from mmlseq.criticism.ranker import auc, roc_curve
+from mmlseq.ranking.roc import auc, roc_curve
 
 __all__ = ["plot_roc"]
 

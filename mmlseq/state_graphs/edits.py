@@ -8,86 +8,100 @@ import itertools
 import math
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
+from mmlseq.base.errors import InputError
+from mmlseq.families import Categorical
+from mmlseq.model.model import Model
 from mmlseq.readers.state_graphs import ANY, START
-from mmlseq.state_graphs.fitting import Machine
+from mmlseq.state_graphs.weighted import START_ROW, WeightedGraph
 
-_START = -1  # the row of ``Machine.arrows``
+_NEW = -1  # an edit's new state comes last
 
 
-def dedicate(machine: Machine, state: int, code: int, symbol: Any) -> Machine:
+def dedicate(graph: WeightedGraph, state: int, code: int) -> WeightedGraph:
     """Take a symbol from a state that has several, and give it a state of its own with the same neighbours."""
-    n_choices = (machine.emissions > 0).sum(1)
-    grown = _with_copy(machine, state, str(symbol), int(n_choices[n_choices > 1].sum()))
+    n_symbols = (graph.emissions > 0).sum(1)
+    grown = _with_copy(graph, state, str(graph.symbols[code]), n_places=int(n_symbols[n_symbols > 1].sum()))
+    taken = graph.emissions[state, code]
     grown.emissions[state, code] = 0
-    own, others = machine.emissions[state, code], grown.emissions[state].sum()
-    grown.emissions[state] /= others
-    grown.emissions[-1] = np.arange(machine.emissions.shape[1]) == code
-    grown.arrows[:, [-1, state]] = grown.arrows[:, [state]] * [own, others]
+    left = grown.emissions[state].sum()
+    grown.emissions[state] /= left
+    grown.emissions[_NEW] = 0
+    grown.emissions[_NEW, code] = 1
+    grown.arrows[:, _NEW] = grown.arrows[:, state] * taken
+    grown.arrows[:, state] *= left
     return grown
 
 
-def divert(machine: Machine, source: int, target: int) -> Machine:
+def divert(graph: WeightedGraph, source: int, target: int) -> WeightedGraph:
     """Lead one arrow to a copy of its target, which so remembers where the sequence came from."""
-    stem = re.sub(r"_\d+$", "", machine.names[target])
-    grown = _with_copy(machine, target, stem, int(np.count_nonzero(machine.arrows)))
-    grown.arrows[source, [-1, target]] = grown.arrows[source, target], 0
+    stem = re.sub(r"_\d+$", "", graph.states[target])
+    grown = _with_copy(graph, target, stem, n_places=int(np.count_nonzero(graph.arrows)))
+    grown.arrows[source, _NEW] = grown.arrows[source, target]
+    grown.arrows[source, target] = 0
     return grown
 
 
-def _with_copy(machine: Machine, state: int, stem: str, n_places: int) -> Machine:
-    n = len(machine.names)
-    offers = itertools.chain([stem], (f"{stem}_{i}" for i in itertools.count(2)))
-    name = next(offer for offer in offers if offer not in machine.names and offer.lower() not in (START, ANY))
-    arrows = np.pad(machine.arrows[[*range(n), state, _START]], [(0, 0), (0, 1)])
-    return Machine(
-        (*machine.names, name), machine.emissions[[*range(n), state]], arrows, machine.cost + math.log(4 * n_places)
-    )
+def _with_copy(graph: WeightedGraph, state: int, stem: str, n_places: int) -> WeightedGraph:
+    """With a new state that emits and leaves as ``state`` does, and that no arrow reaches yet."""
+    names = itertools.chain([stem], (f"{stem}_{i}" for i in itertools.count(2)))
+    name = next(name for name in names if name not in graph.states and name.lower() not in (START, ANY))
+    rows = [*range(len(graph.states)), state]
+    arrows = np.pad(graph.arrows[[*rows, START_ROW]], [(0, 0), (0, 1)])
+    cost = graph.cost + math.log(4 * n_places)
+    return WeightedGraph((*graph.states, name), graph.symbols, graph.emissions[rows], arrows, cost)
 
 
-def proposals(machine: Machine, codes: Sequence[int], symbols: Sequence[Any]) -> Iterator[Machine]:
+def proposals(graph: WeightedGraph, codes: Sequence[int]) -> Iterator[WeightedGraph]:
     """Larger graphs that could predict a prefix better. The last gives it a path of its own."""
-    path = _likeliest_path(machine, codes)
+    path = _likeliest_path(graph, codes)
     if path is None:
         return
-    dedicated, own = machine, {}
-    for step, key in enumerate(zip(path.copy(), codes, strict=True)):
-        state, code = key
-        if key not in own and np.count_nonzero(dedicated.emissions[state]) > 1:
-            dedicated = dedicate(dedicated, state, code, symbols[code])
-            own[key] = len(dedicated.names) - 1
-        path[step] = own.get(key, state)
-    if own:
+    dedicated, path = _with_dedicated_states(graph, path, codes)
+    if dedicated is not graph:
         yield dedicated
-    # The last symbol is predicted by the state before it.
-    before = [_START, *path[:-1]]
-    if not own and len(before) > 2 and _is_shared(machine, before[-1]):
-        yield divert(machine, before[-2], before[-1])
-    private, source = dedicated, _START
-    for state in path[:-1]:
-        if _is_shared(private, state):
-            private = divert(private, source, state)
-            state = len(private.names) - 1
-        source = state
+    elif len(path) > 2 and _is_shared(graph, path[-2]):  # the state that predicts the last symbol
+        yield divert(graph, path[-3], path[-2])
+    private = _with_private_path(dedicated, path[:-1])
     if private is not dedicated:
         yield private
 
 
-def _is_shared(machine: Machine, state: int) -> bool:
-    return bool(np.count_nonzero(machine.arrows[:, state]) > 1)
+def _with_dedicated_states(
+    graph: WeightedGraph, path: list[int], codes: Sequence[int]
+) -> tuple[WeightedGraph, list[int]]:
+    """The graph in which each state on the path emits only its symbol there, and the path through it."""
+    steps = list(zip(path, codes, strict=True))
+    replacements = {}
+    for state, code in dict.fromkeys(steps):
+        replacements[state, code] = state
+        if np.count_nonzero(graph.emissions[state]) > 1:
+            graph = dedicate(graph, state, code)
+            replacements[state, code] = len(graph.states) - 1
+    return graph, [replacements[step] for step in steps]
 
 
-def _likeliest_path(machine: Machine, codes: Sequence[int]) -> list[int] | None:
+def _with_private_path(graph: WeightedGraph, path: list[int]) -> WeightedGraph:
+    source = START_ROW
+    for state in path:
+        if _is_shared(graph, state):
+            graph = divert(graph, source, state)
+            state = len(graph.states) - 1
+        source = state
+    return graph
+
+
+def _is_shared(graph: WeightedGraph, state: int) -> bool:
+    return bool(np.count_nonzero(graph.arrows[:, state]) > 1)
+
+
+def _likeliest_path(graph: WeightedGraph, codes: Sequence[int]) -> list[int] | None:
     """None if no path can produce the prefix."""
-    scores, pointers = machine.arrows[_START] * machine.emissions[:, codes[0]], []
-    for code in codes[1:]:
-        steps = scores[:, None] / (scores.max() or 1) * machine.arrows[:_START]
-        pointers.append(steps.argmax(0))
-        scores = steps.max(0) * machine.emissions[:, code]
-    path = [int(scores.argmax())]
-    for pointer in reversed(pointers):
-        path.append(int(pointer[path[-1]]))
-    return path[::-1] if scores.any() else None
+    parameters = {0: {"probabilities": graph.emissions}}
+    model = Model.from_parameters({0: Categorical()}, parameters, graph.transitions, graph.initial)
+    try:
+        return model.decode(np.array(codes)).tolist()
+    except InputError:
+        return None

@@ -1,22 +1,25 @@
 """The analyst's loop, run automatically: surprising prefixes propose states, and the message length decides."""
 
-import contextlib
+import itertools
 import math
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import Interrupted, notify
-from mmlseq.criticism.prefixes import DEFAULT_MAX_LENGTH, Hidden, Visits, check_epsilon, surprises
+from mmlseq.criticism.prefix_search import DEFAULT_MAX_LENGTH, Predictor, surprises
+from mmlseq.criticism.prefixes import check_epsilon
 from mmlseq.model.model import Model
 from mmlseq.readers.state_graphs import StateGraph
-from mmlseq.search.descent import Fit
 from mmlseq.search.record import OutOfTime, Record, Settings
 from mmlseq.state_graphs.edits import proposals
-from mmlseq.state_graphs.fitting import Fitter, Machine
+from mmlseq.state_graphs.estimation import Estimator
+from mmlseq.state_graphs.visits import Visits, as_graph
+from mmlseq.state_graphs.weighted import WeightedGraph
+from mmlseq.tabular.symbol_sequences import SymbolSequences
 
 _LEAST_ERRORS = 2.5  # a prefix that is off by fewer sampling errors proposes nothing
 _LEAST_INTEREST = 1e-3
@@ -49,87 +52,105 @@ class Growth:
         return self.model.message_length.total - self.shortest.message_length.total
 
     def __repr__(self) -> str:
-        return (
-            f"<Growth: {self.model.n_classes} states, {self.model.message_length!r}; target {self.target_cost:+,.1f}>"
-        )
+        size = f"{self.model.n_classes} states, {self.model.message_length!r}"
+        return f"<Growth: {size}; target {self.target_cost:+,.1f}>"
+
+
+class _Offer(NamedTuple):
+    """A surprising prefix, and the larger graphs that it proposes."""
+
+    prefix: tuple[Any, ...]
+    interest: float
+    graphs: list[WeightedGraph]
+
+
+class _Step(NamedTuple):
+    prefix: tuple[Any, ...]
+    interest: float
+    states: tuple[str, ...]
+    nits: float
+    forced: bool
 
 
 class _Grower:
-    def __init__(self, fitter: Fitter, settings: Settings) -> None:
-        self.fitter, self.record = fitter, Record(settings)
-        self.visits = Visits.of(fitter.column, fitter.source.sequences, fitter.symbols)
-        self.codes = {symbol: code for code, symbol in enumerate(fitter.symbols)}
-        machine, fit = fitter.first(settings.seed)
-        self.machine = replace(machine, cost=math.log(2))  # the bit that ends the list of edits
-        self.fit = replace(fit, parts=fit.parts | {"structure": fit.parts["structure"] + math.log(2)})
-        self.record.note("start", self.fit, True)
-        self.steps: list[tuple[Any, ...]] = []
-        self.rejected: set[tuple[Any, ...]] = set()
-        self.stopped, self.capped = "converged", False
+    def __init__(self, visits: Visits, graph: StateGraph, settings: Settings) -> None:
+        self._estimator = Estimator(visits)
+        self._check_time = Record(settings).check_time
+        self._max_states = settings.most
+        self._sequences = SymbolSequences.of_column(visits.column, visits.source.sequences)
+        self._codes = {symbol: code for code, symbol in enumerate(visits.symbols)}
+        # A bit ends the list of edits.
+        self.current = self._estimator.from_scratch(graph, settings.seed).costing(math.log(2))
+        self.moves = [self.current.move("start", accepted=True)]
+        self.steps: list[_Step] = []
+        self.stopped = "converged"
+        self.was_capped = False
 
-    def surprises(self, epsilon: float) -> pd.DataFrame:
-        machine = self.machine
-        hidden = Hidden(self.fitter.symbols, machine.arrows[-1], machine.emissions[:, :-1], machine.arrows[:-1])
-        return surprises(hidden, self.visits, epsilon, DEFAULT_MAX_LENGTH)
-
-    def shorten(self) -> None:
-        """Accept proposals while they shorten the message."""
-        failures, epsilon = 0, max(_LEAST_INTEREST, 3 / self.fitter.problem.data.n_sequences)
-        while failures < _PATIENCE:
-            table = self.surprises(epsilon)
-            table = table.assign(errors=table["interest"] / table["error"]).query(f"errors >= {_LEAST_ERRORS}")
-            for row, offers in self._offers(table.sort_values("errors", ascending=False, kind="stable"), self.rejected):
-                if self._consider(row, offers, forced=False):
-                    failures = 0
-                    break
-                self.rejected.add(row.prefix)
-                if (failures := failures + 1) == _PATIENCE:
-                    break
-            else:
-                break
-
-    def reach(self, epsilon: float) -> None:
-        """Give the worst prefix a path of its own, whatever that costs, until none is off by ``epsilon``."""
-        while offer := next(self._offers(self.surprises(epsilon), set()), None):
-            row, offers = offer
-            self._consider(row, offers, forced=True)
-
-    def _offers(self, table: pd.DataFrame, skipped: set[tuple[Any, ...]]) -> Iterator[tuple[Any, list[Machine]]]:
-        for row in table.itertuples():
-            if row.prefix not in skipped:
-                offers = list(proposals(self.machine, [self.codes[s] for s in row.prefix], self.fitter.symbols))
-                allowed = [offer for offer in offers if len(offer.names) <= self.record.settings.most]
-                self.capped |= len(allowed) < len(offers)
-                if allowed:
-                    yield row, allowed
-
-    def _consider(self, row: Any, offers: list[Machine], forced: bool) -> bool:
-        fits: list[tuple[Machine, Fit]] = []
-        for offer in offers:
-            self.record.check_time()
-            fits.append(self.fitter.fit(offer, 30, 0.05))
-        machine, fit = min(fits, key=lambda pair: pair[1].length)
-        shorter = fit.length < self.fit.length
-        if forced and not shorter:
-            machine, fit = fits[-1]
-        self.record.note("split", fit, shorter or forced)
-        if shorter or forced:
-            added = machine.names[len(self.machine.names) :]
-            self.steps.append((row.prefix, row.interest, added, fit.length - self.fit.length, not shorter))
-            self.machine, self.fit = machine, fit
-        return shorter
-
-    @contextlib.contextmanager
-    def in_time(self) -> Iterator[None]:
+    def run(self, stage: Callable[..., None], *arguments: Any) -> None:
+        """Take a stage as far as time and the user allow."""
         try:
-            yield
+            stage(*arguments)
         except OutOfTime:
             self.stopped = "time limit"
         except KeyboardInterrupt:
             self.stopped = "interrupted"
 
+    def surprises(self, epsilon: float) -> pd.DataFrame:
+        graph = self.current.graph
+        predictor = Predictor.hidden_markov(graph.symbols, graph.initial, graph.transitions, graph.emissions)
+        return surprises(predictor, self._sequences, epsilon, DEFAULT_MAX_LENGTH)
+
+    def shorten(self) -> None:
+        """Accept proposals while they shorten the message."""
+        rejected: set[tuple[Any, ...]] = set()
+        while self._shorten_once(rejected):
+            pass
+
+    def _shorten_once(self, rejected: set[tuple[Any, ...]]) -> bool:
+        table = self.surprises(max(_LEAST_INTEREST, 3 / len(self._sequences)))
+        table["errors"] = table["interest"] / table["error"]
+        table = table[table["errors"] >= _LEAST_ERRORS].sort_values("errors", ascending=False, kind="stable")
+        untried = table.loc[[prefix not in rejected for prefix in table["prefix"]]]
+        for offer in itertools.islice(self._offers(untried), _PATIENCE):
+            if self._consider(offer, forced=False):
+                return True
+            rejected.add(offer.prefix)
+        return False
+
+    def reach(self, target: float) -> None:
+        """Give the worst prefix a path of its own, whatever that costs, until none is off by the target."""
+        while offer := next(self._offers(self.surprises(target)), None):
+            self._consider(offer, forced=True)
+
+    def _offers(self, table: pd.DataFrame) -> Iterator[_Offer]:
+        for prefix, interest in zip(table["prefix"], table["interest"], strict=True):
+            graphs = list(proposals(self.current.graph, [self._codes[symbol] for symbol in prefix]))
+            allowed = [graph for graph in graphs if len(graph.states) <= self._max_states]
+            self.was_capped |= len(allowed) < len(graphs)
+            if allowed:
+                yield _Offer(prefix, interest, allowed)
+
+    def _consider(self, offer: _Offer, forced: bool) -> bool:
+        """Accept the best graph if it shortens the message, and otherwise the last if one is ``forced``."""
+        estimates = []
+        for graph in offer.graphs:
+            self._check_time()
+            estimates.append(self._estimator.reestimate(graph, max_iter=30, tol=0.05))
+        best = min(estimates, key=lambda estimate: estimate.length)
+        is_shorter = best.length < self.current.length
+        if forced and not is_shorter:
+            best = estimates[-1]
+        is_accepted = is_shorter or forced
+        self.moves.append(best.move("split", is_accepted))
+        if is_accepted:
+            new_states = best.graph.states[len(self.current.graph.states) :]
+            change = best.length - self.current.length
+            self.steps.append(_Step(offer.prefix, offer.interest, new_states, change, forced=not is_shorter))
+            self.current = best
+        return is_accepted
+
     def model(self) -> Model:
-        return self.fitter.model(self.machine, self.fit, self.record.moves, self.stopped)
+        return self._estimator.model(self.current, self.moves, self.stopped)
 
 
 def grow_state_graph(
@@ -165,20 +186,28 @@ def grow_state_graph(
     if target is not None:
         check_epsilon(target)
     settings = Settings(max_classes=max_classes, seed=seed, time_limit=time_limit)
-    grower = _Grower(Fitter(visits, graph, symbol, sequence, lengths, threads), settings)
-    with grower.in_time():
-        grower.shorten()
+    graph = as_graph(graph)
+    grower = _Grower(Visits.of(visits, graph, symbol, sequence, lengths, threads), graph, settings)
+    grower.run(grower.shorten)
     shortest = grower.model()
     if target is not None and grower.stopped != "interrupted":
-        with grower.in_time():
-            grower.reach(target)
-    steps = pd.DataFrame(grower.steps, columns=["prefix", "interest", "states", "nits", "forced"])
-    growth = Growth(grower.model(), grower.fitter.graph_of(grower.machine), shortest, steps)
+        grower.run(grower.reach, target)
+    steps = pd.DataFrame(grower.steps, columns=_Step._fields)
+    growth = Growth(grower.model(), grower.current.graph.unweighted(), shortest, steps)
     if grower.stopped == "interrupted":
         raise Interrupted(growth)
-    cause = "time ran out" if grower.stopped != "converged" else "max_classes was reached" if grower.capped else ""
-    if target is not None and len(left := grower.surprises(target)):
-        notify(f"a prefix is still off by {left['interest'][0]:.3g}: {cause or 'the sequences are too few'}")
-    elif cause:
-        notify(f"{cause}; this is the best graph so far")
+    _tell_of_limits(grower, target)
     return growth
+
+
+def _tell_of_limits(grower: _Grower, target: float | None) -> None:
+    limit = None
+    if grower.stopped == "time limit":
+        limit = "time ran out"
+    elif grower.was_capped:
+        limit = "max_classes was reached"
+    interests = [] if target is None else grower.surprises(target)["interest"].tolist()
+    if interests:
+        notify(f"a prefix is still off by {interests[0]:.3g}: {limit or 'the sequences are too few'}")
+    elif limit:
+        notify(f"{limit}; this is the best graph so far")

@@ -20,13 +20,14 @@ from mmlseq.base.symbols import END
 from mmlseq.chains import cells as cells_module
 from mmlseq.chains.cells import Cells
 from mmlseq.chains.cutoffs import Cutoffs
-from mmlseq.chains.family import Chain
-from mmlseq.chains.population import Population, Restaurants
+from mmlseq.chains.pitman_yor import PitmanYor
+from mmlseq.chains.population import Population
+from mmlseq.chains.search import ChainFamily, counted_rows
 from mmlseq.chains.shrinkage import CONCENTRATIONS, LEVEL, N_OWN
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.problem import lone_class
 from mmlseq.engine.shard import Shard
-from mmlseq.tabular.symbol_tables import Walks
+from mmlseq.tabular.symbol_tables import complete_sequences
 
 small_data = st.lists(st.lists(st.sampled_from("abcd"), max_size=9), min_size=1, max_size=12).filter(any)
 
@@ -39,6 +40,10 @@ def simulated():
 @pytest.fixture(scope="module")
 def model(simulated):
     return mmlseq.fit_chains(simulated[0])
+
+
+def one_even_row():
+    return ChainFamily(Cells(Population.of(complete_sequences([["a"], ["b"], ["c"]] * 40), Cutoffs.none())))
 
 
 def joint(model, symbols):
@@ -101,8 +106,8 @@ def test_any_data_give_a_proper_code(data):
     model = mmlseq.fit_chains(data)
     assert model.code_lengths(data).sum() == pytest.approx(model.message_length.data)
     assert all(nits >= 0 for name, nits in model.message_length.parts.items() if name != "classes")
-    for source in range(model.state.population.size):
-        np.testing.assert_allclose(model.state.row(source).sum(1), 1)
+    for source in range(model.state.chains.population.size):
+        np.testing.assert_allclose(model.state.chains.probabilities_after(source).sum(1), 1)
     every = [list(each) for n in range(4) for each in product("abcd", repeat=n)]
     assert 0 < np.exp(-model.code_lengths(every)).sum() <= 1
     assert np.isfinite(model.unusual(every)["surprise"]).all()
@@ -113,7 +118,7 @@ def test_any_data_give_a_proper_code(data):
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 5)), min_size=1, max_size=40))
 def test_the_population_code_is_as_long_as_sending_event_by_event(events):
     counts = Counter(events)
-    code = Restaurants.best_for(np.array([row for row, _ in counts]), np.array(list(counts.values())))
+    code = PitmanYor.best_for(np.array([row for row, _ in counts]), np.array(list(counts.values())))
     rows, nits = [Counter() for _ in range(3)], math.log(200)
     for row, kind in events:
         seen = rows[row]
@@ -124,7 +129,7 @@ def test_the_population_code_is_as_long_as_sending_event_by_event(events):
 
 
 def test_a_row_costs_its_dirichlet_multinomial_code():
-    family = Chain(Cells(Population.of(Walks.of([["a"], ["b"], ["c"]] * 40), Cutoffs.none())))
+    family = one_even_row()
     counts, statistics = np.array([30, 2, 0]), np.array([32.0, 30, 2, 0])
     parameters = family.estimate(statistics)
     concentration = CONCENTRATIONS[int(parameters[LEVEL])]
@@ -229,7 +234,7 @@ def test_a_large_alphabet_stays_sparse(monkeypatch):
     table, _ = simulate(1, 3000, 5000, 8, np.random.default_rng(0), successors=3)
     monkeypatch.setattr(cells_module, "MOST_CELLS", 1000)
     model = mmlseq.fit_chains(table)
-    assert len(model.symbols) > 3000 and model.state.logs.shape[1] <= 2000
+    assert len(model.symbols) > 3000 and model.state.chains.log_probabilities.shape[1] <= 2000
     assert model.code_lengths(table).sum() == pytest.approx(model.message_length.data)
 
 
@@ -248,7 +253,7 @@ def test_api_calls_of_one_library(real_data):
 
 
 def test_copies_of_a_class_are_no_cheaper_than_the_class():
-    family = Chain(Cells(Population.of(Walks.of([["a"], ["b"], ["c"]] * 40), Cutoffs.none())))
+    family = one_even_row()
     statistics = np.array([32.0, 30, 2, 0])
 
     def length(copies):
@@ -261,23 +266,26 @@ def test_copies_of_a_class_are_no_cheaper_than_the_class():
 @pytest.mark.parametrize("n_classes", [1, 2, 4, 5, 9])
 def test_a_pass_over_sparse_counts_matches_scipy(n_classes):
     random = np.random.default_rng(n_classes)
-    walks = Walks.of([list(random.choice(list("abcde"), size)) for size in random.integers(1, 9, 9_000)])
-    family = Chain(cells := Cells(Population.of(walks, Cutoffs.none())))
-    counts = cells.count(walks)
+    sequences = complete_sequences([list(random.choice(list("abcde"), size)) for size in random.integers(1, 9, 9_000)])
+    family = ChainFamily(cells := Cells(Population.of(sequences, Cutoffs.none())))
+    counts = counted_rows(cells, sequences)
     spans, columns, values = counts.sparse
-    matrix = csr_array((values.astype(float), columns, np.r_[0, spans[:, 1]]), (len(walks), len(cells)))
-    shard = Shard(Layout({"chain": family}), [counts], np.ones(len(walks) + 1, bool), threads=2)
+    matrix = csr_array((values.astype(float), columns, np.r_[0, spans[:, 1]]), (len(sequences), len(cells)))
+    shard = Shard(Layout({"chain": family}), [counts], np.ones(len(sequences) + 1, bool), threads=2)
     parameters, abundances = random.normal(size=(1, n_classes, family.n_parameters)), np.full(n_classes, 1 / n_classes)
     hypothesis = replace(lone_class(shard.layout, parameters), initial=abundances[None])
     joint = matrix @ parameters[0, :, :LEVEL].T + np.log(abundances)
     sums = shard.sweep(hypothesis)
-    assert sums.log_likelihood[0] == pytest.approx(logsumexp(joint, axis=1).sum() + counts.shared.sum())
+    assert sums.log_likelihood[0] == pytest.approx(logsumexp(joint, axis=1).sum() + counts.log_common.sum())
     np.testing.assert_allclose(sums.statistics[0, :, -len(cells) :], softmax(joint, axis=1).T @ matrix)
 
 
 @pytest.mark.parametrize("counts", [(900, 0, 0), (30, 2, 0), (60, 30, 10), (5400, 5000, 4600), (10**6, 990_000, 10**6)])
 def test_the_concentration_is_the_best_of_them_all(counts):
-    family, counts = Chain(Cells(Population.of(Walks.of([["a"], ["b"], ["c"]] * 40), Cutoffs.none()))), np.array(counts)
+    family, counts = (
+        one_even_row(),
+        np.array(counts),
+    )
     pseudocounts, n = CONCENTRATIONS[:, None] / 3 * np.ones(3), counts.sum()
     in_use = (counts / (counts + pseudocounts + 1)).sum(1) - n / (n + CONCENTRATIONS + 1)
     lengths = ROUNDING_COST * np.maximum(in_use, 0) - dirichlet_multinomial.logpmf(counts, pseudocounts, n)

@@ -1,5 +1,4 @@
 import itertools
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,8 @@ from hypothesis import strategies as st
 import mmlseq
 from mmlseq import Categorical, Gaussian, InputError, Model, Notice, surprising_prefixes
 from mmlseq.base.symbols import END
+from mmlseq.criticism import prefix_search
+from mmlseq.tabular.symbol_tables import complete_sequences
 
 SYMBOLS = ("a", "b", "c", END)
 VISITS = st.lists(st.lists(st.sampled_from("abz"), max_size=5), min_size=1, max_size=12)
@@ -60,12 +61,13 @@ def test_mixtures_match_enumeration(seed, visits):
     random = np.random.default_rng(seed)
     shares, rows = random.dirichlet([1, 1]), {before: random.dirichlet([0.5] * 4, 2) for before in (None, *"abc")}
     closed = [(*visit, END) for visit in visits]
-    model = SimpleNamespace(symbols=SYMBOLS, abundances=shares, next_probabilities=rows.get, sequences_of=list)
+    predictor = prefix_search.Predictor(SYMBOLS, shares, lambda previous, length: rows[previous])
 
     def probability(prefix):
         return shares @ np.prod([rows[a][:, SYMBOLS.index(b)] for a, b in itertools.pairwise((None, *prefix))], 0)
 
-    assert_matches_enumeration(surprising_prefixes(model, closed, 0.02, max_length=4), probability, closed, 0.02)
+    found = prefix_search.surprises(predictor, complete_sequences(closed).with_ends(), 0.02, max_length=4)
+    assert_matches_enumeration(found, probability, closed, 0.02)
 
 
 def test_sampling_errors_match_the_spread_of_repeated_samples():
@@ -93,7 +95,7 @@ def test_slips_and_limits(monkeypatch):
             surprising_prefixes(model, [["a"]], epsilon)
     with pytest.raises(InputError, match="categorical"):
         surprising_prefixes(Model.from_parameters({"x": Gaussian()}, {"x": {"mean": [0], "sd": [1]}}), [["a"]])
-    monkeypatch.setattr(mmlseq.criticism.prefixes, "MAX_PREFIXES", 1000)
+    monkeypatch.setattr(prefix_search, "MAX_PREFIXES", 1000)
     with pytest.raises(InputError, match="raise epsilon"):
         surprising_prefixes(model, [["a"]], 1e-12)
 

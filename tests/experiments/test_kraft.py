@@ -2,13 +2,14 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import mmlseq
 from mmlseq.state_graphs.edits import dedicate, divert
-from mmlseq.state_graphs.fitting import Fitter
+from mmlseq.state_graphs.weighted import WeightedGraph
 
 
 def kraft_sum(n_levels, shape, **settings):
@@ -49,8 +50,10 @@ def test_the_messages_of_a_state_graph_form_a_code(graph, alphabet, longest, n_s
 
 
 def test_the_edits_of_a_state_graph_keep_within_their_share():
-    machine, _ = Fitter([list("abc")], "x, y: *; quit: <end>; x, y -> *", "symbol", None, None, 1).first(0)
-    symbols = [(state, code) for state, code in np.argwhere(machine.emissions) if machine.names[state] != "quit"]
-    edits = [dedicate(machine, state, code, "new") for state, code in symbols]
-    edits += [divert(machine, row - 1, target) for row, target in np.argwhere(np.roll(machine.arrows, 1, axis=0))]
-    assert sum(math.exp(machine.cost - edit.cost) for edit in edits) == pytest.approx(1 / 2)
+    shape = mmlseq.StateGraph.parse("x, y: *; quit: <end>; x, y -> *")
+    graph = WeightedGraph.at_random(shape, ("a", "b", "c", "<end>"), np.random.default_rng(0))
+    graph = replace(graph, symbols=(*graph.symbols, "any other"))  # which the code counts as a place too
+    symbols = [(state, code) for state, code in np.argwhere(graph.emissions) if graph.states[state] != "quit"]
+    edits = [dedicate(graph, state, code) for state, code in symbols]
+    edits += [divert(graph, row - 1, target) for row, target in np.argwhere(np.roll(graph.arrows, 1, axis=0))]
+    assert sum(math.exp(graph.cost - edit.cost) for edit in edits) == pytest.approx(1 / 2)

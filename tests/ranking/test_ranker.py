@@ -8,8 +8,10 @@ from scipy.optimize import approx_fprime, minimize
 from scipy.special import expit, ndtr
 
 from mmlseq.base.errors import InputError
+from mmlseq.criticism.ranker import auc, roc_curve
 from mmlseq.plots.ranking import plot_roc
-from mmlseq.ranking.ranker import auc, fit_ranker, polynomial_auc, roc_curve
+from mmlseq.ranking.ranker import fit_ranker
+from mmlseq.ranking.smoothed import polynomial_auc
 
 
 def skewed(rows, events, columns, seed):

@@ -9,7 +9,7 @@ from experiments.surprises import simulated_visits
 from mmlseq import InputError, Notice, fit_state_graph, grow_state_graph, surprising_prefixes
 from mmlseq.base.symbols import END
 from mmlseq.state_graphs.edits import proposals
-from mmlseq.state_graphs.fitting import Fitter
+from mmlseq.state_graphs.weighted import WeightedGraph
 
 U = "/updates"
 BY_HAND = """
@@ -76,13 +76,19 @@ def test_a_target_is_reached_and_the_graph_is_paid_for(visits, graph, tmp_path):
 
 
 def test_edits_change_no_probability(visits):
-    fitter = Fitter(visits, HIDDEN, "symbol", "session", None, 1)
-    machine, fit = fitter.first(0)
-    codes = [fitter.symbols.index(symbol) for symbol in (U, "/", U, U, END)]
-    offers = list(proposals(machine, codes, fitter.symbols))
+    graph = WeightedGraph.at_random(mmlseq.StateGraph.parse(HIDDEN), ("/", U, END), np.random.default_rng(0))
+    offers = list(proposals(graph, [graph.symbols.index(symbol) for symbol in (U, "/", U, U, END)]))
     assert len(offers) == 2
+    symbols = visits[visits["symbol"].isin(graph.symbols)].groupby("session").filter(lambda rows: len(rows) > 1)
+
+    def log_likelihood(graph):
+        attributes = {"symbol": mmlseq.Categorical(graph.symbols, open=True)}
+        parameters = {"symbol": {"probabilities": graph.emissions}}
+        model = mmlseq.Model.from_parameters(attributes, parameters, graph.transitions, graph.initial)
+        return model.log_likelihood(symbols, sequence="session")
+
     for offer in offers:
-        assert fitter.problem.data.sweep(offer.hypothesis).log_likelihood[0] == pytest.approx(-fit.parts["data"])
+        assert log_likelihood(offer) == pytest.approx(log_likelihood(graph))
 
 
 def test_limits_are_announced(visits):

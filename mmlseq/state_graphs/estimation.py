@@ -1,0 +1,117 @@
+"""Estimating the probabilities of state graphs. Nothing else in this folder knows the engine."""
+
+import copy
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mmlseq.engine.hypothesis import Hypotheses, Sums
+from mmlseq.engine.problem import Problem
+from mmlseq.engine.tables import adapted, data_fingerprints
+from mmlseq.families import Categorical
+from mmlseq.model.finding.guided import require_possible
+from mmlseq.model.known import rules_of_zeros
+from mmlseq.model.model import Model
+from mmlseq.model.state import State
+from mmlseq.readers.state_graphs import StateGraph
+from mmlseq.search.climb import Climb
+from mmlseq.search.descent import Fit, reestimate
+from mmlseq.search.record import Move, Record, Settings
+from mmlseq.state_graphs.visits import Visits
+from mmlseq.state_graphs.weighted import WeightedGraph
+
+_RANDOM_STARTS = 6
+
+
+class Estimate(NamedTuple):
+    graph: WeightedGraph
+    fit: Fit
+
+    @property
+    def length(self) -> float:
+        return self.fit.length
+
+    def move(self, name: str, accepted: bool) -> Move:
+        """This estimate as a line of a model's history."""
+        return Move(name, 1, len(self.graph.states), self.length, accepted)
+
+    def costing(self, nits: float) -> "Estimate":
+        """With these further nits to state the graph."""
+        parts = self.fit.parts | {"structure": self.fit.parts["structure"] + nits}
+        return Estimate(replace(self.graph, cost=self.graph.cost + nits), replace(self.fit, parts=parts))
+
+
+class Estimator:
+    """One table of symbols, to which many graphs can be fitted."""
+
+    def __init__(self, visits: Visits) -> None:
+        self._symbols = visits.symbols
+        self._sequence = visits.sequence
+        self._is_complete = not visits.column.hasnans
+        self._source = visits.source
+        layout = adapted(self._source, {visits.symbol: Categorical(visits.symbols, open=True)})
+        self._unruled = Problem(self._source.load(layout))
+
+    def from_scratch(self, graph: StateGraph, seed: int | None) -> Estimate:
+        """From several random starts, unless the graph is deterministic."""
+        record = Record(Settings(seed=seed))
+        random = np.random.default_rng(seed)
+        starts = [WeightedGraph.at_random(graph, self._symbols, random) for _ in range(_RANDOM_STARTS)]
+        start = starts[0]
+        problem = self._problem(start)
+        require_possible(self._source, problem, _hypothesis(start), "in this state graph")
+        if not start.is_deterministic:
+            rivals = Hypotheses.join([_hypothesis(each) for each in starts])
+            winner = Climb(problem, record, random).race(rivals, np.inf, 100)
+            start = _reweighted(start, winner.hypothesis)
+        return self.reestimate(start, max_iter=300, tol=1e-3)
+
+    def reestimate(self, graph: WeightedGraph, max_iter: int, tol: float) -> Estimate:
+        problem = self._problem(graph)
+        start = _hypothesis(graph)
+        sums = problem.data.sweep(start)
+        hypothesis, _ = problem.estimate(sums, start.roles)
+        if graph.is_deterministic and self._is_complete:
+            fit = Fit.of(problem, hypothesis, _rescored(problem, hypothesis, sums))
+        else:
+            fit, _ = reestimate(problem, hypothesis, max_iter, tol)
+        return Estimate(_reweighted(graph, fit.hypothesis), fit)
+
+    def model(self, estimate: Estimate, moves: list[Move], stopped: str = "converged") -> Model:
+        state = State.fitted(self._problem(estimate.graph), estimate.fit, moves, stopped, self._sequence)
+        return Model(state.of_data(data_fingerprints(self._source, state.layout)))
+
+    def _problem(self, graph: WeightedGraph) -> Problem:
+        problem = copy.copy(self._unruled)
+        problem.rules = rules_of_zeros(problem.layout, _hypothesis(graph), graph.states)
+        problem.family_cost = graph.cost
+        return problem
+
+
+def _hypothesis(graph: WeightedGraph) -> Hypotheses:
+    n_states = len(graph.states)
+    return Hypotheses(
+        parameters=graph.emissions[None],
+        significant=np.ones((1, n_states, 1), bool),
+        initial=graph.initial[None],
+        transitions=graph.transitions[None],
+        tied=np.zeros(1, bool),
+        roles=np.arange(n_states)[None],
+    )
+
+
+def _reweighted(graph: WeightedGraph, hypothesis: Hypotheses) -> WeightedGraph:
+    assert hypothesis.transitions is not None
+    arrows = np.vstack([hypothesis.transitions[0], hypothesis.initial])
+    return replace(graph, emissions=hypothesis.parameters[0], arrows=arrows)
+
+
+def _rescored(problem: Problem, hypothesis: Hypotheses, sums: Sums) -> Sums:
+    """Where the states are certain, another pass would find the same counts, so they give the new likelihood."""
+    nits = problem.layout.misfits(hypothesis.parameters, sums.statistics).sum()
+    for counts, probabilities in ((sums.counts, hypothesis.transitions), (sums.starts, hypothesis.initial)):
+        assert counts is not None and probabilities is not None
+        allowed = probabilities > 0
+        nits -= counts[allowed] @ np.log(probabilities[allowed])
+    return replace(sums, log_likelihood=np.array([-nits]))
