@@ -1,7 +1,6 @@
 """Minimum variance associations: small sets of numeric attributes that are related, linearly or not."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from itertools import combinations
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -10,15 +9,13 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError, require_count
 from mmlseq.base.sequences import Sequences
-from mmlseq.criticism.coordinates import Variable, variables
-from mmlseq.criticism.moments import AttributeSet, MomentStore, attribute_sets, check_search
+from mmlseq.criticism.association_search import REFERENCE_ROWS, search_associations
+from mmlseq.criticism.coordinates import Sample, variables_of
+from mmlseq.criticism.moments import check_search
 from mmlseq.criticism.recording import as_recorded, with_gaps
-from mmlseq.criticism.relations import Contrast, Relation
-from mmlseq.criticism.significance import held_out, holm, p_value
 from mmlseq.model.model import Model
 from mmlseq.tabular.numbers import Table, as_frame, numeric_names
 
-REFERENCE_ROWS = 100_000
 MAX_REPLICATES = 40
 
 
@@ -83,104 +80,68 @@ def associations(
         Best first: ``attributes`` (a tuple), ``variance`` (the least mean f² on the data, given 1 on the reference),
         ``formula``, ``p_value`` (adjusted for the search) and ``significant``.
     """
-    frame, rng, angles = as_frame(table), np.random.default_rng(seed), dict(angles or {})
+    frame = as_frame(table)
+    random = np.random.default_rng(seed)
+    angles = dict(angles or {})
     if lags is None:
         lags = int(isinstance(reference, Simulator))
-    require_count(lags, "lags", 0)
-    require_count(top, "top")
-    if not 0 < level < 1:
-        raise InputError("level must be between 0 and 1")
-    if unknown := [name for name in angles if name not in frame]:
-        raise InputError(f"the table has no column {unknown[0]!r}")
+    _check_options(frame, angles, lags, top, level)
     if isinstance(reference, Simulator):
         families = _numeric_families(reference)
-        attributes = families if attributes is None else attributes
         angles = {name: family.unit for name, family in families.items() if getattr(family, "circular", False)} | angles
-        sequence = reference.sequence if sequence is None and lengths is None else sequence
-    runs = Sequences.of(frame, sequence, lengths)
-    names = list(
-        dict.fromkeys(numeric_names(frame.loc[:, frame.columns != sequence]) if attributes is None else attributes)
-    )
+        if attributes is None:
+            attributes = families
+        if sequence is None and lengths is None:
+            sequence = reference.sequence
+    data = Sample(frame, Sequences.of(frame, sequence, lengths))
+    if attributes is None:
+        attributes = numeric_names(frame.loc[:, frame.columns != sequence])
+    names = list(dict.fromkeys(attributes))
     check_search(len(names) * (lags + 1), degree, max_size)
 
-    tables = [(frame, runs)]
+    samples = [data]
     if isinstance(reference, Simulator):
-        replicated = np.tile(runs.lengths, _replicates(len(frame)))
-        sample = reference.sample(lengths=replicated, seed=int(rng.integers(2**31)))
-        if isinstance(reference, Model):
-            sample = with_gaps(as_recorded(sample, reference, frame), reference, frame, runs, int(rng.integers(2**31)))
-        tables.append((sample, Sequences.of(sample, None, replicated)))
+        samples.append(_simulated(reference, data, random))
     elif reference is not None:
-        if lags and lengths is not None and reference_lengths is None:
-            raise InputError("with lags and lengths, give reference_lengths too")
-        other = as_frame(reference)
-        tables.append((other, Sequences.of(other, sequence if reference_lengths is None else None, reference_lengths)))
-    if lacking := [name for name in names if name in frame and name not in tables[-1][0]]:
-        raise InputError(f"the reference has no attribute {lacking[0]!r}; name the shared ones in attributes")
-
-    found = variables(tables, names, angles, lags)
-    if len(found) < (2 if reference is None else 1):
-        raise InputError("too few numeric attributes vary for any to be associated")
-    result = _search(found, degree, max_size, top, rng)
+        samples.append(_given(reference, sequence, reference_lengths, needs_lengths=lags > 0 and lengths is not None))
+    variables = variables_of(samples, names, angles, lags)
+    result = search_associations(variables, degree, max_size, top, random)
     result["significant"] = result["p_value"] <= level
     return result
 
 
+def _check_options(frame: pd.DataFrame, angles: Iterable[Hashable], lags: int, top: int, level: float) -> None:
+    require_count(lags, "lags", 0)
+    require_count(top, "top")
+    if not 0 < level < 1:
+        raise InputError("level must be between 0 and 1")
+    for name in angles:
+        if name not in frame:
+            raise InputError(f"the table has no column {name!r}")
+
+
 def _numeric_families(model: Simulator) -> dict[Hashable, Any]:
-    return {
-        name: family
-        for key, family in model.attributes.items()
-        for name in (key if isinstance(key, tuple) else (key,))
-        if getattr(family, "numeric", True)
-    }
+    """By column."""
+    families: dict[Hashable, Any] = {}
+    for name, family in model.attributes.items():
+        if getattr(family, "numeric", True):
+            families |= dict.fromkeys(name if isinstance(name, tuple) else [name], family)
+    return families
 
 
-def _replicates(n_rows: int) -> int:
-    return int(np.clip(REFERENCE_ROWS // n_rows, 2, MAX_REPLICATES))
+def _simulated(model: Simulator, data: Sample, random: np.random.Generator) -> Sample:
+    """Several replicates of the data's sequences."""
+    n_replicates = int(np.clip(REFERENCE_ROWS // len(data.table), 2, MAX_REPLICATES))
+    lengths = np.tile(data.sequences.lengths, n_replicates)
+    table = model.sample(lengths=lengths, seed=int(random.integers(2**31)))
+    if isinstance(model, Model):
+        table = as_recorded(table, model, data.table)
+        table = with_gaps(table, model, data.table, data.sequences, seed=int(random.integers(2**31)))
+    return Sample(table, Sequences.of(table, lengths=lengths))
 
 
-def _search(found: list[Variable], degree: int, max_size: int, top: int, rng: np.random.Generator) -> pd.DataFrame:
-    """Choose sets and polynomials on half of the rows, test them on the other half, and describe them from all."""
-    halves = [held_out(values.shape[1]) for values in found[0].values]
-    choosing = _contrast(found, degree, max_size, [~half for half in halves])
-    chosen = sorted(_informative(choosing, found, max_size).items(), key=lambda item: item[1].variance)[:top]
-    rows = []
-    for members, relation in chosen:
-        subset = [found[member] for member in members]
-        tested = _test(choosing.simplest(members, relation), subset, halves, rng)
-        whole, everyone = _contrast(subset, degree, len(subset), [slice(None)] * len(halves)), tuple(range(len(subset)))
-        final = _informative(whole, subset, len(subset)).get(everyone)
-        labels, scales = zip(*((label, v.scale) for v in subset for label in v.labels), strict=True)
-        formula = whole.simplest(everyone, final).formula(labels, scales) if final else ""
-        rows.append((tuple(v.name for v in subset), final.variance if final else np.nan, formula, tested))
-    result = pd.DataFrame(rows, columns=["attributes", "variance", "formula", "p_value"])
-    result["p_value"] = holm(result["p_value"].to_numpy(float))
-    return result.dropna(subset="variance").sort_values("variance", kind="stable", ignore_index=True)
-
-
-def _contrast(found: list[Variable], degree: int, max_size: int, rows: Sequence[np.ndarray | slice]) -> Contrast:
-    stores = [MomentStore([v.values[i][:, part] for v in found], 2 * degree, max_size) for i, part in enumerate(rows)]
-    return Contrast(stores[0], stores[1] if len(stores) > 1 else None)
-
-
-def _informative(contrast: Contrast, found: list[Variable], max_size: int) -> dict[AttributeSet, Relation]:
-    """The sets that do clearly better than all of their subsets."""
-    least: dict[AttributeSet, float] = {}
-    kept = {}
-    for members in attribute_sets(len(found), range(1 if contrast.reference else 2, min(max_size, len(found)) + 1)):
-        relation = contrast.least(members, contrast.data.degree // 2)
-        known = min(least.get(subset, 1.0) for subset in combinations(members, len(members) - 1))
-        least[members] = min(known, relation.variance) if relation else known
-        # A set of earlier rows alone repeats a set of current ones.
-        if relation and relation.variance < known * max(known**0.5, 0.5) - 1e-9 and found[members[0]].lag == 0:
-            kept[members] = relation
-    return kept
-
-
-def _test(relation: Relation, subset: list[Variable], halves: list[np.ndarray], rng: np.random.Generator) -> float:
-    data, *others = ([v.values[i][:, half] for v in subset] for i, half in enumerate(halves))
-    if others:
-        return p_value(relation.values(data), relation.values(others[0]))
-    complete = np.flatnonzero(~np.isnan(np.vstack(data)).any(axis=0))
-    pool = np.tile(complete, 8 if len(complete) < REFERENCE_ROWS // 8 else 1)
-    return p_value(relation.values(data), relation.values([values[:, rng.permutation(pool)] for values in data]))
+def _given(reference: Table, sequence: Hashable | None, lengths: ArrayLike | None, needs_lengths: bool) -> Sample:
+    if needs_lengths and lengths is None:
+        raise InputError("with lags and lengths, give reference_lengths too")
+    table = as_frame(reference)
+    return Sample(table, Sequences.of(table, sequence if lengths is None else None, lengths))

@@ -47,7 +47,8 @@ def places(widths: tuple[int, ...], degree: int, powers: np.ndarray) -> np.ndarr
     """Where the monomials with these exponents (on the last axis) stand along each axis of `MomentStore.sums`."""
     found = np.zeros((len(widths), *powers.shape[:-1]), int)
     for axis, (width, end) in enumerate(zip(widths, np.cumsum(widths), strict=True)):
-        found[axis] = (powers[..., None, end - width : end] == exponents(width, degree)).all(-1).argmax(-1)
+        own_powers = powers[..., None, end - width : end]
+        found[axis] = (own_powers == exponents(width, degree)).all(-1).argmax(-1)
     return found
 
 
@@ -59,38 +60,46 @@ class MomentStore:
     """
 
     def __init__(self, attributes: Sequence[np.ndarray], degree: int, max_size: int) -> None:
-        self.degree, self.widths = degree, [len(attribute) for attribute in attributes]
+        self.degree = degree
+        self.widths = [len(attribute) for attribute in attributes]
         max_size = min(max_size, len(attributes))
-        own = [exponents(width, degree) for width in self.widths]
-        cells = sum(comb(len(own), size) * max(map(len, own)) ** size for size in range(1, max_size + 1))
-        refuse_above(MAX_MOMENTS, cells, "moments (name fewer attributes, or lower max_size or degree)")
-        self._starts = np.cumsum([0, *map(len, own)])
+        n_monomials = [len(exponents(width, degree)) for width in self.widths]
+        n_cells = sum(comb(len(attributes), size) * max(n_monomials) ** size for size in range(1, max_size + 1))
+        refuse_above(MAX_MOMENTS, n_cells, "moments (name fewer attributes, or lower max_size or degree)")
+        self._starts = np.cumsum([0, *n_monomials])
         # A set is a prefix and one later attribute. One matrix product gives all the sets that share a prefix.
-        prefixes = list(attribute_sets(len(attributes) - 1, range(max_size)))
-        self._blocks: dict[AttributeSet, np.ndarray] = dict.fromkeys(prefixes, np.zeros(1))
-        for start in range(0, attributes[0].shape[1], BLOCK_ROWS):
-            pieces = [attribute[:, start : start + BLOCK_ROWS] for attribute in attributes]
-            terms = np.vstack(
-                [monomials(np.nan_to_num(x), powers) * ~np.isnan(x[0]) for x, powers in zip(pieces, own, strict=True)]
-            )
-            for prefix in prefixes:
-                left = np.ones((1, terms.shape[1]))
-                for member, factor in zip(prefix, self._factors(prefix), strict=True):
-                    left = left * terms[self._starts[member] + factor]
-                self._blocks[prefix] = self._blocks[prefix] + left @ terms[self._after(prefix) :].T
+        prefixes = attribute_sets(len(attributes) - 1, range(max_size))
+        self._sums: dict[AttributeSet, np.ndarray] = dict.fromkeys(prefixes, np.zeros(1))
+        for first in range(0, attributes[0].shape[1], BLOCK_ROWS):
+            self._add([attribute[:, first : first + BLOCK_ROWS] for attribute in attributes])
+
+    def _add(self, attributes: list[np.ndarray]) -> None:
+        terms = np.vstack([self._own_monomials(attribute) for attribute in attributes])
+        for prefix in self._sums:
+            products = np.ones((1, terms.shape[1]))
+            for member, factor in zip(prefix, self._factors(prefix), strict=True):
+                products = products * terms[self._starts[member] + factor]
+            self._sums[prefix] = self._sums[prefix] + products @ terms[self._after(prefix) :].T
+
+    def _own_monomials(self, attribute: np.ndarray) -> np.ndarray:
+        """All 0 where the attribute is missing."""
+        is_present = ~np.isnan(attribute[0])
+        return monomials(np.nan_to_num(attribute), exponents(len(attribute), self.degree)) * is_present
 
     def sums(self, members: AttributeSet) -> np.ndarray:
         """An array with an axis for each member, indexed by `places`. Its first entry counts the complete rows."""
-        prefix, last = members[:-1], members[-1]
+        prefix = members[:-1]
+        last = members[-1]
         begin, end = self._starts[last : last + 2] - self._after(prefix)
         sums = np.zeros([self._starts[member + 1] - self._starts[member] for member in members])
-        sums[tuple(self._factors(prefix))] = self._blocks[prefix][:, begin:end]
+        sums[tuple(self._factors(prefix))] = self._sums[prefix][:, begin:end]
         return sums
 
     def _factors(self, prefix: AttributeSet) -> np.ndarray:
         return _factors(tuple(self.widths[member] for member in prefix), self.degree)
 
     def _after(self, prefix: AttributeSet) -> int:
+        """The first monomial of the attributes that follow a prefix."""
         return self._starts[prefix[-1] + 1] if prefix else 0
 
 

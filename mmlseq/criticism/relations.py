@@ -29,19 +29,23 @@ class Relation:
 
     def formula(self, labels: Sequence[str], scales: Sequence[float]) -> str:
         """f = 0 in the user's units, without the terms that are lost in the scatter about it."""
-        weights = np.abs(self.coefficients) * self.term_sizes
-        order = 1 + np.argsort(-weights[1:], kind="stable")
-        floor = min(0.1 * self.variance**0.5, weights[order[0]])
+        sizes = np.abs(self.coefficients) * self.term_sizes
+        order = 1 + np.argsort(-sizes[1:], kind="stable")  # the constant goes on the other side
+        least_size = min(0.1 * self.variance**0.5, sizes[order[0]])
         # Powers of the user's scales may be past a double's range.
         units = np.prod(_decimals(scales) ** self.powers.astype(object), axis=1)
-        coefficients = _decimals(np.where(weights >= floor, self.coefficients, 0)) / units
+        coefficients = _decimals(np.where(sizes >= least_size, self.coefficients, 0)) / units
         coefficients /= coefficients[order[0]]
-        text = ""
-        for term in order[coefficients[order] != 0]:
-            size = _text(abs(coefficients[term]))
-            factors = [x if k == 1 else f"{x}^{k}" for x, k in zip(labels, self.powers[term], strict=True) if k]
-            text += (" + " if coefficients[term] > 0 else " - ") + "*".join(([] if size == "1" else [size]) + factors)
-        return f"{text.removeprefix(' + ')} = {_text(0 - coefficients[0])}"
+        terms = [_term(coefficients[i], labels, self.powers[i]) for i in order if coefficients[i] != 0]
+        return f"{' '.join(terms).removeprefix('+ ')} = {_text(0 - coefficients[0])}"
+
+
+def _term(coefficient: Decimal, labels: Sequence[str], powers: np.ndarray) -> str:
+    factors = [label if k == 1 else f"{label}^{k}" for label, k in zip(labels, powers, strict=True) if k]
+    size = _text(abs(coefficient))
+    if size != "1":
+        factors.insert(0, size)
+    return f"{'+' if coefficient > 0 else '-'} {'*'.join(factors)}"
 
 
 def _decimals(values: Iterable[float]) -> np.ndarray:
@@ -65,7 +69,8 @@ def _independent(sums: np.ndarray) -> np.ndarray:
     """The moments that the same rows would have if their attributes were independent."""
     moments = np.ones(())
     for axis in range(sums.ndim):
-        moments = np.multiply.outer(moments, np.moveaxis(sums, axis, -1)[(0,) * (sums.ndim - 1)] / sums.flat[0])
+        own_sums = np.moveaxis(sums, axis, -1)[(0,) * (sums.ndim - 1)]
+        moments = np.multiply.outer(moments, own_sums / sums.flat[0])
     return moments
 
 
@@ -74,31 +79,42 @@ class Contrast:
     """The moments of the data and of their reference; without one, the attributes are made independent."""
 
     data: MomentStore
-    reference: MomentStore | None
+    reference: MomentStore | None = None
+
+    @property
+    def degree(self) -> int:
+        """The highest of a polynomial whose square has its moments here."""
+        return self.data.degree // 2
 
     def least(self, members: AttributeSet, degree: int) -> Relation | None:
         """The smallest generalised eigenpair, or None if the set has too few complete rows."""
-        powers, where = _basis(tuple(self.data.widths[member] for member in members), degree, self.data.degree)
+        widths = tuple(self.data.widths[member] for member in members)
+        powers, where = _basis(widths, degree, self.data.degree)
         sums = self.data.sums(members)
-        known = sums if self.reference is None else self.reference.sums(members)
-        if min(sums.flat[0], known.flat[0]) < ROWS_PER_TERM * len(powers):
+        reference_sums = sums if self.reference is None else self.reference.sums(members)
+        if min(sums.flat[0], reference_sums.flat[0]) < ROWS_PER_TERM * len(powers):
             return None
         observed = sums[where] / sums.flat[0]
-        expected = _independent(sums)[where] if self.reference is None else known[where] / known.flat[0]
+        if self.reference is None:
+            expected = _independent(sums)[where]
+        else:
+            expected = reference_sums[where] / reference_sums.flat[0]
         # Either matrix may be singular. Whitening by their sum drops only the polynomials that vanish on both.
         both = observed + expected
         sizes = np.sqrt(np.where(both.diagonal() > 0, both.diagonal(), 1))
         spectrum, axes = np.linalg.eigh(both / np.outer(sizes, sizes))
-        whiten = axes[:, spectrum > ROUNDING] / np.sqrt(spectrum[spectrum > ROUNDING]) / sizes[:, None]
-        shares, vectors = np.linalg.eigh(whiten.T @ observed @ whiten)
-        variance = max(shares[0] / (1 - shares[0]), ROUNDING)
-        return Relation(variance, powers, whiten @ vectors[:, 0] / np.sqrt(1 - shares[0]), sizes / np.sqrt(2))
+        varies = spectrum > ROUNDING
+        whitening = axes[:, varies] / np.sqrt(spectrum[varies]) / sizes[:, None]
+        on_data, vectors = np.linalg.eigh(whitening.T @ observed @ whitening)
+        on_reference = 1 - on_data[0]
+        variance = max(on_data[0] / on_reference, ROUNDING)
+        coefficients = whitening @ vectors[:, 0] / np.sqrt(on_reference)
+        return Relation(variance, powers, coefficients, sizes / np.sqrt(2))
 
     def simplest(self, members: AttributeSet, best: Relation) -> Relation:
         """A relation g = 0 makes g² smaller still. If ``best`` is no better than such a power, return its root."""
-        degree = self.data.degree // 2
-        for lower in range(1, degree // 2 + 1):
+        for lower in range(1, self.degree // 2 + 1):
             root = self.least(members, lower)
-            if root is not None and best.variance >= root.variance ** (1.25 * (degree // lower)):
+            if root is not None and best.variance >= root.variance ** (1.25 * (self.degree // lower)):
                 return root
         return best

@@ -1,11 +1,20 @@
 """Whether a polynomial is smaller on held-out rows than on the reference, when rows may be autocorrelated."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import stdtr
 
 STRETCHES = 8
 MAX_BATCHES = 2048
 MIN_ROWS = 8
+
+
+class _Variance(NamedTuple):
+    """The number of rows times the variance of their mean."""
+
+    estimate: float
+    freedom: float
 
 
 def held_out(n_rows: int) -> np.ndarray:
@@ -19,33 +28,44 @@ def p_value(observed: np.ndarray, expected: np.ndarray) -> float:
         return 1.0
     # Squares of polynomials are too skewed for a t test; squashed, they lie in [0, 1].
     typical = max(np.quantile(np.abs(expected[:: 1 + len(expected) // 10_000]), 0.8), 1e-3)
-    observed, expected = observed / np.hypot(observed, typical), expected / np.hypot(expected, typical)
-    scores, known_scores = observed**2, expected**2
-    own, known = _long_run_variance(scores), _long_run_variance(known_scores)
+    observed = observed / np.hypot(observed, typical)
+    expected = expected / np.hypot(expected, typical)
+    scores = observed**2
+    reference_scores = expected**2
+    of_data = _long_run_variance(scores)
+    of_reference = _long_run_variance(reference_scores)
     # Attributes that wander slowly can keep f small for long by chance, which the scores' own spread does not show.
-    drift, drift_freedom = _long_run_variance(observed)
-    wandering = known_scores.var() * drift / (observed.var() + 1e-9), drift_freedom
+    drift = _long_run_variance(observed)
+    if_wandering = _Variance(reference_scores.var() * drift.estimate / (observed.var() + 1e-9), drift.freedom)
     # Each estimate of the data's variance has its blind spot, so the most cautious one decides.
-    p_values = []
-    for variance, freedom in (own, known, wandering):
-        first, second = variance / len(scores) + 1e-12, known[0] / len(known_scores)
-        welch = (first + second) ** 2 / (first**2 / freedom + second**2 / known[1])
-        p_values.append(stdtr(min(welch, freedom), (scores.mean() - known_scores.mean()) / np.sqrt(first + second)))
-    return float(max(p_values))
+    estimates = (of_data, of_reference, if_wandering)
+    return max(_welch_test(scores, variance, reference_scores, of_reference) for variance in estimates)
 
 
-def _long_run_variance(scores: np.ndarray) -> tuple[float, float]:
-    """Rows times the variance of their mean, and its degrees of freedom, by Geyer's initial positive sequence."""
-    size = -(-len(scores) // MAX_BATCHES)
-    n = len(scores) // size
-    batches = (scores[: n * size] - scores[0]).reshape(n, size).mean(axis=1)  # a constant leaves no rounding error
-    covariances = np.fft.irfft(np.abs(np.fft.rfft(batches - batches.mean(), 2 * n)) ** 2)[:n] / n
+def _welch_test(first: np.ndarray, of_first: _Variance, second: np.ndarray, of_second: _Variance) -> float:
+    """The p-value of the first mean being so far below the second."""
+    first_part = of_first.estimate / len(first) + 1e-12
+    second_part = of_second.estimate / len(second)
+    variance = first_part + second_part
+    freedom = variance**2 / (first_part**2 / of_first.freedom + second_part**2 / of_second.freedom)
+    t = (first.mean() - second.mean()) / np.sqrt(variance)
+    return float(stdtr(min(freedom, of_first.freedom), t))
+
+
+def _long_run_variance(scores: np.ndarray) -> _Variance:
+    """By Geyer's initial positive sequence."""
+    batch_size = -(-len(scores) // MAX_BATCHES)
+    n = len(scores) // batch_size
+    shifted = scores[: n * batch_size] - scores[0]  # a constant leaves no rounding error
+    batches = shifted.reshape(n, batch_size).mean(axis=1)
+    spectrum = np.abs(np.fft.rfft(batches - batches.mean(), 2 * n)) ** 2
+    covariances = np.fft.irfft(spectrum)[:n] / n
     pairs = covariances[: n // 4 * 2].reshape(-1, 2).sum(axis=1)
-    n_pairs = max(1, int(np.cumprod(pairs > 0).sum()))
-    window = 4 * n_pairs - 1
-    variance = max(2 * pairs[:n_pairs].sum() - covariances[0], covariances[0])
+    n_positive = max(1, int(np.cumprod(pairs > 0).sum()))
+    variance = max(2 * pairs[:n_positive].sum() - covariances[0], covariances[0])
     # Subtracting the mean takes about window / n of the variance with it.
-    return size * variance / (1 - window / n), n / window
+    window = 4 * n_positive - 1
+    return _Variance(batch_size * variance / (1 - window / n), n / window)
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

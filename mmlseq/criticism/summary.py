@@ -51,7 +51,8 @@ class PolynomialSummary:
         values = function(*(self.centres[i] + self.radii[i] * nodes[members.index(i)] for i in given))
         if not np.isfinite(values).all():
             raise InputError("the function must be finite everywhere between the attributes' least and greatest values")
-        return float(np.linalg.lstsq(monomials(nodes, powers).T, np.broadcast_to(values, nodes.shape[1]))[0] @ sums)
+        coefficients = np.linalg.lstsq(monomials(nodes, powers).T, np.broadcast_to(values, nodes.shape[1]))[0]
+        return float(coefficients @ sums)
 
 
 def polynomial_summary(
@@ -87,9 +88,11 @@ def polynomial_summary(
     check_search(len(names), degree, max_size)
     values = numbers(frame, names)
     low, high = np.nan_to_num([np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)])
-    centres, radii = (high + low) / 2, (high - low) / 2
+    centres = (high + low) / 2
+    radii = (high - low) / 2
     scaled = ((values.T - centres) / np.where(radii > 0, radii, 1)).T[:, None]
-    signed, absolute = (MomentStore(list(x), degree, max_size) for x in (scaled, np.abs(scaled)))
+    signed = MomentStore(list(scaled), degree, max_size)
+    absolute = MomentStore(list(np.abs(scaled)), degree, max_size)
     frequent = {}
     for members in attribute_sets(len(names), range(1, min(max_size, len(names)) + 1)):
         powers = exponents(len(members), degree)

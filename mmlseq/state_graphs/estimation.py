@@ -32,10 +32,6 @@ class Estimate(NamedTuple):
     def length(self) -> float:
         return self.fit.length
 
-    def move(self, name: str, accepted: bool) -> Move:
-        """This estimate as a line of a model's history."""
-        return Move(name, 1, len(self.graph.states), self.length, accepted)
-
     def costing(self, nits: float) -> "Estimate":
         """With these further nits to state the graph."""
         parts = self.fit.parts | {"structure": self.fit.parts["structure"] + nits}

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from mmlseq.model.model import Model
 from mmlseq.readers.state_graphs import StateGraph
+from mmlseq.search.record import Move
 from mmlseq.state_graphs.estimation import Estimator
 from mmlseq.state_graphs.visits import Visits, as_graph
 
@@ -41,4 +42,5 @@ def fit_state_graph(
     graph = as_graph(graph)
     estimator = Estimator(Visits.of(visits, graph, symbol, sequence, lengths, threads))
     estimate = estimator.from_scratch(graph, seed)
-    return estimator.model(estimate, [estimate.move("re-estimate", accepted=True)])
+    move = Move("re-estimate", order=1, n_classes=len(graph.emits), length=estimate.length, accepted=True)
+    return estimator.model(estimate, [move])

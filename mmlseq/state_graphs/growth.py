@@ -75,13 +75,13 @@ class _Step(NamedTuple):
 class _Grower:
     def __init__(self, visits: Visits, graph: StateGraph, settings: Settings) -> None:
         self._estimator = Estimator(visits)
-        self._check_time = Record(settings).check_time
+        self._record = Record(settings)
         self._max_states = settings.most
         self._sequences = SymbolSequences.of_column(visits.column, visits.source.sequences)
         self._codes = {symbol: code for code, symbol in enumerate(visits.symbols)}
         # A bit ends the list of edits.
         self.current = self._estimator.from_scratch(graph, settings.seed).costing(math.log(2))
-        self.moves = [self.current.move("start", accepted=True)]
+        self._record.note("start", self.current.fit, accepted=True)
         self.steps: list[_Step] = []
         self.stopped = "converged"
         self.was_capped = False
@@ -134,14 +134,14 @@ class _Grower:
         """Accept the best graph if it shortens the message, and otherwise the last if one is ``forced``."""
         estimates = []
         for graph in offer.graphs:
-            self._check_time()
+            self._record.check_time()
             estimates.append(self._estimator.reestimate(graph, max_iter=30, tol=0.05))
         best = min(estimates, key=lambda estimate: estimate.length)
         is_shorter = best.length < self.current.length
         if forced and not is_shorter:
             best = estimates[-1]
         is_accepted = is_shorter or forced
-        self.moves.append(best.move("split", is_accepted))
+        self._record.note("split", best.fit, is_accepted)
         if is_accepted:
             new_states = best.graph.states[len(self.current.graph.states) :]
             change = best.length - self.current.length
@@ -150,7 +150,7 @@ class _Grower:
         return is_accepted
 
     def model(self) -> Model:
-        return self._estimator.model(self.current, self.moves, self.stopped)
+        return self._estimator.model(self.current, self._record.moves, self.stopped)
 
 
 def grow_state_graph(

@@ -41,17 +41,19 @@ def numbers(frame: pd.DataFrame, names: Iterable[Hashable]) -> np.ndarray:
     """The named columns as a new array of shape (columns, rows), with NaN for a missing value."""
     names = list(names)
     values = np.empty((len(names), len(frame)))
-    for column, name in zip(values, names, strict=True):
-        if name not in frame:
-            raise InputError(f"the table has no column {name!r}")
-        converted, missing = _converted(frame[name]), frame[name].isna().to_numpy()
-        if converted.dtype.kind == "c":
-            raise InputError(f"column {name!r} holds complex numbers")
-        column[:] = converted.to_numpy(float, na_value=np.nan)
-        bad = np.flatnonzero(~((np.abs(column) <= _LARGEST) | missing))
-        if bad.size:
-            problem = (
-                "is too large; leave it empty if missing" if np.isfinite(column[bad[0]]) else "is not a finite number"
-            )
-            raise CellError(f"{str(frame[name].iloc[bad[0]])!r} {problem}", name, frame.index[bad[0]])
+    for row, name in zip(values, names, strict=True):
+        row[:] = _floats(tables.column_of(frame, name), name)
+    return values
+
+
+def _floats(column: pd.Series, name: Hashable) -> np.ndarray:
+    converted = _converted(column)
+    if converted.dtype.kind == "c":
+        raise InputError(f"column {name!r} holds complex numbers")
+    values = converted.to_numpy(float, na_value=np.nan)
+    is_good = (np.abs(values) <= _LARGEST) | column.isna().to_numpy()
+    if not is_good.all():
+        bad = int(is_good.argmin())
+        problem = "is too large; leave it empty if missing" if np.isfinite(values[bad]) else "is not a finite number"
+        raise CellError(f"{str(column.iloc[bad])!r} {problem}", name, column.index[bad])
     return values
