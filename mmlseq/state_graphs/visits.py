@@ -15,6 +15,7 @@ from mmlseq.base.symbols import END
 from mmlseq.engine.tables import TableSource, adapted, column_of
 from mmlseq.families import Categorical
 from mmlseq.families.columns import refuse_where
+from mmlseq.model.looking.tables import note_disorder
 from mmlseq.readers.state_graphs import ANY, REST, StateGraph
 from mmlseq.tabular.symbol_tables import are_lists, as_column
 
@@ -44,6 +45,7 @@ class Visits:
         if lengths is not None:
             sequence = None
         source = TableSource.of(data, sequence, lengths, threads)
+        note_disorder(source, [symbol, sequence])
         family: Any = adapted(source, {symbol: Categorical()}).families[symbol]
         absent = _absent(listed, family.levels)
         _refuse_early_ends(column_of(source.table, symbol), source.sequences)

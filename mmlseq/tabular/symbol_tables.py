@@ -12,7 +12,8 @@ from mmlseq.base.errors import CellError, InputError
 from mmlseq.base.limits import MAX_ALPHABET, refuse_above
 from mmlseq.base.sequences import Sequences
 from mmlseq.base.symbols import END, text_of
-from mmlseq.engine.tables import as_frame, column_of
+from mmlseq.engine.tables import TableSource, as_frame, column_of
+from mmlseq.model.looking.tables import note_disorder
 from mmlseq.tabular.symbol_sequences import MISSING, Columns, SymbolSequences
 
 
@@ -107,7 +108,9 @@ def _id_column(table: pd.DataFrame, symbol: Hashable) -> Hashable:
 def _from_long(table: pd.DataFrame, symbol: Hashable, sequence: Hashable) -> SymbolSequences:
     if symbol == sequence:
         raise InputError(f"column {symbol!r} cannot be both the sequence id and the symbol")
-    sequences = Sequences.of(table, sequence)
+    source = TableSource.of(table, sequence)
+    note_disorder(source, [symbol, sequence])
+    sequences = source.sequences
     alphabet, codes = _encode(column_of(table, symbol))
     if (codes == MISSING).any():
         raise CellError("the symbol is missing", symbol, table.index[codes.argmin()])

@@ -80,6 +80,17 @@ def test_lines_as_people_save_them(tmp_path, content):
     assert mmlseq.read_sequences(path).tolist() == [["a", "b", "c"], ["NA"], ["b", "a"]]
 
 
+@pytest.mark.parametrize("fit", [mmlseq.fit_chains, mmlseq.fit_state_graph])
+@pytest.mark.parametrize("clock", [pd.date_range("2025-03-03", periods=len(LONG), freq="min"), np.arange(len(LONG))])
+def test_a_long_table_with_its_newest_row_first_is_pointed_out(fit, clock, recwarn):
+    table = LONG.assign(when=clock)
+    graph = ["all: *; all -> all"] if fit is mmlseq.fit_state_graph else []
+    fit(table, *graph, symbol="page", sequence="id")
+    assert not recwarn.list
+    with pytest.warns(mmlseq.Notice, match="column 'when' goes back"):
+        fit(table[::-1].reset_index(drop=True), *graph, symbol="page", sequence="id")
+
+
 def log_lines(n):
     pages = itertools.cycle(["/", "/news"])
     return [
