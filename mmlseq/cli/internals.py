@@ -36,6 +36,6 @@ def mean_lengths(chains: "ChainMixture") -> Any:
 
 def was_fitted_on_lines(chains: "ChainMixture") -> bool:
     """Whether the sequences came from `read_sequences`."""
-    from mmlseq.chains.walks import Columns
+    from mmlseq.tabular.symbol_sequences import Columns
 
     return chains.state.columns == Columns(steps=("symbols",))

@@ -73,6 +73,7 @@ def print_chains(model: "ChainMixture", as_json: bool) -> None:
         summary["n_sequences"] = n_sequences
         summary["typical_paths"] = paths
         summary["distinguishing_transitions"] = favoured
+        summary["cutoffs"] = model.cutoffs.reset_index()
         print_json(summary)
         return
     for name, abundance, mean_length in zip(model.classes, model.abundances, mean_lengths(model), strict=True):
@@ -81,6 +82,8 @@ def print_chains(model: "ChainMixture", as_json: bool) -> None:
             print(printable(f"  typical  {' '.join(path)}  ({100 * probability:.2g}%)"))
         for _, source, target, probability, usual, *_ in favoured[favoured["class"] == name].to_numpy():
             print(printable(f"  favours  {source} -> {target}  ({probability:.0%}, against {usual:.0%} overall)"))
+    if len(model.cutoffs):
+        print(f"\nlengths at which sequences are cut off, in every class: {', '.join(map(str, model.cutoffs.index))}")
     size = f"{counted(n_sequences, 'sequence')} over {counted(len(model.symbols) - 1, 'symbol')}"
     print(f"\n{counted(model.n_classes, 'class')} for {size}: {model.message_length!r}")
 

@@ -83,7 +83,7 @@ def chains(
 
 def _read(files: list[str], form: SequenceForm) -> dict[str, Any]:
     """The keywords that give the sequences to `fit_chains`."""
-    from mmlseq.chains.walks import whole_sequences
+    from mmlseq.tabular.symbol_tables import whole_sequences
     from mmlseq.cli.chain_files import read_by_suffix, read_lines, read_tables, selected
 
     is_wide = form.wide or bool(form.ignore)
