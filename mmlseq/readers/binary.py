@@ -1,7 +1,7 @@
 """Tables in Excel, Parquet and NumPy files."""
 
 import io
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -34,28 +34,40 @@ def _workbook(data: bytes, wanted: Collection[str]) -> Grid:
     import openpyxl
 
     sheets = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
+    samples = {}
     for sheet in sheets:
         sheet.reset_dimensions()  # some programs state a wrong size
-    tables = [
-        (sheet, sample)
-        for sheet in sheets
-        if sheet.sheet_state == "visible"
-        if (sample := list(islice((row for row in _sheet_rows(sheet) if row.cells), layout.SAMPLE_ROWS)))
-    ]
-    if not tables:
+        if sheet.sheet_state == "visible" and (sample := _first_rows(_sheet_rows(sheet))):
+            samples[sheet] = sample
+    if not samples:
         raise InputError("the workbook holds no table")
-    sheet, sample = max(tables, key=lambda table: layout.most_names(table[1], wanted)[0])
-    rows = [row for row in _sheet_rows(sheet) if not "".join(row.cells).startswith("# ") or len(row.cells) > 1]
+    chosen = max(samples, key=lambda sheet: layout.most_names(samples[sheet], wanted)[0])
+    grid = _sheet_grid(list(_sheet_rows(chosen)), wanted)
+    if len(samples) > 1:
+        grid.notices.append(f"read the sheet {quoted(chosen.title)}, one of {len(samples)}")
+    return grid
+
+
+def _sheet_grid(rows: list[Row], wanted: Collection[str]) -> Grid:
+    rows = [row for row in rows if not _is_comment(row)]
     width = max((len(row.cells) for row in rows), default=0)
-    rows = [Row(line, cells + [""] * (width - len(cells)) if cells else []) for line, cells in rows]
-    sample = list(islice((row for row in rows if row.cells), layout.SAMPLE_ROWS))
+    for row in rows:
+        if row.cells:
+            row.cells.extend([""] * (width - len(row.cells)))
+    sample = _first_rows(rows)
     first, has_header = layout.find_header(sample, wanted)
     top = sample[first]
-    columns, lines = layout.to_columns([row for row in rows if row.line >= top.line + has_header], width)
-    notices = layout.skipped_titles(sample[:first])
-    if len(tables) > 1:
-        notices.append(f"read the sheet {quoted(sheet.title)}, one of {len(tables)}")
-    return Grid([*top.cells] if has_header else list(range(width)), columns, lines, ".", notices)
+    names: list[Hashable] = list(top.cells if has_header else range(width))
+    body = layout.to_columns([row for row in rows if row.line >= top.line + has_header], width)
+    return Grid(names, body.columns, body.lines, ".", layout.skipped_titles(sample[:first]))
+
+
+def _is_comment(row: Row) -> bool:
+    return len(row.cells) == 1 and row.cells[0].startswith("# ")
+
+
+def _first_rows(rows: Iterable[Row]) -> list[Row]:
+    return list(islice((row for row in rows if row.cells), layout.SAMPLE_ROWS))
 
 
 def _sheet_rows(sheet: Any) -> Iterator[Row]:

@@ -1,8 +1,6 @@
 """Turning a column of cells into numbers or symbols, without ever guessing silently."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -28,19 +26,10 @@ _AMBIGUOUS = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$"
 _DECORATED = r"^(?:[-+(<>~$€£¥ ]*\d+(?:,\d{3})*(?:[.,]\d+)? ?[-)%°$€£¥]?|[-+]?\d*[.,]\d+ ?[a-zA-Zµ/]{1,4})$"
 _IDENTIFIER = r"^(?:0\d|\d{17})"
 _PROBE = 200
-_WORTH_A_THREAD = 20_000
 
 
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(False))
-
-
-def in_threads(work: Callable[[Any], Any], parts: Sequence[Any], size: int) -> list[Any]:
-    """Arrow's functions use one core each, but let other threads run. ``size`` counts each part's cells or bytes."""
-    if len(parts) < 2 or size < _WORTH_A_THREAD:
-        return list(map(work, parts))
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return list(pool.map(work, parts))
 
 
 def is_written(column: pa.Array) -> bool:
@@ -48,34 +37,32 @@ def is_written(column: pa.Array) -> bool:
     return pa.types.is_large_string(column.type)
 
 
-def _offsets(cells: pa.Array) -> np.ndarray:
-    return np.frombuffer(cells.buffers()[1] or bytes(8), np.int64)[cells.offset : cells.offset + len(cells) + 1]
-
-
 def characters(cells: pa.Array) -> np.ndarray:
     """The bytes of a column of large strings. A look at these saves many a slow pass over its cells."""
-    return np.frombuffer(cells.buffers()[2] or b"", np.uint8)[slice(*_offsets(cells)[[0, -1]])]
+    _, offsets, content = cells.buffers()
+    starts = np.frombuffer(offsets or bytes(8), np.int64)
+    return np.frombuffer(content or b"", np.uint8)[starts[cells.offset] : starts[cells.offset + len(cells)]]
 
 
 def holds(cells: pa.Array, marks: str) -> bool:
     return any((characters(cells) == ord(mark)).any() for mark in marks)
 
 
-def has_empty(cells: pa.Array) -> bool:
-    return bool((_offsets(cells)[1:] == _offsets(cells)[:-1]).any())
-
-
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that these cells prove, if they prove just one."""
     sample = pa.array(cells, pa.string())
-    point, comma = matches(sample, NUMBER["."]), matches(sample, NUMBER[","])
-    proven = [mark for mark, proof in ((".", point & ~comma), (",", comma & ~point)) if proof.any()]
-    return proven[0] if len(proven) == 1 else None
+    with_point = matches(sample, NUMBER["."])
+    with_comma = matches(sample, NUMBER[","])
+    proves_point = (with_point & ~with_comma).any()
+    proves_comma = (with_comma & ~with_point).any()
+    if proves_point == proves_comma:
+        return None
+    return "." if proves_point else ","
 
 
 def as_text(cells: pa.Array) -> pa.Array:
     """The cells as they are written. Only an empty one is missing."""
-    return pc.if_else(pc.equal(cells, ""), None, cells) if has_empty(cells) else cells
+    return pc.if_else(pc.equal(cells, ""), None, cells)
 
 
 def unguard(cells: pa.Array) -> pa.Array:
@@ -108,13 +95,12 @@ def as_numbers(cells: pa.Array, name: Hashable, lines: np.ndarray, mark: str | N
 
 def _are_identifiers(text: pa.Array, numbers: pa.Array) -> bool:
     """Whether the cells are whole numbers of which some would lose a leading zero, or their last digits."""
-    if pa.types.is_floating(numbers.type) and any(
-        pc.any(pc.less(pc.floor(some), some)).as_py() for some in (numbers[:_PROBE], numbers)
-    ):
+    if holds(text, ".,"):
         return False
-    long = pc.greater(pc.max(pc.binary_length(text)), 16).as_py()
-    suspects = text if long else text.filter(pc.starts_with(text, "0")).unique()
-    return bool(matches(suspects, _IDENTIFIER).any() and not matches(text, "[.,]").any())
+    if pa.types.is_floating(numbers.type) and pc.any(pc.less(pc.floor(numbers), numbers)).as_py():
+        return False
+    suspects = text.filter(pc.or_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 16)))
+    return bool(matches(suspects, _IDENTIFIER).any())
 
 
 def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
@@ -147,7 +133,8 @@ def _spelt_numbers(cells: pa.Array, name: Hashable, lines: np.ndarray, mark: str
 
     def refuse(bad: np.ndarray, problem: str) -> None:
         if bad.any():
-            row, others = int(bad.argmax()), int(bad.sum()) - 1
+            row = int(bad.argmax())
+            others = int(bad.sum()) - 1
             more = f" (and {others:,} more in this column)" if others else ""
             raise InputError(f"line {lines[row]}, column {name!r}: {quoted(cells[row].as_py())}{more} {problem}")
 
@@ -161,6 +148,7 @@ def _spelt_numbers(cells: pa.Array, name: Hashable, lines: np.ndarray, mark: str
         if mark is not None:
             doubtful = doubtful & ~np.asarray(pc.match_substring(cells, mark).fill_null(False))
         refuse(doubtful, "may hold a decimal mark or a thousands separator; save it with plain decimal points")
-    for old, new in [*((group, "") for group in _THOUSANDS[best]), (",", "."), ("−", "-")]:
-        cells = pc.replace_substring(cells, old, new)
+    cells = pc.replace_substring_regex(cells, f"[{_THOUSANDS[best]}]", "")
+    cells = pc.replace_substring(cells, ",", ".")
+    cells = pc.replace_substring(cells, "−", "-")
     return _plain_numbers(cells)

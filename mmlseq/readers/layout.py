@@ -25,6 +25,13 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+class Body(NamedTuple):
+    """The cells below a header, and the line of each row."""
+
+    columns: list[pa.Array]
+    lines: np.ndarray
+
+
 @dataclass
 class Grid:
     """A file's columns before their meaning is known. ``mark`` is its decimal mark, if that is clear."""
@@ -34,6 +41,10 @@ class Grid:
     lines: np.ndarray
     mark: str | None = None
     notices: list[str] = field(default_factory=list)
+
+    def keep_rows(self, keep: np.ndarray) -> None:
+        self.columns = [column.filter(keep) for column in self.columns]
+        self.lines = self.lines[keep]
 
 
 def name_key(name: Hashable) -> str:
@@ -56,12 +67,16 @@ def usual_width(rows: list[Row]) -> int:
 
 def most_names(rows: list[Row], wanted: Collection[str]) -> tuple[int, int]:
     """The most of the wanted names that one row holds, and the position of the first such row."""
-    words, most, place = {key for key in wanted if not is_number(key)}, 0, 0
+    words = {key for key in wanted if not is_number(key)}
+    most = 0
+    place = 0
     for at, row in enumerate(rows):
         if most == len(words):
             break
-        if (found := len(words.intersection(map(name_key, row.cells)))) > most:
-            most, place = found, at
+        found = len(words.intersection(map(name_key, row.cells)))
+        if found > most:
+            most = found
+            place = at
     return most, place
 
 
@@ -100,11 +115,11 @@ def _header_by_shape(rows: list[Row]) -> tuple[int, bool]:
 
 
 def _is_data(rows: list[Row]) -> bool:
-    first, below = rows[0].cells, [row.cells for row in rows[1:]]
+    first, *below = [row.cells for row in rows]
     if len(first) > 1 and first == [str(at) for at in range(len(first))]:  # the header that pandas gives an array
         return not any("." in cell for cells in below for cell in cells)
     if all(cell.lower() in MISSING for cell in first) and below:
-        return all(map(all_numbers, below[:1]))
+        return all_numbers(below[0])
     words = [(at, cell) for at, cell in enumerate(first) if cell and not is_number(cell)]
     recur = all(any(cells[at : at + 1] == [cell] for cells in below) for at, cell in words)
     return all_numbers(first) or (recur and any(map(is_number, first)))
@@ -116,7 +131,7 @@ def skipped_titles(rows: list[Row]) -> list[str]:
     return [f"skipped {len(rows)} line(s) above the header, from {quoted(' '.join(rows[0].cells).strip())}"]
 
 
-def to_columns(rows: list[Row], width: int) -> tuple[list[pa.Array], np.ndarray]:
+def to_columns(rows: list[Row], width: int) -> Body:
     """The columns and line numbers of the rows below the header."""
     while rows and not rows[-1].cells:
         rows.pop()
@@ -133,4 +148,4 @@ def to_columns(rows: list[Row], width: int) -> tuple[list[pa.Array], np.ndarray]
             hint = "quote any cell that holds the separator" if len(cells) > width else "is it a note, or cut short?"
             raise InputError(f"line {line} has {len(cells)} cell(s) where the table has {width}; {hint}")
     columns = [pa.array([row.cells[at] for row in kept], pa.large_string()) for at in range(width)]
-    return columns, np.array([row.line for row in kept], dtype=np.int64)
+    return Body(columns, np.array([row.line for row in kept], dtype=np.int64))

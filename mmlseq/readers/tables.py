@@ -1,11 +1,9 @@
 """The one table reader."""
 
 import difflib
-import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,11 +13,10 @@ from mmlseq.base.files import PathLike
 from mmlseq.readers import cells
 from mmlseq.readers.binary import split_binary
 from mmlseq.readers.delimited import split_text
-from mmlseq.readers.layout import SAMPLE_ROWS, Grid, is_number, name_key
+from mmlseq.readers.layout import Grid, name_key
+from mmlseq.readers.stray_rows import drop_dashes, drop_empty_rows, drop_totals
 from mmlseq.readers.text import binary_format, decode, file_name, naming, quoted, read_bytes
 from mmlseq.readers.times import note_disorder
-
-_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
 
 def read_table(
@@ -68,99 +65,40 @@ def read_table(
     InputError
         If the file is damaged or ambiguous, a column is absent, or a numeric column has a stray cell.
     """
-    text, numeric, columns = ([names] if isinstance(names, str) else list(names) for names in (text, numeric, columns))
-    named = list(dict.fromkeys([*text, *numeric, *columns]))
-    wanted = {name_key(name) for name in named}
-    text_keys, numeric_keys = set(map(name_key, text)), set(map(name_key, numeric))
-
-    def is_text(name: Hashable) -> bool:
-        return name_key(name) in text_keys or (all_text and name_key(name) not in numeric_keys)
-
+    text = _listed(text)
+    numeric = _listed(numeric)
+    named = list(dict.fromkeys([*text, *numeric, *_listed(columns)]))
     data = read_bytes(path)
     with naming(path):
         if both := [name for name in text if name in numeric]:
             raise InputError(f"column {both[0]!r} cannot be both text and numbers")
-        kind = binary_format(data)
-        grid = split_binary(data, kind, wanted) if kind else split_text(decode(data), wanted, is_text)
-        del data
-        if kind in (None, "xlsx"):
-            _drop_empty_rows(grid, has_text=bool(text) or all_text)
-            _drop_dashes(grid)
-            _drop_totals(grid)
+        grid = _find_table(data, set(map(name_key, named)), has_text=bool(text) or all_text)
         absent = set(map(name_key, optional)).difference(map(name_key, grid.names))
-        named = [name for name in named if name_key(name) not in absent]
-        selected = _select(grid, named, only)
+        selected = _select(grid, [name for name in named if name_key(name) not in absent], only)
         if in_order_by is not None:
             note_disorder(grid, [selected[name] for name in in_order_by])
-        text = [name for name in selected if name in text or (all_text and name not in numeric)]
-        converted = cells.in_threads(
-            lambda name: _convert(selected[name], name, grid, name in text, name in numeric),
-            list(selected),
-            len(grid.lines),
-        )
-    result = {}
-    for name, values in zip(selected, converted, strict=True):
-        result[name] = values.to_pandas()
-        if name not in text and cells.is_written(values) and pc.any(pc.equal(values, "NA")).as_py():
-            grid.notices.append(f"'NA' in column {name!r} is kept as a symbol; leave a cell empty if it is missing")
+        if all_text:
+            text = [name for name in selected if name not in numeric]
+        values = {name: _convert(each, name, grid, name in text, name in numeric) for name, each in selected.items()}
     for notice in grid.notices:
         notify(f"{file_name(path)}: {notice}")
-    table = pd.DataFrame(result, index=pd.RangeIndex(len(grid.lines)), copy=False)
+    table = pd.DataFrame(values, index=pd.RangeIndex(len(grid.lines)), copy=False)
     table.index = pd.Index(grid.lines, name="line", copy=False)
     return table
 
 
-def _keep_rows(grid: Grid, keep: np.ndarray) -> None:
-    grid.columns, grid.lines = [column.filter(keep) for column in grid.columns], grid.lines[keep]
+def _listed(names: Iterable[Hashable]) -> list[Hashable]:
+    return [names] if isinstance(names, str) else list(names)
 
 
-def _drop_empty_rows(grid: Grid, has_text: bool) -> None:
-    """Rows of bare separators are padding, except among rows of pure numbers, where they are missing values."""
-    if len(grid.columns) == 1 or not all(
-        cells.is_written(column) and cells.has_empty(column) for column in grid.columns
-    ):
-        return
-    empty = np.ones(len(grid.lines), dtype=bool)
-    for column in grid.columns:
-        empty &= np.asarray(pc.equal(column, ""))
-        if not empty.any():
-            return
-    sample = (cell for column in grid.columns for cell in column[:SAMPLE_ROWS].to_pylist())
-    if not has_text and all(is_number(cell) or cell.lower() in cells.MISSING for cell in sample):
-        padding = np.logical_and.accumulate(empty[::-1])[::-1]
-        if (inner := empty & ~padding).any():
-            where = f"{inner.sum():,} row(s) of empty cells, from line {grid.lines[inner][0]}"
-            grid.notices.append(f"{where}, are kept as missing values")
-        empty = padding
-    _keep_rows(grid, ~empty)
-
-
-def _written(column: pa.Array) -> pa.Array:
-    return column.cast(pa.large_string()).fill_null("")
-
-
-def _drop_dashes(grid: Grid) -> None:
-    """Leave out a first row that only has dashes above numbers: it underlines the header, or says "no unit"."""
-    if len(grid.lines) < 2 or len(grid.columns) < 2:
-        return
-    tops = [_written(column[:2]).to_pylist() for column in grid.columns]
-    if not any(top.strip("-") for top, _ in tops) and any(top and is_number(below) for top, below in tops):
-        grid.notices.append(f"skipped line {grid.lines[0]}, which holds only dashes")
-        _keep_rows(grid, grid.lines > grid.lines[0])
-
-
-def _drop_totals(grid: Grid) -> None:
-    """Leave out a last row that is labelled as a total and holds the sum of a column."""
-    if len(grid.lines) < 3 or not any(_TOTAL.fullmatch(str(column[-1].as_py())) for column in grid.columns):
-        return
-    for column in map(_written, grid.columns):
-        if is_number(column[-1].as_py()):
-            plain = column.to_pandas().str.replace(",", "." if grid.mark == "," else "")
-            values = pd.to_numeric(plain, errors="coerce").to_numpy(float)
-            if np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3):
-                grid.notices.append(f"skipped line {grid.lines[-1]}, which holds totals")
-                _keep_rows(grid, grid.lines < grid.lines[-1])
-                return
+def _find_table(data: bytes, wanted: set[str], has_text: bool) -> Grid:
+    kind = binary_format(data)
+    grid = split_binary(data, kind, wanted) if kind else split_text(decode(data), wanted)
+    if kind in (None, "xlsx"):
+        drop_empty_rows(grid, has_text)
+        drop_dashes(grid)
+        drop_totals(grid)
+    return grid
 
 
 def _select(grid: Grid, named: list[Hashable], only: bool) -> dict[Hashable, pa.Array]:
@@ -206,15 +144,18 @@ def _position(name: Hashable, names: list[Hashable], candidates: list[int]) -> i
     raise InputError(f"there is no column {name!r}; {hint}")
 
 
-def _convert(column: pa.Array, name: Hashable, grid: Grid, is_text: bool, is_numeric: bool) -> pa.Array:
+def _convert(column: pa.Array, name: Hashable, grid: Grid, is_text: bool, is_numeric: bool) -> pd.Series:
     if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
         if not is_text:
-            return column
+            return column.to_pandas()
         column = pc.if_else(pc.is_null(column, nan_is_null=True), None, column)
     try:
         column = column.cast(pa.large_string())
     except pa.ArrowException:
         raise InputError(f"column {name!r} holds {column.type}, which is neither numbers nor text") from None
     if is_text:
-        return cells.as_text(column)
-    return cells.as_numbers(column, name, grid.lines, grid.mark, declared=is_numeric)
+        return cells.as_text(column).to_pandas()
+    values = cells.as_numbers(column, name, grid.lines, grid.mark, declared=is_numeric)
+    if cells.is_written(values) and pc.any(pc.equal(values, "NA")).as_py():
+        grid.notices.append(f"'NA' in column {name!r} is kept as a symbol; leave a cell empty if it is missing")
+    return values.to_pandas()

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from mmlseq.base.errors import InputError, Notice
 from mmlseq.base.limits import MAX_COLUMNS, MAX_LINE_BYTES
-from mmlseq.readers import delimited, regular
+from mmlseq.readers import delimited
 from mmlseq.readers.tables import read_table
 from mmlseq.readers.text import decode, read_text
 
@@ -228,10 +228,9 @@ CELLS = st.sampled_from(["1.5", "-2.25", "3", "1e3", "", "NA", "?", " 4.5", "007
 @settings(max_examples=300)
 @given(
     rows=st.lists(st.lists(CELLS, min_size=2, max_size=2).map(",".join) | st.sampled_from(["", "# note"]), max_size=6),
-    piece=st.integers(1, 30),
     options=st.sampled_from([{}, {"text": ["x"]}, {"numeric": ["y"]}]),
 )
-def test_arrow_in_pieces_reads_what_pythons_reader_does(tmp_path_factory, rows, piece, options):
+def test_arrow_reads_what_pythons_reader_does(tmp_path_factory, rows, options):
     path = tmp_path_factory.getbasetemp() / "pieces.csv"
     path.write_text("\n".join(["x,y", "0.5,1.5", "2.50,3.5", *rows]))
 
@@ -243,5 +242,4 @@ def test_arrow_in_pieces_reads_what_pythons_reader_does(tmp_path_factory, rows, 
 
     with mock.patch.object(delimited, "split_regular", return_value=None):
         expected = outcome()
-    with mock.patch.object(regular, "_PIECE_CHARACTERS", piece), mock.patch.object(delimited, "_DECIMAL_SAMPLE", 2):
-        assert outcome() == expected
+    assert outcome() == expected
