@@ -11,7 +11,11 @@ import pyarrow as pa
 from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_COLUMNS, refuse_above
 from mmlseq.readers import layout
+from mmlseq.readers.bare_na import drop_padding
+from mmlseq.readers.cells import decimal_mark
+from mmlseq.readers.comments import check_comments
 from mmlseq.readers.layout import Grid, Row
+from mmlseq.readers.separators import NO_SEPARATOR
 from mmlseq.readers.text import plain_spelling, quoted
 
 
@@ -49,7 +53,8 @@ def _workbook(data: bytes, wanted: Collection[str]) -> Grid:
 
 
 def _sheet_grid(rows: list[Row], wanted: Collection[str]) -> Grid:
-    rows = [row for row in rows if not _is_comment(row)]
+    comments = {row.line: row.cells[0].splitlines()[0] for row in rows if _is_comment(row)}
+    rows = [row for row in rows if row.line not in comments]
     width = max((len(row.cells) for row in rows), default=0)
     for row in rows:
         if row.cells:
@@ -58,8 +63,15 @@ def _sheet_grid(rows: list[Row], wanted: Collection[str]) -> Grid:
     first, has_header = layout.find_header(sample, wanted)
     top = sample[first]
     names: list[Hashable] = list(top.cells if has_header else range(width))
-    body = layout.to_columns([row for row in rows if row.line >= top.line + has_header], width)
-    return Grid(names, body.columns, body.lines, ".", layout.skipped_titles(sample[:first]))
+    columns, lines = layout.to_columns([row for row in rows if row.line >= top.line + has_header], width)
+    below = {line: text for line, text in comments.items() if line > top.line}
+    notices = layout.skipped_titles(sample[:first])
+    notices += check_comments(below, NO_SEPARATOR, sample[first + has_header :], width)
+    # A cell that holds a number has a point here, but one that holds text may have been typed with a comma.
+    mark = decimal_mark([cell for row in sample for cell in row.cells]) or "."
+    grid = Grid(names, columns, lines, mark, notices)
+    drop_padding(grid)
+    return grid
 
 
 def _is_comment(row: Row) -> bool:

@@ -82,6 +82,8 @@ def as_numbers(cells: pa.Array, name: Hashable, lines: np.ndarray, mark: str | N
     ``mark`` is the file's decimal mark where that is known. It settles cells such as 1,234.
     """
     text = as_text(cells)
+    if mark is None and _may_have_thousands_points(text):
+        mark = ","
     numbers = _plain_numbers(text, mark)
     if numbers is None:
         if not declared and not _mostly_numbers(text):
@@ -91,6 +93,15 @@ def as_numbers(cells: pa.Array, name: Hashable, lines: np.ndarray, mark: str | N
         if numbers is None:
             numbers = _spelt_numbers(present, name, lines, mark, declared)
     return text if not declared and _are_identifiers(text, numbers) else numbers
+
+
+def _may_have_thousands_points(cells: pa.Array) -> bool:
+    """Whether the cells are such as 869 and 1.228: some are hundreds, and every point has three digits after it."""
+    if not holds(cells, "."):
+        return False
+    present = cells.filter(pc.invert(is_missing(cells)))
+    is_hundreds = matches(present, r"^[-+−]?[1-9]\d\d$")
+    return bool(is_hundreds.any() and matches(present, NUMBER[","]).all())
 
 
 def _are_identifiers(text: pa.Array, numbers: pa.Array) -> bool:
@@ -147,7 +158,8 @@ def _spelt_numbers(cells: pa.Array, name: Hashable, lines: np.ndarray, mark: str
         doubtful = matches(cells, _AMBIGUOUS)
         if mark is not None:
             doubtful = doubtful & ~np.asarray(pc.match_substring(cells, mark).fill_null(False))
-        refuse(doubtful, "may hold a decimal mark or a thousands separator; save it with plain decimal points")
+        remedy = "save it as CSV with commas between cells, decimal points and no thousands separators"
+        refuse(doubtful, f"may hold a decimal mark or a thousands separator; {remedy}")
     cells = pc.replace_substring_regex(cells, f"[{_THOUSANDS[best]}]", "")
     cells = pc.replace_substring(cells, ",", ".")
     cells = pc.replace_substring(cells, "−", "-")

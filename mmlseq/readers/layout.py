@@ -25,13 +25,6 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-class Body(NamedTuple):
-    """The cells below a header, and the line of each row."""
-
-    columns: list[pa.Array]
-    lines: np.ndarray
-
-
 @dataclass
 class Grid:
     """A file's columns before their meaning is known. ``mark`` is its decimal mark, if that is clear."""
@@ -56,8 +49,13 @@ def is_number(cell: str) -> bool:
     return _NUMBER.match(cell) is not None
 
 
+def is_value(cell: str) -> bool:
+    """Whether the cell may stand in a column of numbers."""
+    return is_number(cell) or cell.lower() in MISSING
+
+
 def all_numbers(cells: list[str]) -> bool:
-    return any(map(is_number, cells)) and all(is_number(cell) or cell.lower() in MISSING for cell in cells)
+    return any(map(is_number, cells)) and all(map(is_value, cells))
 
 
 def usual_width(rows: list[Row]) -> int:
@@ -131,7 +129,7 @@ def skipped_titles(rows: list[Row]) -> list[str]:
     return [f"skipped {len(rows)} line(s) above the header, from {quoted(' '.join(rows[0].cells).strip())}"]
 
 
-def to_columns(rows: list[Row], width: int) -> Body:
+def to_columns(rows: list[Row], width: int) -> tuple[list[pa.Array], np.ndarray]:
     """The columns and line numbers of the rows below the header."""
     while rows and not rows[-1].cells:
         rows.pop()
@@ -148,4 +146,4 @@ def to_columns(rows: list[Row], width: int) -> Body:
             hint = "quote any cell that holds the separator" if len(cells) > width else "is it a note, or cut short?"
             raise InputError(f"line {line} has {len(cells)} cell(s) where the table has {width}; {hint}")
     columns = [pa.array([row.cells[at] for row in kept], pa.large_string()) for at in range(width)]
-    return Body(columns, np.array([row.line for row in kept], dtype=np.int64))
+    return columns, np.array([row.line for row in kept], dtype=np.int64)

@@ -3,7 +3,7 @@
 Python's own reader takes any text, but needs a second more for every 200,000 rows.
 """
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,12 +11,18 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from mmlseq.readers.cells import holds, matches
-from mmlseq.readers.layout import Body
+from mmlseq.readers.separators import is_comment
 
 
-def split_regular(
-    text: str, first_line: int, separator: str, width: int, is_comment: Callable[[str], bool]
-) -> Body | None:
+class Body(NamedTuple):
+    """The cells below a header, the line of each row, and the comments among them by their lines."""
+
+    columns: list[pa.Array]
+    lines: np.ndarray
+    comments: dict[int, str]
+
+
+def split_regular(text: str, first_line: int, separator: str, width: int) -> Body | None:
     """The columns of the text, or None if Arrow might not split it as Python's reader does."""
     if '"' in text and (text.count('"') % 2 or (separator != " " and ' "' in text)):
         return None
@@ -27,17 +33,18 @@ def split_regular(
     is_empty = np.asarray(pc.equal(lines, ""))
     if width == 1 and (is_empty[:-1] & ~is_empty[1:]).any():
         return None
-    hashed = np.flatnonzero(pc.starts_with(lines, "#"))
-    comments = [at for at in hashed if is_comment(lines[at].as_py())]
+    hashed = np.flatnonzero(pc.starts_with(lines, "#")).tolist()
+    comment_places = [at for at in hashed if is_comment(lines[at].as_py(), separator)]
     is_row = ~is_empty
-    is_row[comments] = False
+    is_row[comment_places] = False
     columns = _columns(lines.filter(is_row), separator, width)
     if columns is None or (holds(columns[0], "#`") and matches(columns[0], "^(#|```)").any()):
         return None
     # Here an empty cell may have been a blank line, or part of a wide gap.
     if (width == 1 or separator == " ") and any(pc.any(pc.equal(column, "")).as_py() for column in columns):
         return None
-    return Body(columns, first_line + np.flatnonzero(is_row))
+    comments = {first_line + at: lines[at].as_py() for at in comment_places}
+    return Body(columns, first_line + np.flatnonzero(is_row), comments)
 
 
 def _columns(rows: pa.Array, separator: str, width: int) -> list[pa.Array] | None:

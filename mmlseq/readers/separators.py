@@ -17,8 +17,9 @@ _COMMENT = re.compile(r"\s*(?:#+(?:\s|$)|```)|sep=.$")
 _SAMPLE_CHARACTERS = 2**18
 
 
-def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
-    """The rows that are not comments, each with the line on which it starts."""
+def split_rows(text: str, separator: str, first_line: int = 1, comments: dict[int, str] | None = None) -> Iterator[Row]:
+    """The rows, each with the line on which it starts. The text of each comment is put in ``comments``, by its line."""
+    comments = {} if comments is None else comments
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     row_start = None  # the reader takes several lines for a row if a quoted cell spans them
 
@@ -28,6 +29,7 @@ def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
             line = match.group()
             if row_start is None:
                 if is_comment(line, separator):
+                    comments[number] = line.rstrip("\n")
                     continue
                 row_start = number
                 if line.isspace() and separator not in line.strip(" "):

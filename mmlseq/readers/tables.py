@@ -2,7 +2,8 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
 
 import pandas as pd
 import pyarrow as pa
@@ -13,10 +14,12 @@ from mmlseq.base.files import PathLike
 from mmlseq.readers import cells
 from mmlseq.readers.binary import split_binary
 from mmlseq.readers.delimited import split_text
-from mmlseq.readers.layout import Grid, name_key
+from mmlseq.readers.layout import SAMPLE_ROWS, Grid, all_numbers, is_number, is_value, name_key
 from mmlseq.readers.stray_rows import drop_dashes, drop_empty_rows, drop_totals
 from mmlseq.readers.text import binary_format, decode, file_name, naming, quoted, read_bytes
 from mmlseq.readers.times import note_disorder
+
+_ONE_ROW = "give the table one header row, with a different name for each column"
 
 
 def read_table(
@@ -39,7 +42,8 @@ def read_table(
     path : path-like
         The file, or ``"-"`` for standard input. Its content decides the format, not its name.
     text : iterable of names
-        Columns that stay as written, such as symbols and sequence ids. Only an empty cell is missing.
+        Columns that stay as written, such as symbols and sequence ids. An empty cell is missing, and so is a bare NA
+        in a file that quotes its text, as R does, or where it pads the ends of rows.
     numeric : iterable of names
         Columns that must hold numbers.
     columns : iterable of names
@@ -74,12 +78,13 @@ def read_table(
             raise InputError(f"column {both[0]!r} cannot be both text and numbers")
         grid = _find_table(data, set(map(name_key, named)), has_text=bool(text) or all_text)
         absent = set(map(name_key, optional)).difference(map(name_key, grid.names))
-        selected = _select(grid, [name for name in named if name_key(name) not in absent], only)
-        if in_order_by is not None:
-            note_disorder(grid, [selected[name] for name in in_order_by])
-        if all_text:
-            text = [name for name in selected if name not in numeric]
-        values = {name: _convert(each, name, grid, name in text, name in numeric) for name, each in selected.items()}
+        with _blaming_a_second_header(grid):
+            selected = _select(grid, [name for name in named if name_key(name) not in absent], only)
+            if in_order_by is not None:
+                note_disorder(grid, [selected[name] for name in in_order_by])
+            if all_text:
+                text = [name for name in selected if name not in numeric]
+            values = {name: _convert(selected[name], name, grid, name in text, name in numeric) for name in selected}
     for notice in grid.notices:
         notify(f"{file_name(path)}: {notice}")
     table = pd.DataFrame(values, index=pd.RangeIndex(len(grid.lines)), copy=False)
@@ -99,6 +104,24 @@ def _find_table(data: bytes, wanted: set[str], has_text: bool) -> Grid:
         drop_dashes(grid)
         drop_totals(grid)
     return grid
+
+
+@contextmanager
+def _blaming_a_second_header(grid: Grid) -> Iterator[None]:
+    """Add the likely cause to any error, if the first row has only words and some of them stand above numbers."""
+    try:
+        yield
+    except InputError as error:
+        tops = [column[:SAMPLE_ROWS].drop_null().to_pylist() for column in grid.columns if cells.is_written(column)]
+        tops = [top for top in tops if top]
+        has_number = any(is_number(top[0]) for top in tops)
+        # DeepLabCut writes three rows of names.
+        tops_numbers = any(not is_value(top[0]) and all_numbers(top[2:] or top[1:]) for top in tops)
+        if has_number or not tops_numbers:
+            raise
+        cause = f"line {grid.lines[0]} looks like a second header row, of names or units"
+        problem = str(error).partition("; ")[0]
+        raise InputError(f"{problem}; {cause}, so {_ONE_ROW}") from None
 
 
 def _select(grid: Grid, named: list[Hashable], only: bool) -> dict[Hashable, pa.Array]:
@@ -124,7 +147,7 @@ def _select(grid: Grid, named: list[Hashable], only: bool) -> dict[Hashable, pa.
             name = f"column {at + 1}"
         name = renamed.get(at, name)
         if name in selected:
-            raise InputError(f"two columns are named {name!r}; rename one")
+            raise InputError(f"two columns are named {name!r}; {_ONE_ROW}")
         selected[name] = column
     return selected
 
@@ -132,7 +155,7 @@ def _select(grid: Grid, named: list[Hashable], only: bool) -> dict[Hashable, pa.
 def _position(name: Hashable, names: list[Hashable], candidates: list[int]) -> int:
     candidates = [at for at in candidates if str(names[at]) == str(name)] or candidates
     if len(candidates) > 1:
-        raise InputError(f"{len(candidates)} columns are named {name!r}; rename all but one")
+        raise InputError(f"{len(candidates)} columns are named {name!r}; {_ONE_ROW}")
     if candidates:
         return candidates[0]
     spellings = {name_key(each): str(each) for each in names}

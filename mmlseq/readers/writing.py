@@ -15,14 +15,17 @@ import pyarrow.csv
 from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike, replacing
 from mmlseq.base.limits import refuse_above
-from mmlseq.readers.cells import FORMULA
+from mmlseq.readers.cells import FORMULA, is_written, matches
 from mmlseq.readers.layout import is_number
 from mmlseq.readers.text import naming
 
 _HARMLESS = r"^[-+]?\d*\.?\d*$"  # a number or a lone sign
 _NEEDS_QUOTES = r'[",;|\t\r\n]|^[#`]'
+_ALONE_NEEDS_QUOTES = f"{_NEEDS_QUOTES}|^$| "  # in a table of one column
 _BATCH_ROWS = 2**16
-_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL_CHARACTERS = 2**20, 2**14, 2**15 - 1
+_SHEET_ROWS = 2**20
+_SHEET_COLUMNS = 2**14
+_SHEET_CELL_CHARACTERS = 2**15 - 1
 
 
 def write_table(table: pd.DataFrame, path: PathLike | None = None) -> None:
@@ -37,8 +40,7 @@ def write_table(table: pd.DataFrame, path: PathLike | None = None) -> None:
         Ends in .tsv, .parquet or .xlsx for those formats; anything else is CSV. A further .gz compresses text.
         By default, or with ``"-"``, CSV goes to standard output.
     """
-    columns = [_to_arrow(column) for _, column in table.items()]
-    arrow = pa.table(columns, names=[str(name) for name in table.columns])
+    arrow = _arrow_table(table)
     if path is None or path == "-":
         _write_delimited(arrow, ",", _write_standard_output)
         sys.stdout.flush()
@@ -70,7 +72,7 @@ def write_parquet_in_parts(tables: Iterable[pd.DataFrame], path: PathLike) -> bo
     """Write tables with the same columns as one, holding only a few at a time. With none, write nothing."""
     from pyarrow import parquet
 
-    parts = (pa.table([_to_arrow(column) for _, column in t.items()], names=list(map(str, t))) for t in tables)
+    parts = map(_arrow_table, tables)
     if (pending := next(parts, None)) is None:
         return False
     with replacing(path) as scratch, parquet.ParquetWriter(scratch, pending.schema) as writer:
@@ -82,6 +84,11 @@ def write_parquet_in_parts(tables: Iterable[pd.DataFrame], path: PathLike) -> bo
                 pending = pa.concat_tables([pending, part])
         writer.write_table(pending)
     return True
+
+
+def _arrow_table(table: pd.DataFrame) -> pa.Table:
+    columns = [_to_arrow(column) for _, column in table.items()]
+    return pa.table(columns, names=[str(name) for name in table.columns])
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:
@@ -106,39 +113,45 @@ def _write_standard_output(data: bytes) -> None:
         sys.stdout.write(data.decode())
 
 
-def _guard(text: pa.Array) -> tuple[pa.Array, bool]:
-    """The text with its formulas guarded, and whether any of it needs quotes."""
+def _guard(text: pa.Array) -> pa.Array:
+    """The text with an apostrophe before each formula."""
     encoded = text.dictionary_encode()
     symbols = encoded.dictionary
-    risky = pc.and_not(pc.match_substring_regex(symbols, f"^{FORMULA}"), pc.match_substring_regex(symbols, _HARMLESS))
-    if pc.any(risky).as_py():
-        text = pc.if_else(risky, pc.utf8_replace_slice(symbols, 0, 0, "'"), symbols).take(encoded.indices)
-    return text, bool(pc.any(pc.match_substring_regex(symbols, _NEEDS_QUOTES)).as_py())
+    risky = matches(symbols, f"^{FORMULA}") & ~matches(symbols, _HARMLESS)
+    if not risky.any():
+        return text
+    return pc.if_else(risky, pc.utf8_replace_slice(symbols, 0, 0, "'"), symbols).take(encoded.indices)
 
 
 def _write_delimited(table: pa.Table, separator: str, write: Callable[[bytes], object]) -> None:
+    is_alone = table.num_columns == 1
+    names = _guard(pa.array(table.column_names, pa.large_string())).to_pylist()
+    header = separator.join(_header_cell(name, is_alone) for name in names)
+    write(f"{header}\n".encode())
     # A row with nothing in it would look like a gap, so its missing values are spelt out.
     spell_missing = all(column.null_count for column in table.columns)
-    columns, quote = [], False
-    for chunks in table.columns:
-        column = chunks.combine_chunks()
-        if pa.types.is_large_string(column.type):
-            column, needs_quotes = _guard(column)
-            if table.num_columns == 1:
-                column = column.fill_null("")
-                needs_quotes |= bool(pc.any(pc.match_substring_regex(column, "^$| ")).as_py())
-            quote |= needs_quotes
-        elif spell_missing and pa.types.is_floating(column.type):
-            column = column.fill_null(float("nan"))
-        columns.append(column)
-    names = _guard(pa.array(table.column_names, pa.large_string()))[0].to_pylist()
-    write((separator.join(_header_cell(name, alone=len(names) == 1) for name in names) + "\n").encode())
-    style = "needed" if quote else "none"
+    columns = [_written(column.combine_chunks(), is_alone, spell_missing) for column in table.columns]
+    texts = [column for column in columns if is_written(column)]
+    needs_quotes = any(
+        matches(text.unique(), _ALONE_NEEDS_QUOTES if is_alone else _NEEDS_QUOTES).any() for text in texts
+    )
+    # Below a quoted header, or after other cells of its row, a bare NA might be read as missing.
+    exposed = texts if '"' in header else [column for column in columns[1:] if is_written(column)]
+    needs_quotes |= any(pc.any(pc.equal(text, "NA")).as_py() is True for text in exposed)
+    style = "needed" if needs_quotes else "none"
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=style)
     for batch in pa.table(columns, names=names).to_batches(_BATCH_ROWS):
         buffer = pa.BufferOutputStream()
         pyarrow.csv.write_csv(batch, buffer, options)
         write(buffer.getvalue().to_pybytes())
+
+
+def _written(column: pa.Array, is_alone: bool, spell_missing: bool) -> pa.Array:
+    if is_written(column):
+        return _guard(column.fill_null("") if is_alone else column)
+    if spell_missing and pa.types.is_floating(column.type):
+        return column.fill_null(float("nan"))
+    return column
 
 
 def _header_cell(name: str, alone: bool) -> str:
@@ -154,7 +167,8 @@ def _write_workbook(table: pa.Table, stream: Any) -> None:
     refuse_above(_SHEET_ROWS - 1, table.num_rows, "rows in an Excel sheet")
     refuse_above(_SHEET_COLUMNS, table.num_columns, "columns in an Excel sheet")
     for name, column in zip(table.column_names, table.columns, strict=True):
-        for text in [name, *(column.unique().drop_null().to_pylist() if column.type == pa.large_string() else [])]:
+        symbols = column.unique().drop_null().to_pylist() if is_written(column) else []
+        for text in [name, *symbols]:
             if len(text) > _SHEET_CELL_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(text):
                 raise InputError(f"column {name!r} has text that Excel cannot hold; write .csv or .parquet")
     workbook = openpyxl.Workbook(write_only=True)

@@ -209,7 +209,7 @@ def test_any_bytes_give_a_table_or_one_line(tmp_path_factory, data, options):
         assert len(str(error).splitlines()) == 1
 
 
-@pytest.mark.parametrize("gap", ["", "# a note, with a comma", "#"])
+@pytest.mark.parametrize("gap", ["", "# a note, with, commas", "#"])
 def test_rows_below_gaps_keep_their_line_numbers(tmp_path, gap):
     (path := tmp_path / "gaps.csv").write_text(f"x,s\n1.5,a\n{gap}\n{gap}\n2.5,#b\n\n#4,c\n{gap}")
     table = read_table(path, text=["x"])
