@@ -3,21 +3,22 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from mmlseq.base.errors import InputError
+from mmlseq.base.errors import InputError, notify
 from mmlseq.base.files import PathLike
 from mmlseq.base.limits import MAX_ALPHABET, MAX_ATTRIBUTES
-from mmlseq.readers.text import naming, quoted, read_text
+from mmlseq.readers.text import file_name, naming, quoted, read_text
 
 SAMPLE_SUFFIXES = (".s", ".samp")
 _VARIABLE_SUFFIXES = (".v", ".vset")
 _MAX_WHOLE = 2**53
+_CASE_NUMBERS = (-_MAX_WHOLE, _MAX_WHOLE)
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class SnobSample:
         A column for each variable, indexed by the ``line`` on which the case starts. States are the strings
         ``"1"``, ``"2"``, ... as in any other column of symbols. NaN is a missing value.
     variables : tuple of SnobVariable
+        Those to fit. An idle variable, which has a negative type, is only in the table.
     cases : ndarray of int
         The case numbers, without their signs.
     excluded : ndarray of bool
@@ -75,35 +77,66 @@ def read_snob(path: PathLike, variables: PathLike | None = None) -> SnobSample:
     -------
     SnobSample
     """
-    tokens = _Tokens(read_text(path))
+    text = read_text(path)
+    try:
+        # Files that hold exactly the words they promise can be read whatever their line breaks.
+        return _read(path, variables, _Tokens(text, by_line=False))
+    except InputError:
+        return _read(path, variables, _Tokens(text, by_line=True))
+
+
+def _read(path: PathLike, variables: PathLike | None, tokens: "_Tokens") -> SnobSample:
     with naming(path):
-        name, set_name = tokens.word("the sample's name"), tokens.word("the variable set's name")
-        variables = variables or _find_variables(Path(path), set_name)
-    set_tokens = _Tokens(read_text(variables))
+        name = tokens.title("the sample's name")
+        set_name = tokens.title("the variable set's name")
+        variables = variables or _find_variables(Path(path), set_name, tokens.by_line)
+    set_tokens = _Tokens(read_text(variables), tokens.by_line)
     with naming(variables):
-        declared = _parse_variables(set_tokens)
+        declared, idle = _parse_variables(set_tokens)
     with naming(path):
-        complete = tuple(_with_accuracy(variable, tokens) for variable in declared)
-        return _parse_cases(name, complete, tokens)
+        complete = [_with_accuracy(variable, tokens) for variable in declared]
+        places = _case_places(len(complete) + 1, tokens)
+        cases = _numbers(tokens, places[:, 0], "a case number", _CASE_NUMBERS, may_be_missing=False).astype(np.int64)
+        columns = {variable.name: _column(variable, tokens, places[:, at]) for at, variable in enumerate(complete, 1)}
+    for file, notices in [(variables, set_tokens.notices), (path, tokens.notices)]:
+        for notice in notices:
+            notify(f"{file_name(file)}: {notice}")
+    table = pd.DataFrame(columns, index=pd.Index(tokens.lines[places[:, 0]], name="line"))
+    active = tuple(variable for variable in complete if variable.name not in idle)
+    return SnobSample(name, table, active, np.abs(cases), cases < 0)
 
 
 class _Tokens:
-    """The words of a file, taken in order."""
+    """The words of a file, taken in order. With ``by_line``, line ends count as they do for Snob."""
 
-    def __init__(self, text: str) -> None:
-        self.words: list[str] = []
-        counts = []
-        for line in text.split("\n"):
-            self.words += line.split()
-            counts.append(len(self.words))
-        self._counts = np.array(counts)
+    def __init__(self, text: str, by_line: bool) -> None:
+        by_lines = [line.split() for line in text.split("\n")]
+        counts = list(map(len, by_lines))
+        self.words = list(chain.from_iterable(by_lines))
+        self.lines = np.repeat(np.arange(1, len(counts) + 1), counts)
+        self._line_ends = np.repeat(np.cumsum(counts), counts)
+        self.by_line = by_line
         self.taken = 0
+        self.notices: list[str] = []
 
-    def lines(self, positions: np.ndarray | int) -> np.ndarray:
-        return np.searchsorted(self._counts, positions, side="right") + 1
+    def end_entry(self) -> None:
+        if self.by_line:
+            self.taken = int(self._line_ends[self.taken - 1])
+
+    def title(self, what: str) -> str:
+        start = self.taken
+        self.word(what)
+        self.end_entry()
+        return " ".join(self.words[start : self.taken])
+
+    def leave(self, position: int, after: str) -> None:
+        """Pass over words that nothing asks for, as Snob does."""
+        if not self.by_line:
+            raise self.error(position, f"nothing after {after}")
+        self.notices.append(f"from line {self.lines[position]}, what follows {after} is ignored, as Snob ignores it")
 
     def error(self, position: int, what: str) -> InputError:
-        return InputError(f"line {self.lines(position)}: expected {what}, but found {quoted(self.words[position])}")
+        return InputError(f"line {self.lines[position]}: expected {what}, but found {quoted(self.words[position])}")
 
     def word(self, what: str) -> str:
         if self.taken == len(self.words):
@@ -113,7 +146,7 @@ class _Tokens:
 
     def whole(self, what: str, low: int, high: int) -> int:
         word = self.word(what)
-        if not re.fullmatch("[0-9]{1,18}", word) or not low <= int(word) <= high:
+        if not re.fullmatch("-?[0-9]{1,18}", word) or not low <= int(word) <= high:
             raise self.error(self.taken - 1, f"{what} ({low} to {high:,})")
         return int(word)
 
@@ -132,36 +165,51 @@ def _stem(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).stem
 
 
-def _find_variables(sample: Path, set_name: str) -> Path:
+def _find_variables(sample: Path, set_name: str, by_line: bool) -> Path:
     beside = sorted(each for each in sample.parent.iterdir() if _has_suffix(each, _VARIABLE_SUFFIXES))
     namesakes = [each for each in beside if _stem(each) == _stem(sample)]
-    holders = (each for each in namesakes + beside if read_text(each).split(maxsplit=1)[:1] == [set_name])
-    found = [*islice(holders, 1), *namesakes]
-    if not found:
+    for candidate in namesakes + beside:
+        tokens = _Tokens(read_text(candidate), by_line)
+        if tokens.words and tokens.title("its name") == set_name:
+            return candidate
+    if not namesakes:
         raise InputError(f"no .v or .vset file beside it holds the variable set {quoted(set_name)}")
-    return found[0]
+    return namesakes[0]
 
 
-def _parse_variables(tokens: _Tokens) -> list[SnobVariable]:
-    tokens.word("the variable set's name")
+def _parse_variables(tokens: _Tokens) -> tuple[list[SnobVariable], set[str]]:
+    """The variables, and the names of those that are idle."""
+    tokens.title("the variable set's name")
     variables: dict[str, SnobVariable] = {}
-    for _ in range(tokens.whole("the number of variables", 1, MAX_ATTRIBUTES)):
+    idle = set()
+    for number in range(1, 1 + tokens.whole("the number of variables", 1, MAX_ATTRIBUTES)):
         name = tokens.word("the last variable")
-        if name in variables:
-            raise tokens.error(tokens.taken - 1, "a name that no other variable has")
-        code = tokens.whole(f"the type of {quoted(name)}", 1, 4)
-        if code == 2:
-            n_states = tokens.whole(f"the number of states of {quoted(name)}", 1, MAX_ALPHABET)
-            variables[name] = SnobVariable(name, "multistate", n_states=n_states)
-        elif code == 3:
-            if tokens.words[tokens.taken : tokens.taken + 1] == ["2"]:  # the count is optional
-                tokens.taken += 1
-            variables[name] = SnobVariable(name, "binary", n_states=2)
-        else:
-            variables[name] = SnobVariable(name, "real" if code == 1 else "angle")
+        while name in variables:
+            tokens.notices.append(f"variable {number} repeats the name {quoted(name)}, so _{number} is added to it")
+            name = f"{name}_{number}"
+        code = tokens.whole(f"the type of {quoted(name)}", -4, 4)
+        if code == 0:
+            raise tokens.error(tokens.taken - 1, f"the type of {quoted(name)} (1 to 4, or -1 to -4 if it is idle)")
+        if code < 0:
+            idle.add(name)
+        variables[name] = _parse_variable(name, abs(code), tokens)
+        tokens.end_entry()
+    if len(idle) == len(variables):
+        raise InputError("every variable has a negative type, which makes it idle")
     if tokens.taken < len(tokens.words):
-        raise tokens.error(tokens.taken, f"the end of the file after {len(variables)} variable(s)")
-    return list(variables.values())
+        tokens.leave(tokens.taken, f"the {len(variables)} variable(s) that the file states")
+    return list(variables.values()), idle
+
+
+def _parse_variable(name: str, code: int, tokens: _Tokens) -> SnobVariable:
+    if code == 2:
+        n_states = tokens.whole(f"the number of states of {quoted(name)}", 1, MAX_ALPHABET)
+        return SnobVariable(name, "multistate", n_states=n_states)
+    if code == 3:
+        if tokens.words[tokens.taken : tokens.taken + 1] == ["2"]:  # the count is optional
+            tokens.taken += 1
+        return SnobVariable(name, "binary", n_states=2)
+    return SnobVariable(name, "real" if code == 1 else "angle")
 
 
 def _with_accuracy(variable: SnobVariable, tokens: _Tokens) -> SnobVariable:
@@ -173,34 +221,49 @@ def _with_accuracy(variable: SnobVariable, tokens: _Tokens) -> SnobVariable:
     return variable
 
 
-def _parse_cases(name: str, variables: tuple[SnobVariable, ...], tokens: _Tokens) -> SnobSample:
+def _case_places(width: int, tokens: _Tokens) -> np.ndarray:
+    """For each case, the positions among the words of its number and its values."""
     n_cases = tokens.whole("the number of cases", 1, _MAX_WHOLE)
-    start, width = tokens.taken, len(variables) + 1
-    if (n_words := len(tokens.words) - start) != n_cases * width:
-        raise InputError(
-            f"line {tokens.lines(start - 1)} promises {n_cases:,} cases, each a case number and {width - 1} value(s), "
-            f"so {n_cases * width:,} items, but {n_words:,} follow"
-        )
+    promise = f"line {tokens.lines[tokens.taken - 1]} promises {n_cases:,} cases"
+    starts: list[int] = []
+    surplus = []
+    while len(starts) < n_cases:
+        if tokens.taken + width > len(tokens.words):
+            raise InputError(f"{promise}, each a case number and {width - 1} value(s), but {len(starts):,} follow")
+        starts.append(tokens.taken)
+        tokens.taken += width
+        tokens.end_entry()
+        if tokens.taken > starts[-1] + width:
+            surplus.append(starts[-1] + width)
+    if surplus:
+        tokens.leave(surplus[0], f"a case's {width - 1} value(s) on its line")
+    if tokens.taken < len(tokens.words):
+        tokens.leave(tokens.taken, f"the {n_cases:,} cases that the file states")
+    return np.add.outer(starts, np.arange(width))
 
-    def column(at: int, what: str, whole_range: tuple[int, int] | None) -> np.ndarray:
-        words = tokens.words[start + at :: width]
-        values = pd.to_numeric(np.array(words, dtype=object), errors="coerce").astype(float)
-        good = np.isfinite(values)
-        if whole_range:
-            good &= (values == np.floor(values)) & (whole_range[0] <= values) & (values <= whole_range[1])
-        for row in np.flatnonzero(~good):
-            if at == 0 or words[row].strip("="):
-                raise tokens.error(start + at + int(row) * width, what)
-        return values
 
-    cases = column(0, "a case number", (-_MAX_WHOLE, _MAX_WHOLE)).astype(np.int64)
-    columns: dict[str, object] = {}
-    for at, variable in enumerate(variables, 1):
-        if variable.n_states is None:
-            columns[variable.name] = column(at, f"a number or = for {quoted(variable.name)}", None)
-        else:
-            what = f"a state from 1 to {variable.n_states} or = for {quoted(variable.name)}"
-            states = pd.Series(column(at, what, (1, variable.n_states)))
-            columns[variable.name] = states.map({state: str(int(state)) for state in states.dropna().unique()}).array
-    lines = pd.Index(tokens.lines(start + width * np.arange(n_cases)), name="line")
-    return SnobSample(name, pd.DataFrame(columns, index=lines), variables, np.abs(cases), cases < 0)
+def _column(variable: SnobVariable, tokens: _Tokens, places: np.ndarray) -> object:
+    if variable.n_states is None:
+        return _numbers(tokens, places, f"a number or = for {quoted(variable.name)}")
+    what = f"a state from 1 to {variable.n_states} or = for {quoted(variable.name)}"
+    states = pd.Series(_numbers(tokens, places, what, (1, variable.n_states)))
+    return states.map({state: str(int(state)) for state in states.dropna().unique()}).array
+
+
+def _numbers(
+    tokens: _Tokens,
+    places: np.ndarray,
+    what: str,
+    whole_range: tuple[int, int] | None = None,
+    may_be_missing: bool = True,
+) -> np.ndarray:
+    words = np.array([tokens.words[place] for place in places.tolist()], dtype=object)
+    values = pd.to_numeric(words, errors="coerce").astype(float)
+    good = np.isfinite(values)
+    if whole_range:
+        low, high = whole_range
+        good &= (values == np.floor(values)) & (low <= values) & (values <= high)
+    for row in np.flatnonzero(~good):
+        if words[row].strip("=") or not may_be_missing:
+            raise tokens.error(places[row], what)
+    return values
