@@ -1,57 +1,74 @@
 """Web server logs, cut into visits."""
 
+import hashlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from mmlseq.base.errors import InputError, notify
 from mmlseq.base.files import PathLike
 from mmlseq.base.symbols import END
-from mmlseq.readers.text import file_name, quoted, read_text
+from mmlseq.readers.cells import matches
+from mmlseq.readers.log_lines import REQUEST, parse_log
+from mmlseq.readers.text import decode, file_name, quoted, read_start, read_text
 
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
-_REQUEST = (
-    r"^(?P<sender>\S+\s+\S+\s+\S.*?)"  # any prefix, then the client, identity and user
-    r"\[(?P<stamp>\d\d?/\w{3}/\d{4}:\d\d:\d\d:\d\d(?:\.\d+)? [-+]\d{4})\]\s+"
-    r'"[A-Za-z-]+ +(?:[A-Za-z]+://[^/\s"?#]*)?(?P<folder>/(?:(?:[^\s"?#]|\\")*/)?)?.*?"\s+'
-    rf'\d{{3}}\s+(?:\d+|-)(?:\s(?:{_QUOTED}|[^"])*)?$'  # status, size, then referrer, agent and any others
-)
-_ADDRESS = r"\d+\.\d+\.\d+\.\d+|[[:xdigit:]:]*::[[:xdigit:]:.]*|(?:[[:xdigit:]]+:){7}[[:xdigit:]]+"
-# A virtual host may come before the client, and a user's name may hold spaces, so counting fields will not do.
-_CLIENTS = (
-    rf"(?:^|\s)(?P<client>{_ADDRESS})(?:,\S*)?\s+\S+\s+\S",
-    r"(?P<client>\S+)\s+-\s+\S",  # the identity is a dash unless the server asks identd
-    r"^(?:[\w.-]+:\d+\s+)?(?P<client>\S+)",
-)
 # Apache writes \xhh, \" and \\ for the bytes that it escapes, and nginx \xHH for all of them.
 _ESCAPE = re.compile(r'\\(?:x([0-9A-Fa-f]{2})|(["\\]))')
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_STAMP = r"(?P<day>\d+)/(?P<month>\w+)/(?P<year>\d+):(?P<hour>..):(?P<minute>..):(?P<second>..)\S* (?P<zone>.*)"
-_SHOWN = 3
+_PAGE = re.compile(r".+\.(?:[sx]?html?|php\d?|aspx?|jsp|cfm|cgi|do)", re.IGNORECASE)
+_HOME_PAGE = re.compile(r"(?:index|default)\.\w+", re.IGNORECASE)
+_START_BYTES = 2**16
+_MOST_FIELDS = 100
+_NEARLY_ALL = 0.9
+_FEWEST_TO_JUDGE = 10  # requests
+
+
+def is_log(path: PathLike) -> bool:
+    """Whether most of a file's first lines are requests in Common or Combined Log Format, whatever its name.
+
+    False for what cannot be read, and for standard input and pipes, which a look would use up.
+    """
+    if path == "-" or not Path(path).is_file():
+        return False
+    try:
+        start = decode(read_start(path, _START_BYTES))
+    except InputError:
+        return False
+    lines = [line.strip() for line in start.split("\n") if line.strip() and not line.startswith("#")]
+    n_requests = matches(pa.array(lines, pa.large_string()), REQUEST).sum()
+    return bool(lines) and bool(2 * n_requests >= len(lines))
 
 
 def read_sessions(
-    paths: PathLike | Iterable[PathLike], *, gap_minutes: float = 30, depth: int = 1, clients: bool = False
+    paths: PathLike | Iterable[PathLike],
+    *,
+    gap_minutes: float = 30,
+    depth: int = 1,
+    clients: bool = False,
+    forwarded_field: int | None = None,
 ) -> pd.DataFrame:
     """Read logs in Common or Combined Log Format, and cut each client's requests into visits.
 
     Parameters
     ----------
     paths : path-like, or several
-        The logs, gzipped or not, in any order. A visit may run from one into another.
+        The logs, gzipped or not, in any order. A visit may run from one into another. A copy is read once.
     gap_minutes : float
         A pause of this length or more ends a visit.
     depth : int
         How many folders of the path make the symbol: ``/a/b/c.html`` is ``/a`` at depth 1 and ``/a/b`` at depth 2.
-        A file outside any folder is ``/``.
+        A last name with no extension, as in ``/pricing``, counts as a folder. A page outside any folder, such as
+        ``/about.html``, is its own symbol; ``/index.html`` and other files there are ``/``.
     clients : bool
         Add a ``client`` column, with each visit's host or address.
+    forwarded_field : int, optional
+        For a server behind a proxy, the field that holds the client's address (X-Forwarded-For), counted from 1 after
+        the response's size. It is 3 if it follows the referrer and the agent. A line without it keeps its own client.
 
     Returns
     -------
@@ -64,18 +81,21 @@ def read_sessions(
         raise InputError(f"the gap must be a positive number of minutes, not {gap_minutes}")
     if depth < 1:
         raise InputError(f"the depth must be 1 or more, not {depth}")
+    if forwarded_field is not None and forwarded_field not in range(1, _MOST_FIELDS + 1):
+        raise InputError(f"the forwarded field must be a number from 1 to {_MOST_FIELDS}, not {forwarded_field!r}")
     files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    logs = [_read_requests(path) for path in files]
+    logs = [parse_log(text, name, forwarded_field) for name, text in _distinct_logs(files)]
     if not any(len(requests) for requests, _ in logs):
         raise InputError(f"{', '.join(map(file_name, files)) or 'no log was given'}: there are no requests")
     requests = pa.concat_tables([requests for requests, _ in logs])
     client = requests["client"].combine_chunks().dictionary_encode()
-    folder = requests["folder"].combine_chunks().dictionary_encode()
+    path = requests["path"].combine_chunks().dictionary_encode()
     seconds = np.asarray(requests["seconds"])
+    _note_one_client(client)
 
     rows, session, is_end = _visits(np.asarray(client.indices), seconds, 60 * gap_minutes)
-    symbols = [_symbol(each, depth) for each in folder.dictionary.to_pylist()]
-    codes = np.where(is_end, len(symbols), np.asarray(folder.indices)[rows])
+    symbols = [_symbol(each, depth) for each in path.dictionary.to_pylist()]
+    codes = np.where(is_end, len(symbols), np.asarray(path.indices)[rows])
     visits = pd.DataFrame(
         {
             "session": session,
@@ -89,49 +109,27 @@ def read_sessions(
     return visits
 
 
-def _read_requests(path: PathLike) -> tuple[pa.Table, int]:
-    """The client, time and folder of each request, and the number of malformed lines."""
-    text = pa.array([read_text(path)], pa.large_string())
-    lines = pc.ascii_trim_whitespace(pc.split_pattern(text, "\n").flatten())
-    fields = pc.extract_regex(lines, _REQUEST)
-    sender, stamp, folder = fields.flatten()
-    seconds = _seconds(stamp)
-    good = ~np.isnan(seconds)
-    ignored = np.asarray(pc.or_(pc.equal(lines, ""), pc.starts_with(lines, "#")))
-    good &= ~ignored
-    malformed = np.flatnonzero(~good & ~ignored)
-    if len(malformed):
-        shown = "; ".join(f"line {at + 1}: {quoted(lines[at].as_py(), 90)}" for at in malformed[:_SHOWN])
-        if not good.any():
-            raise InputError(f"{file_name(path)}: no line is in Common or Combined Log Format; {shown}")
-        notify(f"{file_name(path)}: skipped {len(malformed):,} malformed line(s) of {(~ignored).sum():,}; {shown}")
-    client, folder = _clients(sender.filter(good)), folder.filter(good)
-    return pa.table({"client": client, "folder": folder, "seconds": seconds[good].astype(np.int64)}), len(malformed)
+def _distinct_logs(files: list[PathLike]) -> Iterator[tuple[str, str]]:
+    """The name and text of each log. Content tells a repeat, since a rotated log may also be there gzipped."""
+    seen: dict[bytes, str] = {}
+    for file in files:
+        text = read_text(file)
+        digest = hashlib.sha256(text.encode()).digest()
+        if digest not in seen:
+            seen[digest] = file_name(file)
+            yield file_name(file), text
+        elif text:
+            notify(f"{file_name(file)}: holds the same requests as {seen[digest]}, so they are read once")
 
 
-def _clients(senders: pa.Array) -> pa.Array:
-    encoded = senders.dictionary_encode()
-    candidates = [pc.extract_regex(encoded.dictionary, pattern).flatten()[0] for pattern in _CLIENTS]
-    return pc.coalesce(*candidates).take(encoded.indices)
-
-
-def _seconds(stamps: pa.Array) -> np.ndarray:
-    """Seconds since 1970 in UTC, or NaN where there is no such time. Months are English whatever the locale."""
-    encoded = stamps.dictionary_encode()
-    day, month, year, *clock = pc.extract_regex(encoded.dictionary, _STAMP).flatten()
-    month = pc.index_in(pc.ascii_lower(month), pa.array(_MONTHS))
-    day, month, year, hour, minute, second, zone = (
-        each.cast(pa.float64()).to_numpy(zero_copy_only=False) for each in (day, month, year, *clock)
-    )
-    months = np.nan_to_num(12 * (year - 1970) + month).astype(np.int64).astype("datetime64[M]")
-    first, following = (
-        each.astype("datetime64[D]").astype(np.int64) for each in (months, months + np.timedelta64(1, "M"))
-    )
-    exists = (month >= 0) & (day >= 1) & (day <= following - first) & (year >= 1970) & (year < 2262)
-    exists &= (hour < 24) & (minute < 60) & (second <= 60)
-    offset = 60 * np.trunc(zone / 100) + np.fmod(zone, 100)
-    seconds = 86400 * (first + day - 1) + 3600 * hour + 60 * (minute - offset) + second
-    return np.append(np.where(exists, seconds, np.nan), np.nan)[np.asarray(encoded.indices.fill_null(-1))]
+def _note_one_client(client: pa.DictionaryArray) -> None:
+    counts = np.bincount(client.indices)
+    if len(client) >= _FEWEST_TO_JUDGE and counts.max() >= _NEARLY_ALL * len(client):
+        busiest = client.dictionary[counts.argmax()].as_py()
+        notify(
+            f"the client {quoted(busiest)} makes {counts.max():,} of {len(client):,} requests; if it is a proxy, its "
+            "visitors are mixed together, so give the number of the forwarded field"
+        )
 
 
 def _visits(client: np.ndarray, seconds: np.ndarray, gap: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -149,14 +147,26 @@ def _visits(client: np.ndarray, seconds: np.ndarray, gap: float) -> tuple[np.nda
     return order.repeat(copies), session.repeat(copies), is_end
 
 
-def _symbol(folder: str, depth: int) -> str:
-    names: list[str] = []
-    for name in folder.split("/"):
-        if unquote(name) == "..":
-            del names[-1:]
-        elif unquote(name) not in ("", "."):
-            names.append(name)
+def _symbol(path: str, depth: int) -> str:
+    symbol = "/" + "/".join(_levels(path)[:depth])
     # %7Eann and ~ann are one folder, but escapes stay where they hide a control character or are not UTF-8.
-    path = "/" + "/".join(names[:depth])
-    plain = unquote(_ESCAPE.sub(lambda escape: escape[2] or f"%{escape[1]}", path))
-    return path if re.search(r"[\x00-\x1f\x7f-\x9f\ufffd]", plain) else plain.strip()
+    plain = unquote(_ESCAPE.sub(lambda escape: escape[2] or f"%{escape[1]}", symbol))
+    return symbol if re.search(r"[\x00-\x1f\x7f-\x9f\ufffd]", plain) else plain.strip()
+
+
+def _levels(path: str) -> list[str]:
+    """The names in a path that say where in the site it leads."""
+    *names, last = path.split("/")
+    last = last.partition(";")[0]  # Java's servers put a visitor's id there
+    is_file = "." in last.strip(".")
+    if not is_file:
+        names.append(last)
+    levels: list[str] = []
+    for name in names:
+        if unquote(name) == "..":
+            del levels[-1:]
+        elif unquote(name) not in ("", "."):
+            levels.append(name)
+    if not levels and _PAGE.fullmatch(last) and not _HOME_PAGE.fullmatch(last):
+        return [last]
+    return levels

@@ -68,18 +68,28 @@ def read_text(path: PathLike, *, max_bytes: int | None = None) -> str:
 
 def read_bytes(path: PathLike, *, max_bytes: int | None = None) -> bytes:
     """The unzipped content of a file, refused as soon as it passes a limit. See `read_text`."""
-    with naming(path):
-        try:
-            data = sys.stdin.buffer.read() if path == "-" else None
-            with Path(path).open("rb") if data is None else io.BufferedReader(io.BytesIO(data)) as stream:
-                zipped = stream.peek(2).startswith(b"\x1f\x8b")
-                content = io.BytesIO()  # it grows in place, whereas joining the chunks would copy them all
-                content.writelines(_chunks(gzip.GzipFile(fileobj=stream) if zipped else stream, max_bytes))
-                return content.getvalue()
-        except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise InputError("the gzip file is damaged or cut short") from None
-        except OSError as error:
-            raise InputError(error.strerror or str(error)) from None
+    content = io.BytesIO()  # it grows in place, whereas joining the chunks would copy them all
+    with naming(path), _opened(path) as stream:
+        content.writelines(_chunks(stream, max_bytes))
+    return content.getvalue()
+
+
+def read_start(path: PathLike, n_bytes: int) -> bytes:
+    """The first bytes of a file's unzipped content."""
+    with naming(path), _opened(path) as stream:
+        return stream.read(n_bytes)
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[io.BufferedIOBase]:
+    try:
+        with io.BufferedReader(io.BytesIO(sys.stdin.buffer.read())) if path == "-" else Path(path).open("rb") as stream:
+            is_zipped = stream.peek(2).startswith(b"\x1f\x8b")
+            yield gzip.GzipFile(fileobj=stream) if is_zipped else stream
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError("the gzip file is damaged or cut short") from None
+    except OSError as error:
+        raise InputError(error.strerror or str(error)) from None
 
 
 def binary_format(data: bytes) -> str | None:
@@ -108,7 +118,8 @@ def plain_spelling(cell: str) -> str:
 
 
 def _chunks(stream: io.BufferedIOBase, max_bytes: int | None) -> Iterator[bytes]:
-    size = line_bytes = 0
+    size = 0
+    line_bytes = 0
     has_lines = max_bytes is None
     while chunk := stream.read(_CHUNK_BYTES):
         has_lines = has_lines and not (size == 0 and binary_format(chunk))

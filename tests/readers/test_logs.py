@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from mmlseq.base.errors import InputError, Notice
 from mmlseq.base.symbols import END
-from mmlseq.readers.logs import read_sessions
+from mmlseq.readers.logs import is_log, read_sessions
 
+pytestmark = pytest.mark.filterwarnings("ignore:the client .* makes")
 START = datetime(2020, 2, 29, 23, 30, tzinfo=UTC)
 
 
@@ -42,7 +43,14 @@ def test_visits_equal_a_plain_loop(tmp_path_factory, events):
         ("/index.html", 1, "/"),
         ("/a/b/c.html", 1, "/a"),
         ("/a/b/c.html", 3, "/a/b"),
-        ("/find?to=/a/b", 1, "/"),
+        ("/find?to=/a/b", 1, "/find"),
+        ("/pricing", 1, "/pricing"),
+        ("/contact", 1, "/contact"),
+        ("/contact/", 1, "/contact"),
+        ("/cart;jsessionid=1A.node2", 1, "/cart"),
+        ("/docs/install", 2, "/docs/install"),
+        ("/about.php", 1, "/about.php"),
+        ("/favicon.ico", 1, "/"),
         ("http://site.example//a/b", 1, "/a"),
         ("/%7Eann/", 1, "/~ann"),
         ("/a/../b/c", 1, "/b"),
@@ -64,10 +72,62 @@ def test_symbols(tmp_path, target, depth, symbol):
 @pytest.mark.parametrize("client", ["192.0.2.7", "2001:db8::7", "::ffff:192.0.2.7", "pc.example", "localhost"])
 def test_the_client_is_found_whatever_surrounds_it(tmp_path, client):
     prefixes = ["", "site.example ", "site.example:443 ", "192.0.2.1:80 ", "Feb 29 23:30:00 web nginx[12]: "]
+    prefixes += ["10.0.0.5 ", "Feb 29 23:30:00 10.0.0.5 nginx: ", "<134>1 2020-02-29T23:30:00Z 10.0.0.5 nginx 12 - - "]
     senders = [f"{prefix}{client} - {user}" for prefix in prefixes for user in ["-", '""', "Ann Lee", "ann[2]"]]
     senders += [f"{client} ident -", f"{client} ident Ann Lee", f"site.example:80 {client} ident ann"]
     visits = read(tmp_path, [request().replace("a - -", sender) for sender in senders], clients=True)
     assert list(visits["client"]) == [client] * (len(senders) + 1)
+
+
+@pytest.mark.parametrize("form", ["192.0.2.{}:{}", "[2001:db8::{}]:{}", "::ffff:192.0.2.{}:{}", "pc{}.example:{}"])
+def test_a_port_makes_no_new_client(tmp_path, form):
+    lines = [request(form.format(at % 2, 50007 + at), at) for at in range(10)]
+    assert read(tmp_path, lines)["session"].nunique() == 2
+
+
+@pytest.mark.parametrize(
+    ("ending", "field"),
+    [(' "-" "Chrome/1.0.0.0 x" "192.0.2.{}, 10.0.0.2"', 3), (' rt=0.1 xff="2001:db8::{}"', 2), (" 192.0.2.{}:443", 1)],
+)
+def test_clients_behind_a_proxy(tmp_path, ending, field):
+    lines = [request("10.0.0.1", at) + ending.format(at) for at in range(12)]
+    with pytest.warns(Notice, match="'10.0.0.1' makes 12 of 12 requests.* forwarded field"):
+        assert read(tmp_path, lines)["session"].nunique() == 1
+    visits = read(tmp_path, [*lines, request("direct", 20)], forwarded_field=field, clients=True)
+    assert visits["session"].nunique() == 13
+    assert visits["client"].iloc[-1] == "direct"
+    with pytest.raises(InputError, match="no line has an address in field 4"):
+        read(tmp_path, lines, forwarded_field=4)
+
+
+@pytest.mark.parametrize("second", ["access.log", "access.log.1.gz"])
+def test_a_log_given_twice_is_read_once(tmp_path, second):
+    once = read(tmp_path, [request(), request(), request(minute=1)])
+    (tmp_path / "access.log.1.gz").write_bytes(gzip.compress((tmp_path / "access.log").read_bytes()))
+    with pytest.warns(Notice, match="read once"):
+        assert read_sessions([tmp_path / "access.log", tmp_path / second]).equals(once)
+    assert len(once) == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("access_log", request().encode(), True),
+        ("access.log-20250303", gzip.compress(("junk\n" + f"{request()}\n" * 5000).encode()), True),
+        ("visits.txt", f"{request()}\r\n".encode("utf-16"), True),
+        ("walks.log", b"home docs home\nhome\n", False),
+        ("table.log", b"PAR1\x15\0\0", False),
+        ("empty.log", b"", False),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_log_is_known_by_its_content(tmp_path, name, content, expected):
+    (tmp_path / name).write_bytes(content)
+    assert is_log(tmp_path / name) is expected
+
+
+def test_what_cannot_be_looked_at_is_no_log(tmp_path):
+    assert not any(map(is_log, ["-", tmp_path, tmp_path / "absent.log"]))
 
 
 def test_proxies_are_not_clients(tmp_path):
