@@ -21,6 +21,7 @@ class Atom:
     altloc: str = ""
     occupancy: float = 1.0
     b_factor: float = 20.0
+    segment_id: str = ""
 
 
 def place(a, b, c, length, angle, torsion):
@@ -73,7 +74,8 @@ def pdb_text(*models):
             x, y, z = atom.position
             lines.append(
                 f"ATOM  {serial:5d}  {atom.name:<3}{atom.altloc:1}{atom.resname:>3} {atom.chain:1}{atom.resnum:4d}"
-                f"{atom.icode:1}   {x:8.3f}{y:8.3f}{z:8.3f}{atom.occupancy:6.2f}{atom.b_factor:6.2f}{atom.name[0]:>12}"
+                f"{atom.icode:1}   {x:8.3f}{y:8.3f}{z:8.3f}{atom.occupancy:6.2f}{atom.b_factor:6.2f}"
+                f"      {atom.segment_id:4}{atom.name[0]:>2}"
             )
         lines.append("ENDMDL")
     return "\n".join([*lines, "END", ""])

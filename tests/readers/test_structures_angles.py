@@ -1,10 +1,11 @@
 import gzip
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from Bio.PDB import MMCIFParser, PDBParser
+from Bio.PDB import MMCIFParser, PDBParser, Vector, calc_dihedral
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -92,9 +93,53 @@ def test_a_residue_without_the_chains_conformer_uses_its_own(read):
     assert_angles(read(atoms).phi, [np.nan] + [-60] * 5)
 
 
+@pytest.mark.filterwarnings("ignore::mmlseq.Notice")
+@pytest.mark.parametrize(("angles", "box"), [(STRAND, 20.0), (HELIX, 12.0)])
+def test_each_angle_of_a_wrapped_chain_is_right_or_missing(read, angles, box):
+    atoms = peptide([angles] * 40, names=["LYS"] * 40, side_chain=[("CG", -65), ("CD", 175)])
+    with pytest.warns(Notice, match="periodic box"):
+        table = read([replace(atom, position=atom.position % box) for atom in atoms], chi=True)
+    for name, expected in zip(["phi", "psi", "omega", "chi1", "chi2"], [*angles, 180, -65, 175], strict=True):
+        found = table[name].dropna()
+        assert 5 < len(found) < 39
+        assert_angles(found, [expected] * len(found))
+
+
+def capped(angles, last_cap):
+    """The outer residues of a longer chain, cut down to caps."""
+    kept = {"ACE": {"CA": "CH3", "C": "C", "O": "O"}, "NME": {"N": "N", "CA": "CH3"}, "NH2": {"N": "N"}}
+    atoms = peptide([HELIX, *angles, HELIX], names=["ACE", *["ALA"] * len(angles), last_cap])
+    names = [kept[atom.resname].get(atom.name) if atom.resname in kept else atom.name for atom in atoms]
+    return [replace(atom, name=name) for atom, name in zip(atoms, names, strict=True) if name]
+
+
+@pytest.mark.parametrize(("angles", "last_cap"), [([(-80, 70)], "NME"), ([STRAND, HELIX, (60, 40)], "NH2")])
+def test_caps_give_the_angles_at_the_ends_but_no_rows(read, angles, last_cap):
+    table = read(capped(angles, last_cap))
+    assert table.resnum.tolist() == list(range(2, len(angles) + 2))
+    assert set(table.segment) == {1}
+    assert_angles(table[["phi", "psi", "omega"]], [(*pair, 180) for pair in angles])
+
+
+def test_alanine_dipeptide_agrees_with_biopython(real_data):
+    path = real_data / "simulations" / "ala2.pdb"
+    points = np.loadtxt(path, usecols=(5, 6, 7), max_rows=22)[[4, 6, 8, 14, 16]]  # C, N, CA, C, N
+    expected = [calc_dihedral(*map(Vector, points[first : first + 4])) for first in (0, 1)]
+    assert_angles(read_dihedrals(path)[["phi", "psi"]], [np.degrees(expected)], 0.01)
+
+
+def test_a_trajectory_says_that_one_frame_was_read(read):
+    frames = [peptide([HELIX] * 2)] * 100
+    with pytest.warns(Notice, match="first of its 100 models"):
+        assert len(read(*frames)) == 2
+    with warnings.catch_warnings(action="error"):
+        assert len(read(*frames, models=1)) == 2
+
+
 def test_models(read):
     models = peptide([HELIX] * 3), peptide([STRAND] * 3)
-    assert read(*models).model.tolist() == [1] * 3
+    with pytest.warns(Notice, match="first of its 2 models"):
+        assert read(*models).model.tolist() == [1] * 3
     assert read(*models, models="all").segment.tolist() == [1, 1, 1, 2, 2, 2]
     assert_angles(read(*models, models=2).phi, [np.nan, -120, -120])
     with pytest.raises(InputError, match="no model 3"):
@@ -181,6 +226,10 @@ def test_the_reference_structures(real_data):
         keys = ["model", "chain", "resnum", "icode"]
         assert table[keys].to_numpy().tolist() == expected[keys].fillna("").to_numpy().tolist()
         assert table.segment.nunique() == expected.groupby(["model", "chain", "segment"]).ngroups
+        if path.name.startswith("1AS5"):  # the chain ends in an amide, whose psi Biopython leaves out
+            last = expected.psi.isna()
+            assert table.psi[last].notna().all()
+            table.loc[last, "psi"] = np.nan
         single = np.convolve(expected.backbone_altloc, [1, 1, 1], "same") == 0
         assert_angles(table.loc[single, ["phi", "psi"]], expected.loc[single, ["phi", "psi"]], 0.01)
 

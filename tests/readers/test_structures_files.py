@@ -19,9 +19,10 @@ DIMER = peptide([HELIX] * 3) + peptide([STRAND] * 4, chain="B")
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    """A loopback archive that holds 1abc, and an error page in place of 2bad."""
+    """A loopback archive that holds 1abc and pdb_1000axyz, and an error page in place of 2bad."""
     folder = tmp_path_factory.mktemp("archive")
     write_structure(folder / "1abc.cif.gz", DIMER)
+    write_structure(folder / "pdb_1000axyz.cif.gz", DIMER)
     (folder / "2bad.cif.gz").write_bytes(gzip.compress(b"<html>Try later</html>"))
 
     class Handler(SimpleHTTPRequestHandler):
@@ -131,6 +132,22 @@ def test_an_entry_is_downloaded_once(server):
     assert len(read_dihedrals("1abcB")) == 4
     assert len(read_dihedrals(chain_list=["pdb_00001abc_A"])) == 3
     assert server.requests == ["/1abc.cif.gz"]
+
+
+def test_an_extended_id_is_downloaded_or_found_by_name(server, folder):
+    assert len(read_dihedrals("pdb_1000axyz")) == 7
+    assert len(read_dihedrals("PDB_1000AXYZ_B")) == 4
+    assert server.requests == ["/pdb_1000axyz.cif.gz"]
+    write_structure(folder / "pdb_00019xyz.cif", DIMER)
+    assert len(read_dihedrals(folder, chain_list=["pdb_00019xyzA", "pdb_00002xyz_B"])) == 7
+
+
+@pytest.mark.parametrize("name", ["4abc.bcif.gz", "deep/5abc.MMTF"])
+def test_structures_in_other_formats_are_pointed_out(folder, name):
+    (folder / name).write_bytes(b"\x83\xa7encoder")
+    with pytest.warns(Notice) as notices:
+        assert read_dihedrals(folder).file.nunique() == 3
+    assert f"{name}: a ." in str(notices[0].message)
 
 
 def test_failed_downloads_are_not_cached(tmp_path):

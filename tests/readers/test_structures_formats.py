@@ -9,6 +9,7 @@ import pytest
 
 from mmlseq.base.errors import InputError, Notice
 from mmlseq.readers.structures import read_dihedrals, write_b_factors
+from tests.cli_runner import run
 from tests.structure_builder import HELIX, STRAND, mmcif_text, pdb_text, peptide, write_structure
 
 pytestmark = pytest.mark.filterwarnings("error::mmlseq.base.errors.Notice")
@@ -62,6 +63,39 @@ def test_names_of_four_letters_do_not_break_a_chain(read, chain):
 def test_a_chain_may_have_two_letters(read):
     text = records(peptide([HELIX] * 3, names=["HIS", "ALA", "HIS"]))
     assert read(text + overwritten(text, 21, ["EA"] * 3)).chain.tolist() == ["A"] * 3 + ["EA"] * 3
+
+
+@pytest.mark.parametrize(
+    "respaced",
+    [lambda line: " ".join(line.split()), lambda line: f"{line[:16]} {line[16:38]} {line[38:46]} {line[46:]}"],
+    ids=["single spaces", "pdb2pqr --whitespace"],
+)
+def test_fields_out_of_their_columns_are_refused(read, respaced):
+    lines = [line[:54] + " -0.4157 1.8240" for line in records(TRIPEPTIDE).splitlines()]
+    assert read("\n".join(lines), "x.pqr").equals(read(records(TRIPEPTIDE)))
+    with pytest.raises(InputError, match="line 2 has no coordinates in columns 31 to 54"):
+        read("\n".join(["REMARK", *map(respaced, lines)]), "x.pqr")
+
+
+@pytest.mark.parametrize("output", ["out.pdb", "out.cif"])
+@pytest.mark.parametrize(("chain", "segment_ids", "between"), [("", ["PROA", "PROB"], ""), ("P", ["", ""], "TER\n")])
+def test_chains_of_one_name_are_coloured_apart(read, chain, segment_ids, between, output):
+    halves = [peptide([HELIX] * 3, chain=chain, segment_id=segment_id) for segment_id in segment_ids]
+    table = read(between.join(map(records, halves))).assign(value=[1, 2, 3, None, 5, 6])
+    write_b_factors("x.pdb", table[::-1], "value", output, missing=-1)
+    sites = gemmi.read_structure(output)[0].all()
+    found = [(site.residue.seqid.num, site.atom.b_iso) for site in sites if site.atom.name == "CA"]
+    assert sorted(found) == [(1, -1), (1, 1), (2, 2), (2, 5), (3, 3), (3, 6)]
+    with pytest.warns(Notice, match="3 rows of the table each colour several"):
+        write_b_factors("x.pdb", table[:3], "value", output)
+
+
+def test_classify_colours_chains_that_only_segment_ids_tell_apart(read):
+    read(records(peptide([HELIX] * 6, chain="", segment_id="A") + peptide([STRAND] * 6, chain="", segment_id="B")))
+    classes = run("classify", "protein", "x.pdb").table["class"]
+    run("classify", "protein", "x.pdb", "-o", "out.pdb")
+    assert [residue[0].b_iso for residue in gemmi.read_structure("out.pdb")[0][0]] == list(classes)
+    assert classes[2] != classes[8]
 
 
 def test_hybrid_36_numbers(read):

@@ -17,6 +17,9 @@ SHORT_NAMES = {
     **{end + name: name for end in "NC" for name in [*_STANDARD.split(), *_FORCE_FIELD_NAMES]},
 }
 
+# The groups that close a peptide's ends: acetyl and formyl before it, and amides after it.
+CAPS = (b"ACE", b"FOR", b"NME", b"NMA", b"NAC", b"NH2", b"NHE")
+
 # The atoms after CB that define chi1, chi2, ... (IUPAC-IUB 1970). Other names for an atom follow a slash.
 SIDE_CHAINS = {
     "R": "CG CD NE CZ",

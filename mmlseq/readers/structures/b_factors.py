@@ -1,6 +1,10 @@
 """Writing a value for each residue into the B-factor column, for a molecular viewer to colour by."""
 
 import gzip
+import math
+from collections import defaultdict
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 import gemmi
@@ -35,7 +39,8 @@ def write_b_factors(
         A PDB or mmCIF file. It is never overwritten.
     values_by_residue_table : DataFrame
         Has ``chain``, ``resnum`` and ``column``. If it has ``file``, ``model`` or ``icode``, as the table of
-        `read_dihedrals` does, those must match too.
+        `read_dihedrals` does, those must match too. Where chains repeat each other's name and numbers, their
+        rows are matched in the order of ``segment``.
     column : str
         The column of numbers to write.
     output : path
@@ -52,11 +57,11 @@ def write_b_factors(
     try:
         structure = parse_structure(source)
         values = _values_by_residue(_rows_of_file(values_by_residue_table, source), column)
-        unmatched = _assign(structure, values, missing)
+        notices = _assign(structure, values, missing)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    if unmatched:
-        notify(f"{source}: {unmatched:,} rows of the table name residues that it does not have")
+    for notice in notices:
+        notify(f"{source}: {notice}")
 
     structure.merge_chain_parts()
     structure.setup_entities()
@@ -64,7 +69,7 @@ def write_b_factors(
         structure.assign_label_seq_id()
         text = structure.make_mmcif_document().as_string()
     else:
-        text = _pdb_text(structure, [missing, *values.values()], target)
+        text = _pdb_text(structure, np.concatenate([[missing], *values.values()]), target)
     with replacing(target) as scratch:
         scratch.write_bytes(gzip.compress(text.encode(), mtime=0) if target.suffix.lower() == ".gz" else text.encode())
 
@@ -80,53 +85,98 @@ def _rows_of_file(table: pd.DataFrame, source: Path) -> pd.DataFrame:
     return table[table["file"].isin(files)]
 
 
-def _values_by_residue(table: pd.DataFrame, column: str) -> dict[ResidueKey, float]:
+def _values_by_residue(table: pd.DataFrame, column: str) -> dict[ResidueKey, list[float]]:
+    """The values under each key, in the file's order. Chains that share a name may repeat each other's numbers."""
     for needed in ("chain", "resnum", column):
         if needed not in table:
             raise InputError(f"the table has no column {needed!r}")
-    table = table[table[column].notna()]
-
-    def numbers(name: str) -> list[float]:
-        parsed = pd.to_numeric(table[name], errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-        if len(bad := np.flatnonzero(~np.isfinite(parsed))):
-            raise CellError(f"'{table[name].iloc[bad[0]]}' is not a finite number", name, table.index[bad[0]])
-        return parsed.tolist()
-
-    def labels(name: str) -> list[str]:
-        cells = table[name] if name in table else [""] * len(table)
-        return ["" if pd.isna(cell) else text_of(cell).strip() for cell in cells]
-
-    models = map(int, numbers("model")) if "model" in table else [None] * len(table)
-    keys = zip(models, labels("chain"), map(int, numbers("resnum")), labels("icode"), strict=True)
-    values: dict[ResidueKey, float] = {}
-    for key, value in zip(keys, numbers(column), strict=True):
-        if values.setdefault(key, value) != value:
-            raise InputError(f"the table has two values for residue {key[2]}{key[3]} of chain {key[1]!r}")
-    return values
+    table = table[table[column].notna() | table["resnum"].notna()]
+    if "segment" in table:
+        table = table.sort_values("segment", key=partial(pd.to_numeric, errors="coerce"), kind="stable")
+    models = map(int, _numbers(table["model"])) if "model" in table else [None] * len(table)
+    icodes = _labels(table["icode"]) if "icode" in table else [""] * len(table)
+    keys = zip(models, _labels(table["chain"]), map(int, _numbers(table["resnum"])), icodes, strict=True)
+    values = defaultdict(list)
+    for key, value in zip(keys, _numbers(table[column], may_be_missing=True), strict=True):
+        values[key].append(value)
+    return {key: own for key, own in values.items() if not all(map(math.isnan, own))}
 
 
-def _assign(structure: gemmi.Structure, values: dict[ResidueKey, float], missing: float) -> int:
-    """Set every B-factor, and return the number of values that found no residue."""
+def _numbers(cells: pd.Series, may_be_missing: bool = False) -> list[float]:
+    parsed = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    bad = cells[~np.isfinite(parsed)]
+    if may_be_missing:
+        bad = bad.dropna()
+    if len(bad):
+        raise CellError(f"'{bad.iloc[0]}' is not a finite number", cells.name, bad.index[0])
+    return parsed.tolist()
+
+
+def _labels(cells: pd.Series) -> list[str]:
+    return ["" if pd.isna(cell) else text_of(cell).strip() for cell in cells]
+
+
+def _assign(structure: gemmi.Structure, values: dict[ResidueKey, list[float]], missing: float) -> list[str]:
+    """Set every B-factor, and return notices."""
     unmatched = set(values)
+    n_shared = 0
     for model in structure:
-        residues = [
-            ((chain.name, residue.seqid.num or 0, residue.seqid.icode.strip()), residue, _is_amino_acid(residue))
-            for chain in model
-            for residue in chain
-        ]
-        # Docking programs number a ligand from 1, whatever else has that number.
-        taken = {place for place, _, is_amino_acid in residues if is_amino_acid}
-        for place, residue, is_amino_acid in residues:
+        for site in model.all():
+            site.atom.b_iso = missing
+            site.atom.aniso = _NO_ANISOTROPY
+        for place, residues in _residues_by_place(model).items():
             key = (model.num, *place) if (model.num, *place) in values else (None, *place)
-            value = missing
-            if key in values and not residue.is_water() and (is_amino_acid or place not in taken):
-                value = values[key]
+            if key in values:
+                _colour(residues, _one_for_each(values[key], len(residues), key))
+                n_shared += len(values[key]) < len(residues)
                 unmatched.discard(key)
-            for atom in residue:
-                atom.b_iso, atom.aniso = value, _NO_ANISOTROPY
     if len(unmatched) == len(values):
         raise InputError("no row of the table gives a value for any of its residues")
-    return len(unmatched)
+    notices = []
+    if unmatched:
+        notices.append(f"{len(unmatched):,} rows of the table name residues that it does not have")
+    if n_shared:
+        notices.append(f"{n_shared:,} rows of the table each colour several residues, which share a chain and number")
+    return notices
+
+
+def _residues_by_place(model: gemmi.Model) -> dict[tuple[str, int, str], list[list[gemmi.Residue]]]:
+    """The residues under each chain and number. Each is a list, as its conformers may be different amino acids."""
+    amino_acids = defaultdict(list)
+    others = defaultdict(list)
+    for chain in model:
+        for (number, icode, _), run in groupby(chain, _number_and_segment):
+            place = (chain.name, number, icode)
+            residues = [residue for residue in run if not residue.is_water()]
+            if conformers := list(filter(_is_amino_acid, residues)):
+                amino_acids[place].append(conformers)
+            elif residues:
+                others[place].append(residues)
+    # Docking programs number a ligand from 1, whatever else has that number.
+    return others | amino_acids
+
+
+def _number_and_segment(residue: gemmi.Residue) -> tuple[int, str, str]:
+    return residue.seqid.num or 0, residue.seqid.icode.strip(), residue.segment
+
+
+def _one_for_each(values: list[float], n_residues: int, key: ResidueKey) -> list[float]:
+    if len(values) == n_residues:
+        return values
+    distinct = {value for value in values if not math.isnan(value)}
+    if len(distinct) > 1:
+        _, chain, number, icode = key
+        raise InputError(f"the table has two values for residue {number}{icode} of chain {chain!r}")
+    return [*distinct] * n_residues
+
+
+def _colour(residues: list[list[gemmi.Residue]], values: list[float]) -> None:
+    for conformers, value in zip(residues, values, strict=True):
+        if math.isnan(value):
+            continue
+        for residue in conformers:
+            for atom in residue:
+                atom.b_iso = value
 
 
 def _is_amino_acid(residue: gemmi.Residue) -> bool:
@@ -134,8 +184,8 @@ def _is_amino_acid(residue: gemmi.Residue) -> bool:
     return bool(known and known.is_amino_acid()) or all(residue.find_atom(name, "*") for name in ("N", "CA", "C"))
 
 
-def _pdb_text(structure: gemmi.Structure, values: list[float], target: Path) -> str:
-    if min(values) < _PDB_LOWEST or max(values) > _PDB_HIGHEST:
+def _pdb_text(structure: gemmi.Structure, values: np.ndarray, target: Path) -> str:
+    if np.nanmin(values) < _PDB_LOWEST or np.nanmax(values) > _PDB_HIGHEST:
         raise InputError(f"{target}: PDB format holds values from {_PDB_LOWEST} to {_PDB_HIGHEST}; write a .cif file")
     # gemmi would cut these short, or let them run into the next field.
     residues = [(chain.name, residue) for model in structure for chain in model for residue in chain]

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmlseq.base.errors import InputError, notify
-from mmlseq.readers.structures.amino_acids import one_letter_codes
-from mmlseq.readers.structures.geometry import backbone_angles, bonded_to_previous, chain_order, chi_angles
+from mmlseq.readers.structures.amino_acids import CAPS, one_letter_codes
+from mmlseq.readers.structures.geometry import backbone_angles, bonded_to_previous, chain_order, chi_angles, count_torn
 from mmlseq.readers.structures.residues import BACKBONE, Atoms, Indices, Residues
 
 Columns = dict[str, NDArray]
@@ -32,38 +32,51 @@ class Selection:
 
 def extract_columns(structure: gemmi.Structure, selection: Selection, file: str) -> Columns:
     """One row for each selected residue that is bonded to another. Segments are numbered from 1."""
-    _keep_models(structure, selection.models)
+    _keep_models(structure, selection.models, file)
     atoms = Atoms.of(structure)
     residues = Residues(atoms)
     backbone = np.column_stack([residues.find(name) for name in BACKBONE])
     if repeated := len(residues.named(b"CA")) - np.count_nonzero(backbone[:, 1] >= 0):
         notify(f"{file}: {repeated} residues repeat an earlier chain and number and were left out; name the chains")
 
-    letters = one_letter_codes(atoms.residue_name[residues.naming_atom], structure)
-    rows = _amino_acids(residues, backbone, letters, _in_chains(residues, selection.chains, file))
-    stand_in = backbone[rows].max(axis=1, keepdims=True)
-    rows = rows[_passes_filters(atoms.b_factor[np.where(backbone[rows] < 0, stand_in, backbone[rows])], selection)]
+    names = atoms.residue_name[residues.naming_atom]
+    letters = one_letter_codes(names, structure)
+    wanted = _in_chains(residues, selection.chains, file)
+    # Caps have no rows, but their atoms define the angles at a peptide's ends. An acetyl's methyl stands for CA.
+    is_cap = np.isin(names, CAPS) & (backbone >= 0).any(axis=1)
+    if is_cap.any():
+        backbone[:, 1] = np.where(is_cap, residues.find(b"CH3"), backbone[:, 1])
+    rows = np.flatnonzero(_are_amino_acids(backbone, names, letters, wanted) | (is_cap & wanted))
+    rows = rows[_passes_filters(atoms, backbone[rows], selection)]
     if selection.min_plddt is not None and _is_experimental(structure):
         notify(f"{file} is an experimental structure, whose B-factors are not pLDDT; filter it by B-factor instead")
     rows = rows[chain_order(atoms, backbone[rows])]
-    bonded = bonded_to_previous(atoms, backbone[rows])
-    in_peptide = bonded | np.roll(bonded, -1)
-    if not in_peptide.any():
-        raise NoAnglesError("no two of the selected residues are joined by a peptide bond")
-    rows, bonded = rows[in_peptide], bonded[in_peptide]
 
-    naming, letters = residues.naming_atom[rows], letters[rows]
-    icodes = atoms.icode[naming].view(np.uint8)
+    bonded = bonded_to_previous(atoms, backbone[rows])
+    has_row = (bonded | np.roll(bonded, -1)) & ~is_cap[rows]
+    if not has_row.any():
+        raise NoAnglesError("no two of the selected residues are joined by a peptide bond")
+    positions = atoms.positions(backbone[rows])
+    if n_torn := count_torn(positions[has_row]):
+        remedy = "if they were wrapped into a periodic box, make the molecules whole"
+        notify(f"{file}: {n_torn:,} residues have atoms too far apart to be bonded, so angles are missing; {remedy}")
+    angles = {name: values[has_row] for name, values in backbone_angles(positions, bonded).items()}
+    _, segments = np.unique(np.cumsum(~bonded)[has_row], return_inverse=True)
+    rows = rows[has_row]
+    if selection.chi:
+        angles |= chi_angles(residues, rows, letters[rows])
+    places = _places(atoms, residues.naming_atom[rows], file)
+    return {**places, "aa": letters[rows], "segment": segments + 1, **angles}
+
+
+def _places(atoms: Atoms, naming_atoms: Indices, file: str) -> Columns:
+    icodes = atoms.icode[naming_atoms].view("S1").astype(str)
     return {
-        "file": np.full(len(rows), np.array(file, dtype=object)),
-        "model": atoms.model[naming].astype(np.int64),
-        "chain": _text(atoms.chain[naming]),
-        "resnum": atoms.resnum[naming].astype(np.int64),
-        "icode": np.where(icodes == ord(" "), 0, icodes).astype(np.uint32).view("U1"),
-        "aa": letters,
-        "segment": np.cumsum(~bonded),
-        **backbone_angles(atoms.positions(backbone[rows]), bonded),
-        **(chi_angles(residues, rows, letters) if selection.chi else {}),
+        "file": np.full(len(naming_atoms), np.array(file, dtype=object)),
+        "model": atoms.model[naming_atoms].astype(np.int64),
+        "chain": atoms.chain[naming_atoms].astype(str),
+        "resnum": atoms.resnum[naming_atoms].astype(np.int64),
+        "icode": np.strings.strip(icodes),
     }
 
 
@@ -72,12 +85,10 @@ def _is_experimental(structure: gemmi.Structure) -> bool:
     return structure.resolution > 0 or bool(re.search("NMR|DIFFRACTION|MICROSCOPY", method))
 
 
-def _text(names: NDArray[np.bytes_]) -> NDArray[np.str_]:
-    return names.view(np.uint8).astype(np.uint32).view(f"U{names.itemsize}")
-
-
-def _keep_models(structure: gemmi.Structure, wanted: str | frozenset[int]) -> None:
+def _keep_models(structure: gemmi.Structure, wanted: str | frozenset[int], file: str) -> None:
     present = [model.num for model in structure if len(model)]
+    if wanted == "first" and len(present) > 1:
+        notify(f"{file}: only the first of its {len(present):,} models is read; ask for all, or for models by number")
     if isinstance(wanted, str):
         wanted = frozenset(present if wanted == "all" else present[:1])
     if absent := wanted.difference(present):
@@ -90,8 +101,9 @@ def _keep_models(structure: gemmi.Structure, wanted: str | frozenset[int]) -> No
 def _in_chains(residues: Residues, chains: frozenset[str] | None, file: str) -> NDArray[np.bool_]:
     if chains is None:
         return np.ones(len(residues.naming_atom), dtype=bool)
-    chain = _text(residues.atoms.chain[residues.naming_atom])
-    present, wanted = np.unique(chain).tolist(), np.isin(chain, list(chains))
+    chain = residues.atoms.chain[residues.naming_atom].astype(str)
+    present = np.unique(chain).tolist()
+    wanted = np.isin(chain, list(chains))
     if absent := sorted(chains.difference(present)):
         problem = f"no chain {', '.join(absent)}; its chains are {', '.join(map(repr, present))}"
         if not wanted.any():
@@ -100,19 +112,22 @@ def _in_chains(residues: Residues, chains: frozenset[str] | None, file: str) -> 
     return wanted
 
 
-def _amino_acids(residues: Residues, backbone: Indices, letters: NDArray[np.str_], wanted: NDArray) -> Indices:
-    """The wanted residues that have N, CA and C, or some of them and the name of an amino acid."""
+def _are_amino_acids(backbone: Indices, names: NDArray, letters: NDArray, wanted: NDArray) -> NDArray[np.bool_]:
+    """Which wanted residues have N, CA and C, or some of them and the name of an amino acid."""
     found = backbone >= 0
-    named = (letters != "X") | (residues.atoms.residue_name[residues.naming_atom] == b"UNK")
-    rows = np.flatnonzero(wanted & (found.all(axis=1) | (named & found.any(axis=1))))
-    if not len(rows):
+    is_whole = found.all(axis=1) & ~np.isin(names, CAPS)
+    is_named = (letters != "X") | (names == b"UNK")
+    chosen = wanted & (is_whole | (is_named & found.any(axis=1)))
+    if not chosen.any():
         raise NoAnglesError("it has no amino acids" + ("" if wanted.all() else " in the selected chains"))
-    if found[rows, 1].any() and not found[rows].all(axis=1).any():
+    if found[chosen, 1].any() and not is_whole[chosen].any():
         raise NoAnglesError("it has C-alpha atoms only, and dihedral angles need N and C too")
-    return rows
+    return chosen
 
 
-def _passes_filters(b_factors: NDArray[np.float32], selection: Selection) -> NDArray[np.bool_]:
+def _passes_filters(atoms: Atoms, backbone: Indices, selection: Selection) -> NDArray[np.bool_]:
+    stand_in = backbone.max(axis=1, keepdims=True)  # for an atom that is missing
+    b_factors = atoms.b_factor[np.where(backbone < 0, stand_in, backbone)]
     passes = np.ones(len(b_factors), dtype=bool)
     if selection.max_b_factor is not None:
         passes &= b_factors.max(axis=1) <= np.float32(selection.max_b_factor)

@@ -9,18 +9,31 @@ from mmlseq.readers.structures.amino_acids import SIDE_CHAINS
 from mmlseq.readers.structures.residues import Atoms, Indices, Residues, name_codes
 
 # A peptide bond is 1.33 Å long. The lower limit rejects missing atoms that were all written at the origin.
-SHORTEST_BOND, LONGEST_BOND = 0.8, 1.8
+SHORTEST_BOND = 0.8
+LONGEST_PEPTIDE_BOND = 1.8
+LONGEST_BOND = 2.4  # carbon and selenium are 2.0 Å apart
 N_CHI = 4
 Floats = NDArray[np.float64]
 
 
 def torsions(path: Floats) -> Floats:
-    """The angle in degrees about each inner bond of a path of shape (..., points, 3)."""
+    """The angle in degrees about each inner bond of a path of shape (..., points, 3).
+
+    It is missing unless all its three steps are as long as bonds, which they are not across a periodic box.
+    """
     bonds = np.diff(path, axis=-2)
+    lengths = np.linalg.norm(bonds, axis=-1)
+    bonds[(lengths < SHORTEST_BOND) | (lengths > LONGEST_BOND)] = np.nan
     normals = np.cross(bonds[..., :-1, :], bonds[..., 1:, :])
     cosine = (normals[..., :-1, :] * normals[..., 1:, :]).sum(-1)
-    sine = (bonds[..., :-2, :] * normals[..., 1:, :]).sum(-1) * np.linalg.norm(bonds[..., 1:-1, :], axis=-1)
+    sine = (bonds[..., :-2, :] * normals[..., 1:, :]).sum(-1) * lengths[..., 1:-1]
     return np.where((sine == 0) & (cosine == 0), np.nan, np.degrees(np.arctan2(sine, cosine)))
+
+
+def count_torn(positions: Floats) -> int:
+    """How many residues have N, CA and C too far apart to be bonded."""
+    lengths = np.linalg.norm(np.diff(positions, axis=1), axis=-1)
+    return int((lengths > LONGEST_BOND).any(axis=1).sum())
 
 
 def bonded_to_previous(atoms: Atoms, backbone: Indices) -> NDArray[np.bool_]:
@@ -29,7 +42,7 @@ def bonded_to_previous(atoms: Atoms, backbone: Indices) -> NDArray[np.bool_]:
     length = np.linalg.norm(atoms.positions(nitrogen) - atoms.positions(carbon), axis=1)
     same_chain = (atoms.model[carbon] == atoms.model[nitrogen]) & (atoms.chain[carbon] == atoms.chain[nitrogen])
     bonded = np.zeros(len(backbone), dtype=bool)
-    bonded[1:] = same_chain & (length > SHORTEST_BOND) & (length < LONGEST_BOND)
+    bonded[1:] = same_chain & (length > SHORTEST_BOND) & (length < LONGEST_PEPTIDE_BOND)
     return bonded
 
 

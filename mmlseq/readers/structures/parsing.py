@@ -16,6 +16,9 @@ _STRUCTURE_NAME = re.compile(r"(?P<stem>.+)\.(?:(?P<mmcif>cif|mmcif)|pdb\d*|ent)
 _MMCIF_START = re.compile(rb"(?:\s|#[^\n]*)*+data_", re.IGNORECASE)
 # Entries from before 1996 number their lines in the columns that now hold the element and the charge.
 _NUMBERED_LINE = re.compile(rb"\nATOM  .{72}(?:\d\d| [1-9])")
+# Atoms whose coordinates are not in the usual form, and what else a coordinate's eight columns may hold.
+_UNUSUAL_ATOM = re.compile(rb"\n(?:ATOM[ \t\d]|HETAT)(?!.{25}(?:[ \d-]{4}\.\d{3}){3}).*")
+_COORDINATE = re.compile(rb" *(?:[-+]?(?:\d*\.?\d+|nan)|\*+)", re.IGNORECASE)
 _END = re.compile(rb"\nEND\b")
 # gemmi finds no atoms in a table that lacks one of these.
 _NEEDED_COLUMNS = ("id", "type_symbol", "label_alt_id", "label_asym_id", "Cartn_x", "Cartn_y", "Cartn_z")
@@ -73,6 +76,7 @@ def _parse_mmcif(contents: bytes) -> gemmi.Structure:
 
 def _parse_pdb(contents: bytes) -> gemmi.Structure:
     """gemmi stops at END, which also parts the frames of some trajectories, and files that were joined."""
+    _check_columns(b"\n" + contents)
     parts = filter(_has_atoms, map(_parse_pdb_part, _END.split(contents)))
     structure = next(parts, gemmi.Structure())
     for part in parts:
@@ -85,6 +89,18 @@ def _parse_pdb(contents: bytes) -> gemmi.Structure:
                 structure[-1].add_chain(chain)
             structure.mod_residues = [*structure.mod_residues, *part.mod_residues]
     return structure
+
+
+def _check_columns(contents: bytes) -> None:
+    """gemmi takes whatever stands in a field's columns, which in a file split by spaces is nonsense."""
+    for atom in _UNUSUAL_ATOM.finditer(contents):
+        record = atom[0].removeprefix(b"\n")
+        if not all(_COORDINATE.fullmatch(record[start : start + 8]) for start in (30, 38, 46)):
+            line = contents.count(b"\n", 0, atom.start() + 1)
+            raise InputError(
+                f"line {line} has no coordinates in columns 31 to 54; if spaces split its fields, as in some PQR "
+                "files, save it in PDB or mmCIF format"
+            )
 
 
 def _first_chain(structure: gemmi.Structure) -> list[tuple[str, str]]:

@@ -14,7 +14,9 @@ from mmlseq.readers.text import decode
 
 Paths = PathLike | Iterable[PathLike]
 
-_ENTRY_AND_CHAIN = re.compile(r"(?:(?i:pdb)_0000)?([1-9][A-Za-z0-9]{3})(?:[_:]?([A-Za-z0-9]{1,4}))?")
+_ENTRY = re.compile(r"pdb_[a-z0-9]{8}|[1-9][a-z0-9]{3}", re.IGNORECASE)
+_ENTRY_AND_CHAIN = re.compile(rf"({_ENTRY.pattern})(?:[_:]?([a-z0-9]{{1,4}}))?", re.IGNORECASE)
+_OTHER_FORMAT = re.compile(r".+\.(bcif|mmtf|pdbml|pdbqt|pqr|gro|mol2|mae)(?:\.gz)?", re.IGNORECASE)
 _LIST_HEADINGS = {"pdbchain", "ids", "id", "pdb", "pdb_id", "entry", "chain"}
 
 
@@ -34,9 +36,13 @@ def is_structure(path: PathLike) -> bool:
     Parameters
     ----------
     path : str or Path
-        True for a PDB or mmCIF file name, a folder or pattern that holds one, and a PDB id that names no file.
+        True for a structure's file name, a folder or pattern that holds one, and a PDB id that names no file.
     """
-    return any(source.download or structure_name(Path(source.name)) for source in _expand(path))
+    return any(source.download or _is_named_as_structure(Path(source.name)) for source in _expand(path))
+
+
+def _is_named_as_structure(path: Path) -> bool:
+    return bool(structure_name(path) or _OTHER_FORMAT.fullmatch(path.name))
 
 
 def find_sources(paths: Paths | None, chain_list: PathLike | Iterable[str] | None) -> list[Source]:
@@ -68,11 +74,18 @@ def _expand(given: PathLike) -> list[Source]:
 
 
 def _structures_under(path: Path) -> list[Source]:
-    if not path.is_dir():
-        return [Source(str(path))] if structure_name(path) else []
-    # Hidden folders hold editors' backups, which would be counted as more data.
-    visible = (file for file in path.rglob("*") if not any(part[0] == "." for part in file.relative_to(path).parts))
-    return [Source(str(file)) for file in sorted(visible) if structure_name(file) and not file.is_dir()]
+    files = [path]
+    if path.is_dir():
+        # Hidden folders hold editors' backups, which would be counted as more data.
+        visible = (file for file in path.rglob("*") if not any(part[0] == "." for part in file.relative_to(path).parts))
+        files = sorted(visible)
+    return [_found(file) for file in files if _is_named_as_structure(file) and not file.is_dir()]
+
+
+def _found(file: Path) -> Source:
+    if other := _OTHER_FORMAT.fullmatch(file.name):
+        return Source(str(file), problem=f"a .{other[1]} file is not read; save it in PDB or mmCIF format")
+    return Source(str(file))
 
 
 def _entry_source(code: str) -> Source:
@@ -80,7 +93,8 @@ def _entry_source(code: str) -> Source:
     if not match:
         raise InputError(f"{code[:40]!r} in the chain list is not a PDB id with an optional chain, such as 1abcA")
     entry, chain = match.groups()
-    return Source(entry.lower(), frozenset([chain]) if chain else None, download=True)
+    short = entry.lower().removeprefix("pdb_0000")  # the extended id of an entry that has one of four letters
+    return Source(short, frozenset([chain]) if chain else None, download=True)
 
 
 def _listed_codes(chain_list: PathLike | Iterable[str]) -> list[str]:
@@ -100,7 +114,7 @@ def _listed_codes(chain_list: PathLike | Iterable[str]) -> list[str]:
             raise InputError(f"{path}, line {number}: {fields[0][:40]!r} is not a PDB id and chain, such as 1abcA")
         if not headings and all(_ENTRY_AND_CHAIN.fullmatch(field) and not field.isdigit() for field in fields):
             codes += fields
-        elif len(fields[0]) == 4 and len(fields) > 1 and (headings[1:2] == ["chain"] or fields[1].isalpha()):
+        elif _ENTRY.fullmatch(fields[0]) and len(fields) > 1 and (headings[1:2] == ["chain"] or fields[1].isalpha()):
             codes.append(fields[0] + fields[1])
         else:
             codes.append(fields[0])
@@ -112,7 +126,7 @@ def _locate(listed: list[Source], available: list[Source]) -> list[Source]:
     index: dict[tuple[str, frozenset[str] | None], Source] = {}
     for source in available:
         name = structure_name(Path(source.name))
-        code = name["stem"].removeprefix("pdb").removeprefix("_0000") if name else source.name
+        code = re.sub(r"^pdb(?=\d)", "", name["stem"]) if name else source.name
         if not source.problem and _ENTRY_AND_CHAIN.fullmatch(code):
             named = _entry_source(code)
             index.setdefault((named.name, named.chains), source)
