@@ -3,7 +3,6 @@
 import tempfile
 import timeit
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-import mmlseq
 from experiments.common import option_parser
-from mmlseq.cli.reading import read_for
 from mmlseq.readers.tables import read_table
 from mmlseq.readers.writing import write_table
 
@@ -40,24 +37,15 @@ def compare(table: pd.DataFrame, path: Path) -> None:
         print(f"{name:5} {len(table):>9,} rows: {ours:.3f} s, {ratios}")
 
 
-def beside_computing(table: pd.DataFrame, path: Path) -> None:
-    """What reading takes beyond Arrow's time, beside what ``mmlseq score`` computes for a model of only two classes."""
-    reals, turns = mmlseq.Gaussian(0.1), mmlseq.VonMises("degrees", 0.1)
-    models: dict[str, dict[str, mmlseq.Family]] = {
-        "two reals": {"phi": reals, "psi": reals},
-        "two angles and a symbol": {"phi": turns, "psi": turns, "aa": mmlseq.Categorical()},
-    }
-    for name, attributes in models.items():
-        write_table(table[["segment", *attributes]], path)
-        model = mmlseq.fit(table[:2000], attributes, sequence="segment", order=1, n_classes=2, progress=False)
-        read = partial(read_for, model, [str(path)])
-        rows = read().table
-        excess = quickest(read) - quickest(lambda: pyarrow.csv.read_csv(path).to_pandas())
-        computing = sum(quickest(partial(job, rows)) for job in (model.sequence_code_lengths, model.log_likelihood))
-        print(f"score {len(table):>9,} rows of {name}: {excess:.4f} s beyond Arrow, {computing:.4f} s computing")
+def compare_parsers(table: pd.DataFrame, path: Path) -> None:
+    """One cell that spans two lines sends the whole file through Python's reader instead of Arrow's."""
+    write_table(table, path)
+    with path.open("a") as file:
+        file.write('0,"two\nlines",0.5,0.5\n')
+    print(f"read  {len(table):>9,} rows: {quickest(lambda: read_table(path), 1):.3f} s by Python's reader")
 
 
-def quickest(call: Callable[[], object], runs: int = 9) -> float:
+def quickest(call: Callable[[], object], runs: int) -> float:
     return min(timeit.repeat(call, number=1, repeat=runs))
 
 
@@ -66,7 +54,7 @@ def main(argv: list[str] | None = None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for n_rows in (20_000,) if options.quick else (2_000, 200_000, 2_000_000):
             compare(angles(n_rows), Path(folder) / "angles.csv")
-            beside_computing(angles(n_rows), Path(folder) / "angles.csv")
+            compare_parsers(angles(n_rows), Path(folder) / "angles.csv")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The client, time and path in each line of a web server's log."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -26,7 +27,7 @@ _CLIENTS = (
 _PROXIES = r",\s*[^\s,]+"
 _PORT = r"^(?:\[(.*)\](?::\d+)?|([^:]*|.*\.\d+):\d+)$"  # the end of a bare IPv6 address is no port
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_STAMP = r"(?P<day>\d+)/(?P<month>\w+)/(?P<year>\d+):(?P<hour>..):(?P<minute>..):(?P<second>..)\S* (?P<zone>.*)"
+_STAMP = r"(?P<day>\d+)/(?P<month>\w+)/(?P<year>\d+):(?P<clock>..:..:..)\S* (?P<zone>.*)"
 _SHOWN = 3
 
 
@@ -73,17 +74,10 @@ def _without_port(clients: pa.Array) -> pa.Array:
 def _seconds(stamps: pa.Array) -> np.ndarray:
     """Seconds since 1970 in UTC, or NaN where there is no such time. Months are English whatever the locale."""
     encoded = stamps.dictionary_encode()
-    day, month, year, *clock = pc.extract_regex(encoded.dictionary, _STAMP).flatten()
-    month = pc.index_in(pc.ascii_lower(month), pa.array(_MONTHS))
-    day, month, year, hour, minute, second, zone = (
-        each.cast(pa.float64()).to_numpy(zero_copy_only=False) for each in (day, month, year, *clock)
-    )
-    months = np.nan_to_num(12 * (year - 1970) + month).astype(np.int64).astype("datetime64[M]")
-    first, following = (
-        each.astype("datetime64[D]").astype(np.int64) for each in (months, months + np.timedelta64(1, "M"))
-    )
-    exists = (month >= 0) & (day >= 1) & (day <= following - first) & (year >= 1970) & (year < 2262)
-    exists &= (hour < 24) & (minute < 60) & (second <= 60)
-    offset = 60 * np.trunc(zone / 100) + np.fmod(zone, 100)
-    seconds = 86400 * (first + day - 1) + 3600 * hour + 60 * (minute - offset) + second
-    return np.append(np.where(exists, seconds, np.nan), np.nan)[np.asarray(encoded.indices.fill_null(-1))]
+    day, month, year, clock, zone = pc.extract_regex(encoded.dictionary, _STAMP).flatten()
+    month_number = pc.add(pc.index_in(pc.ascii_lower(month), pa.array(_MONTHS)), 1).cast(stamps.type)
+    dash, space, nothing = pa.array(["-", " ", ""], stamps.type)
+    iso = pc.binary_join_element_wise(year, dash, month_number, dash, day, space, clock, zone, nothing)
+    times = pd.to_datetime(iso.to_pandas(), format="ISO8601", errors="coerce", utc=True)
+    seconds = pa.array((times - pd.Timestamp(0, tz="UTC")).dt.total_seconds())
+    return seconds.take(encoded.indices).to_numpy(zero_copy_only=False)

@@ -140,7 +140,8 @@ def _visits(client: np.ndarray, seconds: np.ndarray, gap: float) -> tuple[np.nda
     numbers = np.argsort(np.lexsort((openers, seconds[openers]))) + 1
     session = numbers[np.cumsum(starts) - 1]
     by_session = np.argsort(session, kind="stable")
-    order, session = order[by_session], session[by_session]
+    order = order[by_session]
+    session = session[by_session]
     copies = 1 + np.append(np.diff(session) != 0, True)  # the last request also dates the end symbol
     is_end = np.zeros(copies.sum(), dtype=bool)
     is_end[np.cumsum(copies)[copies == 2] - 1] = True

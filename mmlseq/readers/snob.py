@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -110,9 +109,8 @@ class _Tokens:
     """The words of a file, taken in order. With ``by_line``, line ends count as they do for Snob."""
 
     def __init__(self, text: str, by_line: bool) -> None:
-        by_lines = [line.split() for line in text.split("\n")]
-        counts = list(map(len, by_lines))
-        self.words = list(chain.from_iterable(by_lines))
+        counts = [len(line.split()) for line in text.split("\n")]
+        self.words = np.array(text.split(), dtype=object)
         self.lines = np.repeat(np.arange(1, len(counts) + 1), counts)
         self._line_ends = np.repeat(np.cumsum(counts), counts)
         self.by_line = by_line
@@ -170,7 +168,7 @@ def _find_variables(sample: Path, set_name: str, by_line: bool) -> Path:
     namesakes = [each for each in beside if _stem(each) == _stem(sample)]
     for candidate in namesakes + beside:
         tokens = _Tokens(read_text(candidate), by_line)
-        if tokens.words and tokens.title("its name") == set_name:
+        if len(tokens.words) and tokens.title("its name") == set_name:
             return candidate
     if not namesakes:
         raise InputError(f"no .v or .vset file beside it holds the variable set {quoted(set_name)}")
@@ -206,7 +204,7 @@ def _parse_variable(name: str, code: int, tokens: _Tokens) -> SnobVariable:
         n_states = tokens.whole(f"the number of states of {quoted(name)}", 1, MAX_ALPHABET)
         return SnobVariable(name, "multistate", n_states=n_states)
     if code == 3:
-        if tokens.words[tokens.taken : tokens.taken + 1] == ["2"]:  # the count is optional
+        if "2" in tokens.words[tokens.taken : tokens.taken + 1]:  # the count is optional
             tokens.taken += 1
         return SnobVariable(name, "binary", n_states=2)
     return SnobVariable(name, "real" if code == 1 else "angle")
@@ -257,7 +255,7 @@ def _numbers(
     whole_range: tuple[int, int] | None = None,
     may_be_missing: bool = True,
 ) -> np.ndarray:
-    words = np.array([tokens.words[place] for place in places.tolist()], dtype=object)
+    words = tokens.words[places]
     values = pd.to_numeric(words, errors="coerce").astype(float)
     good = np.isfinite(values)
     if whole_range:

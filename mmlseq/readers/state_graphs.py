@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike, write_text
@@ -21,7 +22,19 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _KEYWORDS = {ANY: ANY, REST: REST, END: END}
-_Statement = tuple[int, list[list[str]], list[str]]  # its line, its lists of names, and the marks between them
+_OrderedSet = dict[str, None]
+
+
+class _Statement(NamedTuple):
+    line: int
+    groups: list[list[str]]  # of names
+    marks: list[str]  # between the groups
+
+
+class _Arrow(NamedTuple):
+    line: int
+    sources: list[str]
+    targets: list[str]
 
 
 @dataclass(frozen=True)
@@ -48,29 +61,8 @@ class StateGraph:
     @classmethod
     def parse(cls, text: str) -> "StateGraph":
         """From lines such as ``home: /, /index``, ``start -> home`` and ``home -> home, quit``. ``#`` is a comment."""
-        emits: dict[str, dict[str, None]] = {}
-        arrows: list[tuple[int, list[str], list[str]]] = []
-        for line, groups, marks in _statements(text):
-            if not marks or not all(groups) or ("colon" in marks and len(marks) > 1):
-                raise InputError(
-                    f"line {line}: expected 'state: symbols' or 'state -> states'; put quotes round a name with a colon"
-                )
-            if marks == ["colon"] and not any(map(_is_start, groups[0])):
-                for state in groups[0]:
-                    emits.setdefault(state, {}).update(dict.fromkeys(_KEYWORDS.get(s.lower(), s) for s in groups[1]))
-                    refuse_above(MAX_CLASSES, len(emits), "states")
-            else:
-                arrows += [(line, sources, targets) for sources, targets in itertools.pairwise(groups)]
-        if not emits:
-            raise InputError("there are no states; declare one with a line such as 'all: <rest>'")
-        follows: dict[str, dict[str, None]] = {state: {} for state in (*emits, START)}
-        for line, sources, targets in arrows:
-            for state in (*[source for source in sources if not _is_start(source)], *targets):
-                if state not in emits and (state != ANY or state in sources):
-                    raise InputError(f"line {line}: {_undeclared(state, list(emits))}")
-            reached = dict.fromkeys(emits if ANY in targets else targets)
-            for source in set(sources):
-                follows[START if _is_start(source) else source] |= reached
+        emits, arrows = _declarations(text)
+        follows = _followers(arrows, list(emits))
         starts = tuple(follows.pop(START) or emits)
         for state, symbols in emits.items():
             if tuple(symbols) == (END,):
@@ -99,6 +91,43 @@ def read_state_graph(path: PathLike) -> StateGraph:
         return StateGraph.parse(text)
 
 
+def _declarations(text: str) -> tuple[dict[str, _OrderedSet], list[_Arrow]]:
+    """What each state emits, and the arrows."""
+    emits: dict[str, _OrderedSet] = {}
+    arrows = []
+    for line, groups, marks in _statements(text):
+        if not marks or not all(groups) or ("colon" in marks and len(marks) > 1):
+            raise InputError(
+                f"line {line}: expected 'state: symbols' or 'state -> states'; put quotes round a name with a colon"
+            )
+        if marks == ["colon"] and not any(map(_is_start, groups[0])):
+            states, symbols = groups
+            emitted = dict.fromkeys(_KEYWORDS.get(symbol.lower(), symbol) for symbol in symbols)
+            for state in states:
+                emits.setdefault(state, {}).update(emitted)
+                refuse_above(MAX_CLASSES, len(emits), "states")
+        else:
+            arrows += [_Arrow(line, sources, targets) for sources, targets in itertools.pairwise(groups)]
+    if not emits:
+        raise InputError("there are no states; declare one with a line such as 'all: <rest>'")
+    return emits, arrows
+
+
+def _followers(arrows: list[_Arrow], states: list[str]) -> dict[str, _OrderedSet]:
+    """The states that may follow each state, and the start."""
+    follows: dict[str, _OrderedSet] = {state: {} for state in (*states, START)}
+    declared = set(states)
+    for line, sources, targets in arrows:
+        named = [source for source in sources if not _is_start(source)]
+        named += [target for target in targets if target != ANY]
+        if undeclared := [state for state in named if state not in declared]:
+            raise InputError(f"line {line}: {_undeclared(undeclared[0], states)}")
+        reached = dict.fromkeys(states if ANY in targets else targets)
+        for source in set(sources):
+            follows[START if _is_start(source) else source] |= reached
+    return follows
+
+
 def _statements(text: str) -> list[_Statement]:
     """A line with no colon or arrow carries on a list that ended in a comma, colon or arrow."""
     statements: list[_Statement] = []
@@ -109,12 +138,12 @@ def _statements(text: str) -> list[_Statement]:
             part = [] if is_end else list(run)
             marks = [kind for kind, _ in part if kind in ("arrow", "colon")]
             if part and (marks or not unfinished):
-                statements.append((line, [[]], marks))
+                statements.append(_Statement(line, [[]], marks))
             for kind, name in part:
                 if kind == "name":
-                    statements[-1][1][-1].append(name)
+                    statements[-1].groups[-1].append(name)
                 elif kind != "comma":
-                    statements[-1][1].append([])
+                    statements[-1].groups.append([])
             unfinished = bool(part) and part[-1][0] != "name"
     return statements
 
@@ -124,7 +153,8 @@ def _tokens(content: str, line: int) -> Iterator[tuple[str, str]]:
     while at < len(content):
         if not (token := _TOKEN.match(content, at)):
             raise InputError(f"line {line}: a quotation mark is not closed")
-        kind, at = str(token.lastgroup), token.end()
+        kind = str(token.lastgroup)
+        at = token.end()
         if kind in ("exact", "quoted", "word"):
             yield "name", _unquoted(kind, token[0], line)
         elif kind != "skip":

@@ -16,8 +16,10 @@ from mmlseq.base.files import PathLike, replacing
 from mmlseq.base.symbols import text_of
 from mmlseq.readers.structures.parsing import parse_structure, structure_name
 
-_PDB_LOWEST, _PDB_HIGHEST = -99.99, 999.99
-_PDB_COORDINATES = -999.999, 9999.999
+_PDB_LOWEST = -99.99
+_PDB_HIGHEST = 999.99
+_PDB_LEAST_COORDINATE = -999.999
+_PDB_MOST_COORDINATE = 9999.999
 _PDB_NUMBERS = range(-999, 10_000 + 26 * 36**3)  # hybrid-36, from A000 to ZZZZ, follows 9999
 _NO_ANISOTROPY = gemmi.SMat33f(0, 0, 0, 0, 0, 0)
 ResidueKey = tuple[int | None, str, int, str]
@@ -48,7 +50,8 @@ def write_b_factors(
     missing : float
         The value for residues with no row or a missing value, and for ligands and water.
     """
-    source, target = Path(source_structure), Path(output)
+    source = Path(source_structure)
+    target = Path(output)
     name = structure_name(target)
     if not name:
         raise InputError(f"{target}: the name must end in .pdb or .cif, with or without .gz")
@@ -191,8 +194,8 @@ def _pdb_text(structure: gemmi.Structure, values: np.ndarray, target: Path) -> s
     residues = [(chain.name, residue) for model in structure for chain in model for residue in chain]
     if any(len(chain) > 2 or len(residue.name) > 3 for chain, residue in residues):
         raise InputError(f"{target}: a chain or residue name is too long for PDB format; write a .cif file")
-    box, (least, most) = structure.calculate_box(), _PDB_COORDINATES
-    placed = least <= min(box.minimum.tolist()) and max(box.maximum.tolist()) <= most
+    box = structure.calculate_box()
+    placed = min(box.minimum.tolist()) >= _PDB_LEAST_COORDINATE and max(box.maximum.tolist()) <= _PDB_MOST_COORDINATE
     if not placed or any((residue.seqid.num or 0) not in _PDB_NUMBERS for _, residue in residues):
         raise InputError(f"{target}: a coordinate or residue number is too long for PDB format; write a .cif file")
     return structure.make_pdb_string()

@@ -116,7 +116,8 @@ class Batch:
             raise InputError(f"the least pLDDT is on the scale of 0 to 100, such as 70, not {min_plddt}")
         self.selection = Selection(_chain_names(chains), _model_numbers(models), max_b_factor, min_plddt, chi)
         self.sources = find_sources(paths, chain_list)
-        self.cache, self.base_url = cache, base_url
+        self.cache = cache
+        self.base_url = base_url
         self.skipped: dict[str, str] = {}
         self._unreadable = 0
 
@@ -138,22 +139,25 @@ class Batch:
 
     def skip(self, name: str, error: InputError) -> None:
         self._unreadable += not isinstance(error, NoAnglesError)
-        if self._unreadable == (total := len(self.sources)):
+        total = len(self.sources)
+        if self._unreadable == total:
             prefix = f"none of the {total:,} structures could be read; " if total > 1 else ""
             raise InputError(f"{prefix}{name}: {error}") from None
         self.skipped[name] = str(error)
         notify(f"skipped {name}: {error}")
 
     def conclude(self) -> None:
-        if self.skipped and (total := len(self.sources)) > 1:
-            notify(f"skipped {len(self.skipped):,} of {total:,} structures")
+        if self.skipped and len(self.sources) > 1:
+            notify(f"skipped {len(self.skipped):,} of {len(self.sources):,} structures")
 
     def _read(self, source: Source) -> Columns:
         if source.problem:
             raise InputError(source.problem)
         chains = source.chains or self.selection.chains
-        if chains and self.selection.chains and not (chains := chains & self.selection.chains):
-            raise InputError("none of its listed chains is among the chains selected")
+        if source.chains and self.selection.chains:
+            chains = source.chains & self.selection.chains
+            if not chains:
+                raise InputError("none of its listed chains is among the chains selected")
         file = str(fetch_entry(source.name, self.cache, self.base_url)) if source.download else source.name
         return extract_columns(parse_structure(Path(file)), replace(self.selection, chains=chains), file)
 
@@ -170,7 +174,11 @@ def _chain_names(chains: str | Iterable[str] | None) -> frozenset[str] | None:
 def _model_numbers(models: Any) -> str | frozenset[int]:
     if isinstance(models, str) and models in ("first", "all"):
         return models
-    given = models.split(",") if isinstance(models, str) else [models] if isinstance(models, Integral) else models
+    given = models
+    if isinstance(models, str):
+        given = models.split(",")
+    elif isinstance(models, Integral):
+        given = [models]
     try:
         if numbers := frozenset(map(int, given)):
             return numbers

@@ -38,7 +38,8 @@ def count_torn(positions: Floats) -> int:
 
 def bonded_to_previous(atoms: Atoms, backbone: Indices) -> NDArray[np.bool_]:
     """Whether each residue's N is bonded to the C before it. ``backbone`` has rows of N, CA, C."""
-    carbon, nitrogen = backbone[:-1, 2], backbone[1:, 0]
+    carbon = backbone[:-1, 2]
+    nitrogen = backbone[1:, 0]
     length = np.linalg.norm(atoms.positions(nitrogen) - atoms.positions(carbon), axis=1)
     same_chain = (atoms.model[carbon] == atoms.model[nitrogen]) & (atoms.chain[carbon] == atoms.chain[nitrogen])
     bonded = np.zeros(len(backbone), dtype=bool)
@@ -73,8 +74,7 @@ def chi_angles(residues: Residues, rows: Indices, letters: NDArray[np.str_]) -> 
         of_letter = np.flatnonzero(letters == letter)
         for step, names in enumerate(f"N CA CB {side_chain}".split()):
             for name in names.split("/"):
-                path[of_letter, step] = np.where(
-                    path[of_letter, step] < 0, find(name)[of_letter], path[of_letter, step]
-                )
+                unfound = of_letter[path[of_letter, step] < 0]
+                path[unfound, step] = find(name)[unfound]
     angles = torsions(residues.atoms.positions(path))
     return {f"chi{number + 1}": angles[:, number] for number in range(N_CHI)}

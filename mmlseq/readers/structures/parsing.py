@@ -1,6 +1,5 @@
 """From a PDB or mmCIF file to gemmi's structure."""
 
-import codecs
 import re
 from itertools import islice
 from pathlib import Path
@@ -10,7 +9,7 @@ import gemmi
 from mmlseq.base import limits
 from mmlseq.base.errors import InputError
 from mmlseq.readers.structures.amino_acids import SHORT_NAMES
-from mmlseq.readers.text import decode, read_bytes
+from mmlseq.readers.text import read_text
 
 _STRUCTURE_NAME = re.compile(r"(?P<stem>.+)\.(?:(?P<mmcif>cif|mmcif)|pdb\d*|ent)(?:\.gz)?", re.IGNORECASE)
 _MMCIF_START = re.compile(rb"(?:\s|#[^\n]*)*+data_", re.IGNORECASE)
@@ -22,8 +21,6 @@ _COORDINATE = re.compile(rb" *(?:[-+]?(?:\d*\.?\d+|nan)|\*+)", re.IGNORECASE)
 _END = re.compile(rb"\nEND\b")
 # gemmi finds no atoms in a table that lacks one of these.
 _NEEDED_COLUMNS = ("id", "type_symbol", "label_alt_id", "label_asym_id", "Cartn_x", "Cartn_y", "Cartn_z")
-# Both formats are ASCII. Replacing byte for byte keeps the columns in place.
-_TO_ASCII = bytes(range(128)) + b"?" * 128
 
 
 def structure_name(path: Path) -> re.Match[str] | None:
@@ -54,13 +51,10 @@ def _has_atoms(structure: gemmi.Structure) -> bool:
 
 def _contents(path: Path) -> bytes:
     try:
-        contents = read_bytes(path, max_bytes=limits.MAX_STRUCTURE_BYTES)
+        text = read_text(path, max_bytes=limits.MAX_STRUCTURE_BYTES)
     except InputError as error:
         raise InputError(str(error).removeprefix(f"{path}: ")) from None
-    if b"\0" in contents[:4]:  # UTF-16 or UTF-32; other files are spared the cost of decoding
-        contents = decode(contents).encode("ascii", "replace")
-    contents = contents.removeprefix(codecs.BOM_UTF8).translate(_TO_ASCII)
-    return contents if b"\n" in contents else contents.replace(b"\r", b"\n")
+    return text.encode("ascii", "replace")  # both formats are ASCII
 
 
 def _parse_mmcif(contents: bytes) -> gemmi.Structure:
@@ -121,7 +115,8 @@ def _mend_long_names(model: gemmi.Model) -> None:
     """gemmi takes the fourth letter of a name such as HISE for the start of a chain's name, which breaks the chain."""
     names = {chain.name for chain in model}
     for chain in model:
-        letter, rest = chain.name[:1], chain.name[1:]
+        letter = chain.name[:1]
+        rest = chain.name[1:]
         if letter and rest in names and all(residue.name + letter in SHORT_NAMES for residue in chain):
             chain.name = rest
             for residue in chain:

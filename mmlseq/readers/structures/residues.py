@@ -105,7 +105,8 @@ def _chosen_alternates(atoms: Atoms, residue_of_atom: Indices, chain_of_atom: In
     Choosing atom by atom, or residue by residue, would join halves of peptides that never exist together.
     """
     alternates = np.flatnonzero(atoms.conformer)
-    conformer, residue = atoms.conformer[alternates], residue_of_atom[alternates]
+    conformer = atoms.conformer[alternates]
+    residue = residue_of_atom[alternates]
     occupancy = atoms.occupancy[alternates]
     in_backbone = np.isin(atoms.name[alternates], name_codes(BACKBONE))
 
@@ -115,7 +116,8 @@ def _chosen_alternates(atoms: Atoms, residue_of_atom: Indices, chain_of_atom: In
 
     chain = chain_of_atom[alternates]
     completeness = total_within(residue, in_backbone)
-    backbone_occupancy, all_occupancy = total_within(chain, occupancy * in_backbone), total_within(chain, occupancy)
+    backbone_occupancy = total_within(chain, occupancy * in_backbone)
+    all_occupancy = total_within(chain, occupancy)
     ranked = np.lexsort((conformer, -all_occupancy, -backbone_occupancy, -completeness, residue))
     best = ranked[_changes(residue[ranked])]
     return alternates[conformer == conformer[best][np.searchsorted(residue[best], residue)]]

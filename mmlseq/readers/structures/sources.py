@@ -10,7 +10,7 @@ from pathlib import Path
 from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike
 from mmlseq.readers.structures.parsing import structure_name
-from mmlseq.readers.text import decode
+from mmlseq.readers.text import read_text
 
 Paths = PathLike | Iterable[PathLike]
 
@@ -47,8 +47,8 @@ def _is_named_as_structure(path: Path) -> bool:
 
 def find_sources(paths: Paths | None, chain_list: PathLike | Iterable[str] | None) -> list[Source]:
     """Expand folders, patterns and ids, keeping their order. A file that is named twice is read once."""
-    given = [paths] if isinstance(paths, str | os.PathLike) else [] if paths is None else paths
-    sources = [source for path in given for source in _expand(path)]
+    given = [paths] if isinstance(paths, str | os.PathLike) else paths
+    sources = [] if given is None else [source for path in given for source in _expand(path)]
     if chain_list is not None:
         listed = [_entry_source(code) for code in _listed_codes(chain_list)]
         sources = listed if paths is None else _locate(listed, sources)
@@ -101,20 +101,20 @@ def _listed_codes(chain_list: PathLike | Iterable[str]) -> list[str]:
     if not isinstance(chain_list, str | os.PathLike):
         return list(chain_list)
     path = Path(chain_list)
-    try:
-        lines = decode(path.read_bytes()).splitlines()
-    except (OSError, InputError) as error:
-        raise InputError(f"{path}: cannot read the chain list ({error})") from None
+    lines = read_text(path).splitlines()
     rows = [(number, re.findall(r'[^\s,;"]+', line.partition("#")[0])) for number, line in enumerate(lines, 1)]
     rows = [(number, fields) for number, fields in rows if fields]
-    headings = [field.lower() for field in rows.pop(0)[1]] if rows and rows[0][1][0].lower() in _LIST_HEADINGS else []
+    headings: list[str] = []
+    if rows and rows[0][1][0].lower() in _LIST_HEADINGS:
+        _, headings = rows.pop(0)
+    has_chain_column = [heading.lower() for heading in headings[1:2]] == ["chain"]
     codes = []
     for number, fields in rows:
         if not _ENTRY_AND_CHAIN.fullmatch(fields[0]):
             raise InputError(f"{path}, line {number}: {fields[0][:40]!r} is not a PDB id and chain, such as 1abcA")
         if not headings and all(_ENTRY_AND_CHAIN.fullmatch(field) and not field.isdigit() for field in fields):
             codes += fields
-        elif _ENTRY.fullmatch(fields[0]) and len(fields) > 1 and (headings[1:2] == ["chain"] or fields[1].isalpha()):
+        elif _ENTRY.fullmatch(fields[0]) and len(fields) > 1 and (has_chain_column or fields[1].isalpha()):
             codes.append(fields[0] + fields[1])
         else:
             codes.append(fields[0])
