@@ -1,6 +1,6 @@
 """Arrow's parser, for text in which each line is one whole row, a comment or empty.
 
-Python's own reader takes any text, but needs a second more for every 200,000 rows.
+Python's own reader takes any text, but is ten times slower: half a second for 200,000 rows.
 """
 
 from typing import NamedTuple
