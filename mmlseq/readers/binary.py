@@ -1,7 +1,7 @@
 """Tables in Excel, Parquet and NumPy files."""
 
 import io
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -11,7 +11,11 @@ import pyarrow as pa
 from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_COLUMNS, refuse_above
 from mmlseq.readers import layout
+from mmlseq.readers.bare_na import drop_padding
+from mmlseq.readers.cells import decimal_mark
+from mmlseq.readers.comments import check_comments
 from mmlseq.readers.layout import Grid, Row
+from mmlseq.readers.separators import NO_SEPARATOR
 from mmlseq.readers.text import plain_spelling, quoted
 
 
@@ -34,28 +38,48 @@ def _workbook(data: bytes, wanted: Collection[str]) -> Grid:
     import openpyxl
 
     sheets = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
+    samples = {}
     for sheet in sheets:
         sheet.reset_dimensions()  # some programs state a wrong size
-    tables = [
-        (sheet, sample)
-        for sheet in sheets
-        if sheet.sheet_state == "visible"
-        if (sample := list(islice((row for row in _sheet_rows(sheet) if row.cells), layout.SAMPLE_ROWS)))
-    ]
-    if not tables:
+        if sheet.sheet_state == "visible" and (sample := _first_rows(_sheet_rows(sheet))):
+            samples[sheet] = sample
+    if not samples:
         raise InputError("the workbook holds no table")
-    sheet, sample = max(tables, key=lambda table: layout.most_names(table[1], wanted)[0])
-    rows = [row for row in _sheet_rows(sheet) if not "".join(row.cells).startswith("# ") or len(row.cells) > 1]
+    chosen = max(samples, key=lambda sheet: layout.most_names(samples[sheet], wanted)[0])
+    grid = _sheet_grid(list(_sheet_rows(chosen)), wanted)
+    if len(samples) > 1:
+        grid.notices.append(f"read the sheet {quoted(chosen.title)}, one of {len(samples)}")
+    return grid
+
+
+def _sheet_grid(rows: list[Row], wanted: Collection[str]) -> Grid:
+    comments = {row.line: row.cells[0].splitlines()[0] for row in rows if _is_comment(row)}
+    rows = [row for row in rows if row.line not in comments]
     width = max((len(row.cells) for row in rows), default=0)
-    rows = [Row(line, cells + [""] * (width - len(cells)) if cells else []) for line, cells in rows]
-    sample = list(islice((row for row in rows if row.cells), layout.SAMPLE_ROWS))
+    for row in rows:
+        if row.cells:
+            row.cells.extend([""] * (width - len(row.cells)))
+    sample = _first_rows(rows)
     first, has_header = layout.find_header(sample, wanted)
     top = sample[first]
+    names: list[Hashable] = list(top.cells if has_header else range(width))
     columns, lines = layout.to_columns([row for row in rows if row.line >= top.line + has_header], width)
+    below = {line: text for line, text in comments.items() if line > top.line}
     notices = layout.skipped_titles(sample[:first])
-    if len(tables) > 1:
-        notices.append(f"read the sheet {quoted(sheet.title)}, one of {len(tables)}")
-    return Grid([*top.cells] if has_header else list(range(width)), columns, lines, ".", notices)
+    notices += check_comments(below, NO_SEPARATOR, sample[first + has_header :], width)
+    # A cell that holds a number has a point here, but one that holds text may have been typed with a comma.
+    mark = decimal_mark([cell for row in sample for cell in row.cells]) or "."
+    grid = Grid(names, columns, lines, mark, notices)
+    drop_padding(grid)
+    return grid
+
+
+def _is_comment(row: Row) -> bool:
+    return len(row.cells) == 1 and row.cells[0].startswith("# ")
+
+
+def _first_rows(rows: Iterable[Row]) -> list[Row]:
+    return list(islice((row for row in rows if row.cells), layout.SAMPLE_ROWS))
 
 
 def _sheet_rows(sheet: Any) -> Iterator[Row]:

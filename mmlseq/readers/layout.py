@@ -35,6 +35,10 @@ class Grid:
     mark: str | None = None
     notices: list[str] = field(default_factory=list)
 
+    def keep_rows(self, keep: np.ndarray) -> None:
+        self.columns = [column.filter(keep) for column in self.columns]
+        self.lines = self.lines[keep]
+
 
 def name_key(name: Hashable) -> str:
     """What two spellings of one column name have in common."""
@@ -45,8 +49,13 @@ def is_number(cell: str) -> bool:
     return _NUMBER.match(cell) is not None
 
 
+def is_value(cell: str) -> bool:
+    """Whether the cell may stand in a column of numbers."""
+    return is_number(cell) or cell.lower() in MISSING
+
+
 def all_numbers(cells: list[str]) -> bool:
-    return any(map(is_number, cells)) and all(is_number(cell) or cell.lower() in MISSING for cell in cells)
+    return any(map(is_number, cells)) and all(map(is_value, cells))
 
 
 def usual_width(rows: list[Row]) -> int:
@@ -56,12 +65,16 @@ def usual_width(rows: list[Row]) -> int:
 
 def most_names(rows: list[Row], wanted: Collection[str]) -> tuple[int, int]:
     """The most of the wanted names that one row holds, and the position of the first such row."""
-    words, most, place = {key for key in wanted if not is_number(key)}, 0, 0
+    words = {key for key in wanted if not is_number(key)}
+    most = 0
+    place = 0
     for at, row in enumerate(rows):
         if most == len(words):
             break
-        if (found := len(words.intersection(map(name_key, row.cells)))) > most:
-            most, place = found, at
+        found = len(words.intersection(map(name_key, row.cells)))
+        if found > most:
+            most = found
+            place = at
     return most, place
 
 
@@ -100,11 +113,11 @@ def _header_by_shape(rows: list[Row]) -> tuple[int, bool]:
 
 
 def _is_data(rows: list[Row]) -> bool:
-    first, below = rows[0].cells, [row.cells for row in rows[1:]]
+    first, *below = [row.cells for row in rows]
     if len(first) > 1 and first == [str(at) for at in range(len(first))]:  # the header that pandas gives an array
         return not any("." in cell for cells in below for cell in cells)
     if all(cell.lower() in MISSING for cell in first) and below:
-        return all(map(all_numbers, below[:1]))
+        return all_numbers(below[0])
     words = [(at, cell) for at, cell in enumerate(first) if cell and not is_number(cell)]
     recur = all(any(cells[at : at + 1] == [cell] for cells in below) for at, cell in words)
     return all_numbers(first) or (recur and any(map(is_number, first)))

@@ -9,27 +9,41 @@ from mmlseq.readers.structures.amino_acids import SIDE_CHAINS
 from mmlseq.readers.structures.residues import Atoms, Indices, Residues, name_codes
 
 # A peptide bond is 1.33 Å long. The lower limit rejects missing atoms that were all written at the origin.
-SHORTEST_BOND, LONGEST_BOND = 0.8, 1.8
+SHORTEST_BOND = 0.8
+LONGEST_PEPTIDE_BOND = 1.8
+LONGEST_BOND = 2.4  # carbon and selenium are 2.0 Å apart
 N_CHI = 4
 Floats = NDArray[np.float64]
 
 
 def torsions(path: Floats) -> Floats:
-    """The angle in degrees about each inner bond of a path of shape (..., points, 3)."""
+    """The angle in degrees about each inner bond of a path of shape (..., points, 3).
+
+    It is missing unless all its three steps are as long as bonds, which they are not across a periodic box.
+    """
     bonds = np.diff(path, axis=-2)
+    lengths = np.linalg.norm(bonds, axis=-1)
+    bonds[(lengths < SHORTEST_BOND) | (lengths > LONGEST_BOND)] = np.nan
     normals = np.cross(bonds[..., :-1, :], bonds[..., 1:, :])
     cosine = (normals[..., :-1, :] * normals[..., 1:, :]).sum(-1)
-    sine = (bonds[..., :-2, :] * normals[..., 1:, :]).sum(-1) * np.linalg.norm(bonds[..., 1:-1, :], axis=-1)
+    sine = (bonds[..., :-2, :] * normals[..., 1:, :]).sum(-1) * lengths[..., 1:-1]
     return np.where((sine == 0) & (cosine == 0), np.nan, np.degrees(np.arctan2(sine, cosine)))
+
+
+def count_torn(positions: Floats) -> int:
+    """How many residues have N, CA and C too far apart to be bonded."""
+    lengths = np.linalg.norm(np.diff(positions, axis=1), axis=-1)
+    return int((lengths > LONGEST_BOND).any(axis=1).sum())
 
 
 def bonded_to_previous(atoms: Atoms, backbone: Indices) -> NDArray[np.bool_]:
     """Whether each residue's N is bonded to the C before it. ``backbone`` has rows of N, CA, C."""
-    carbon, nitrogen = backbone[:-1, 2], backbone[1:, 0]
+    carbon = backbone[:-1, 2]
+    nitrogen = backbone[1:, 0]
     length = np.linalg.norm(atoms.positions(nitrogen) - atoms.positions(carbon), axis=1)
     same_chain = (atoms.model[carbon] == atoms.model[nitrogen]) & (atoms.chain[carbon] == atoms.chain[nitrogen])
     bonded = np.zeros(len(backbone), dtype=bool)
-    bonded[1:] = same_chain & (length > SHORTEST_BOND) & (length < LONGEST_BOND)
+    bonded[1:] = same_chain & (length > SHORTEST_BOND) & (length < LONGEST_PEPTIDE_BOND)
     return bonded
 
 
@@ -60,8 +74,7 @@ def chi_angles(residues: Residues, rows: Indices, letters: NDArray[np.str_]) -> 
         of_letter = np.flatnonzero(letters == letter)
         for step, names in enumerate(f"N CA CB {side_chain}".split()):
             for name in names.split("/"):
-                path[of_letter, step] = np.where(
-                    path[of_letter, step] < 0, find(name)[of_letter], path[of_letter, step]
-                )
+                unfound = of_letter[path[of_letter, step] < 0]
+                path[unfound, step] = find(name)[unfound]
     angles = torsions(residues.atoms.positions(path))
     return {f"chi{number + 1}": angles[:, number] for number in range(N_CHI)}

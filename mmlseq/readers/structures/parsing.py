@@ -1,6 +1,5 @@
 """From a PDB or mmCIF file to gemmi's structure."""
 
-import codecs
 import re
 from itertools import islice
 from pathlib import Path
@@ -10,17 +9,18 @@ import gemmi
 from mmlseq.base import limits
 from mmlseq.base.errors import InputError
 from mmlseq.readers.structures.amino_acids import SHORT_NAMES
-from mmlseq.readers.text import decode, read_bytes
+from mmlseq.readers.text import read_text
 
 _STRUCTURE_NAME = re.compile(r"(?P<stem>.+)\.(?:(?P<mmcif>cif|mmcif)|pdb\d*|ent)(?:\.gz)?", re.IGNORECASE)
 _MMCIF_START = re.compile(rb"(?:\s|#[^\n]*)*+data_", re.IGNORECASE)
 # Entries from before 1996 number their lines in the columns that now hold the element and the charge.
 _NUMBERED_LINE = re.compile(rb"\nATOM  .{72}(?:\d\d| [1-9])")
+# Atoms whose coordinates are not in the usual form, and what else a coordinate's eight columns may hold.
+_UNUSUAL_ATOM = re.compile(rb"\n(?:ATOM[ \t\d]|HETAT)(?!.{25}(?:[ \d-]{4}\.\d{3}){3}).*")
+_COORDINATE = re.compile(rb" *(?:[-+]?(?:\d*\.?\d+|nan)|\*+)", re.IGNORECASE)
 _END = re.compile(rb"\nEND\b")
 # gemmi finds no atoms in a table that lacks one of these.
 _NEEDED_COLUMNS = ("id", "type_symbol", "label_alt_id", "label_asym_id", "Cartn_x", "Cartn_y", "Cartn_z")
-# Both formats are ASCII. Replacing byte for byte keeps the columns in place.
-_TO_ASCII = bytes(range(128)) + b"?" * 128
 
 
 def structure_name(path: Path) -> re.Match[str] | None:
@@ -51,13 +51,10 @@ def _has_atoms(structure: gemmi.Structure) -> bool:
 
 def _contents(path: Path) -> bytes:
     try:
-        contents = read_bytes(path, max_bytes=limits.MAX_STRUCTURE_BYTES)
+        text = read_text(path, max_bytes=limits.MAX_STRUCTURE_BYTES)
     except InputError as error:
         raise InputError(str(error).removeprefix(f"{path}: ")) from None
-    if b"\0" in contents[:4]:  # UTF-16 or UTF-32; other files are spared the cost of decoding
-        contents = decode(contents).encode("ascii", "replace")
-    contents = contents.removeprefix(codecs.BOM_UTF8).translate(_TO_ASCII)
-    return contents if b"\n" in contents else contents.replace(b"\r", b"\n")
+    return text.encode("ascii", "replace")  # both formats are ASCII
 
 
 def _parse_mmcif(contents: bytes) -> gemmi.Structure:
@@ -73,6 +70,7 @@ def _parse_mmcif(contents: bytes) -> gemmi.Structure:
 
 def _parse_pdb(contents: bytes) -> gemmi.Structure:
     """gemmi stops at END, which also parts the frames of some trajectories, and files that were joined."""
+    _check_columns(b"\n" + contents)
     parts = filter(_has_atoms, map(_parse_pdb_part, _END.split(contents)))
     structure = next(parts, gemmi.Structure())
     for part in parts:
@@ -85,6 +83,18 @@ def _parse_pdb(contents: bytes) -> gemmi.Structure:
                 structure[-1].add_chain(chain)
             structure.mod_residues = [*structure.mod_residues, *part.mod_residues]
     return structure
+
+
+def _check_columns(contents: bytes) -> None:
+    """gemmi takes whatever stands in a field's columns, which in a file split by spaces is nonsense."""
+    for atom in _UNUSUAL_ATOM.finditer(contents):
+        record = atom[0].removeprefix(b"\n")
+        if not all(_COORDINATE.fullmatch(record[start : start + 8]) for start in (30, 38, 46)):
+            line = contents.count(b"\n", 0, atom.start() + 1)
+            raise InputError(
+                f"line {line} has no coordinates in columns 31 to 54; if spaces split its fields, as in some PQR "
+                "files, save it in PDB or mmCIF format"
+            )
 
 
 def _first_chain(structure: gemmi.Structure) -> list[tuple[str, str]]:
@@ -105,7 +115,8 @@ def _mend_long_names(model: gemmi.Model) -> None:
     """gemmi takes the fourth letter of a name such as HISE for the start of a chain's name, which breaks the chain."""
     names = {chain.name for chain in model}
     for chain in model:
-        letter, rest = chain.name[:1], chain.name[1:]
+        letter = chain.name[:1]
+        rest = chain.name[1:]
         if letter and rest in names and all(residue.name + letter in SHORT_NAMES for residue in chain):
             chain.name = rest
             for residue in chain:
