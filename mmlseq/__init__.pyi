@@ -20,8 +20,8 @@ from mmlseq.families import NegativeBinomial as NegativeBinomial
 from mmlseq.families import Poisson as Poisson
 from mmlseq.families import VonMises as VonMises
 from mmlseq.loading import load as load
+from mmlseq.model.comparison import compare as compare
 from mmlseq.model.fitting import fit as fit
-from mmlseq.model.judging.comparison import compare as compare
 from mmlseq.model.known import Known as Known
 from mmlseq.model.message import MessageLength as MessageLength
 from mmlseq.model.model import Model as Model

@@ -57,9 +57,14 @@ class SequenceMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Density
         threads: int | None = None,
         time_limit: float | None = None,
     ) -> None:
-        self.n_classes, self.attributes, self.sequence, self.order = n_classes, attributes, sequence, order
-        self.max_classes, self.random_state = max_classes, random_state
-        self.threads, self.time_limit = threads, time_limit
+        self.n_classes = n_classes
+        self.attributes = attributes
+        self.sequence = sequence
+        self.order = order
+        self.max_classes = max_classes
+        self.random_state = random_state
+        self.threads = threads
+        self.time_limit = time_limit
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -69,7 +74,8 @@ class SequenceMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Density
     def fit(self, X: Any, y: Any = None, *, groups: Any = None, lengths: ArrayLike | None = None) -> Self:
         """Find the classes. ``y`` is ignored. Run lengths in its place, too few for the rows, are an error."""
         table, sequences = self._prepare(X, y, groups, lengths, reset=True)
-        attributes, seed = self.attributes, self.random_state
+        attributes = self.attributes
+        seed = self.random_state
         if attributes is None:
             attributes = {column: None for column in table if column not in (self.sequence, _GROUPS)}
         if not isinstance(seed, int | np.integer):

@@ -17,8 +17,9 @@ from experiments.audit import joint  # noqa: F401  (it registers its family)
 from experiments.audit.channel import Channel, Description
 from experiments.audit.known import Known
 from experiments.audit.parameters import Estimate, describe_parameters, describe_usual_spread
-from mmlseq.engine.hypothesis import Hypotheses, Sums
+from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Attribute
+from mmlseq.engine.sums import Sums
 
 SIZE_RATIO = 4
 _NOWHERE, _EVERYWHERE, _SOMEWHERE = range(3)
@@ -34,14 +35,14 @@ class Draft:
     dynamics_precision: int
 
     def estimate(self, attribute: Attribute, member: int) -> Estimate:
-        statistics = self.sums.statistics[0, member, attribute.slots] * self.sums.shares[0, member]
+        statistics = self.sums.statistics[0, member, attribute.slots] * self.sums.certainties[0, member]
         return Estimate(self.hypothesis.parameters[0, member, attribute.parameters], statistics)
 
     def spreads_are_alike(self, attribute: Attribute) -> bool:
         members = self.hypothesis.significant[..., attribute.index]
         arrays = self.hypothesis.parameters[..., attribute.parameters], self.sums.statistics[..., attribute.slots]
-        apart = (attribute.family.cost(*arrays, self.sums.shares) * members).sum()
-        return bool(attribute.family.cost_alike(*arrays, self.sums.shares, members)[0] < apart)
+        apart = (attribute.family.cost(*arrays, self.sums.certainties) * members).sum()
+        return bool(attribute.family.cost_alike(*arrays, self.sums.certainties, members)[0] < apart)
 
     def population(self, attribute: Attribute) -> Estimate:
         borrower = int(self.hypothesis.significant[0, :, attribute.index].argmin())
@@ -71,7 +72,7 @@ class ClassSet:
         self.channel.part = "precisions"
         n_levels, levels = math.ceil(math.log(self.known.n_rows, SIZE_RATIO)) + 1, None
         if self.draft is not None:
-            rows = np.maximum(self.draft.sums.masses[0] * self.draft.sums.shares[0], 1)
+            rows = np.maximum(self.draft.sums.masses[0] * self.draft.sums.certainties[0], 1)
             levels = np.round(np.log(self.known.n_rows / rows) / math.log(SIZE_RATIO)).astype(int)
         usual = self.channel.uniform(n_levels, None if levels is None else int(np.median(levels)))
         weights = 3.0 ** -np.abs(np.arange(n_levels) - usual)
@@ -96,7 +97,7 @@ class ClassSet:
         rows = self.sizes * coverage * precision
         describe: Callable[..., Description] = describe_parameters
         if (
-            attribute.family.can_be_alike
+            getattr(attribute.family, "can_be_alike", False)
             and flags.sum() > 1
             and self.channel.uniform(2, None if draft is None else int(draft.spreads_are_alike(attribute)))
         ):

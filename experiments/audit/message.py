@@ -79,7 +79,7 @@ def decode(contents: bytes, known: Known) -> pd.DataFrame:
 def audit(model: Model, table: pd.DataFrame) -> Audit:
     """Write the message for a model that was fitted to this table, and check that it decodes to the table."""
     state = model.state
-    if state.rules is not None or state.fitting is None or state.fitting.family_cost:
+    if not state.constraints.are_none or state.fitting is None or state.fitting.structure_cost:
         raise ValueError("the audit needs a model fitted with every family declared, and with no other prior knowledge")
     known, source = Known.of(model, table), TableSource.of(table, model.sequence)
     if (known.n_rows, known.n_sequences) != (state.fitting.n_rows, state.fitting.n_sequences):
@@ -108,7 +108,7 @@ def audit(model: Model, table: pd.DataFrame) -> Audit:
 
 
 def _data_nits(shard: Shard, hypothesis: Hypotheses) -> float:
-    return -float(shard.log_densities(hypothesis, coded=True).sum())
+    return -float(shard.log_densities(hypothesis, averaged=True).sum())
 
 
 def _best_draft(known: Known, shard: Shard, hypothesis: Hypotheses) -> Draft:

@@ -24,6 +24,7 @@ from mmlseq.families.bivariate_von_mises.integrals import moments
 from mmlseq.families.gaussian import ALIKE_SD, log_spread_prior
 from mmlseq.families.negative_binomial import log_size_prior, size_information
 from mmlseq.families.positive import Positive
+from mmlseq.families.scale import Scale
 
 _LOG_KAPPAS = np.linspace(math.log(1e-3), math.log(1e9), MESH)
 _DOUBLINGS = np.arange(1, 31)
@@ -77,7 +78,7 @@ def describe_mean(family: Gaussian, information: float, target: float | None) ->
 
 def describe_usual_spread(family: Family, sizes: np.ndarray, parameters: np.ndarray | None) -> Description:
     """The ``centre`` for classes with these (classes, parameters), of a family that ``can_be_alike``."""
-    if family.circular:
+    if Scale.of(family).circular:
         return _kappa_scale(None if parameters is None else family.named(parameters)["kappa"].ravel())
     gaussian, power = (family.on_log_scale, family.spread_power) if isinstance(family, Positive) else (family, 1)
     assert isinstance(gaussian, Gaussian)

@@ -28,9 +28,10 @@ def code_data(channel: Channel, known: Known, stated: Hypotheses, table: pd.Data
     scales = {name: scale for attribute in attributes for name, scale in attribute.items()}
     wanted = None if table is None else {name: iter(_ticks(scale, table[name])) for name, scale in scales.items()}
     ticks: dict[Hashable, list[int]] = {name: [] for name in scales}
-    belief = stated.initial[0]
+    initial = belief = stated.dynamics.initial[0]
+    transitions = stated.dynamics.matrix()[0]
     for row, first in enumerate(known.first_rows):
-        belief = stated.initial[0] if first or stated.transitions is None else belief @ stated.transitions[0]
+        belief = initial if first else belief @ transitions
         for columns_here in attributes:
             earlier: list[int | None] = []
             for name, scale in columns_here.items():

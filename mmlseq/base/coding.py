@@ -24,16 +24,16 @@ def block_cost(log_prior: np.ndarray | float, log_fisher: np.ndarray | float, di
 
 
 def multistate_cost(
-    counts: np.ndarray, pseudocounts: np.ndarray, probabilities: np.ndarray, share: np.ndarray
+    counts: np.ndarray, pseudocounts: np.ndarray, probabilities: np.ndarray, certainty: np.ndarray
 ) -> np.ndarray:
     """The cost of stating ``probabilities``, estimated from ``counts`` under a Dirichlet prior, along the last axis.
 
     The usual quadratic approximation fails for cells near zero. This is exact there: the Dirichlet-multinomial code's
     length, less the data's share of it, plus the cost of rounding each cell that is in use. Where each event
-    carries only a ``share`` of its information the cells can be coarser, but which of them are in use costs the same.
+    carries only ``certainty`` of its information the cells can be coarser, but saying which are in use costs the same.
     """
     n = counts.sum(-1)
-    coarser = np.log((counts + 1) / (counts * share[..., None] + 1)).sum(-1) - np.log((n + 1) / (n * share + 1))
+    coarser = np.log((counts + 1) / (counts * certainty[..., None] + 1)).sum(-1) - np.log((n + 1) / (n * certainty + 1))
     rest = xlogy(counts, probabilities).sum(-1) + ROUNDING_COST * cells_in_use(counts) - coarser / 2
     return np.maximum(adaptive_length(counts, pseudocounts) + rest, 0)
 

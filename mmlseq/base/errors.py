@@ -15,7 +15,9 @@ class CellError(InputError):
 
     def __init__(self, problem: str, column: Hashable, row: Hashable) -> None:
         super().__init__(problem, column, row)
-        self.problem, self.column, self.row = problem, column, row
+        self.problem = problem
+        self.column = column
+        self.row = row
 
     def __str__(self) -> str:
         return f"row {self.row}, column {self.column!r}: {self.problem}"

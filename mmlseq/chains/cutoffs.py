@@ -58,7 +58,7 @@ class Cutoffs:
         naming = (len(self) + 1) * math.log(2) + np.log(gaps * (gaps + 1)).sum()
         outcomes = np.column_stack([self.stopped, self.reached - self.stopped])
         probabilities = np.column_stack([self.hazards, 1 - self.hazards])
-        stating = multistate_cost(outcomes, _PSEUDOCOUNTS, probabilities, share=np.ones(len(self)))
+        stating = multistate_cost(outcomes, _PSEUDOCOUNTS, probabilities, certainty=np.ones(len(self)))
         return float(naming + stating.sum())
 
     @property

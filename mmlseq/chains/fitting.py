@@ -98,5 +98,5 @@ def _state(found: Found, sequences: SymbolSequences) -> ChainState:
     cut_off = population.cutoffs.includes(sequences.lengths) @ weights
 
     moves = tuple(found.outcome.record.moves)
-    fitting = Fitting(parts, moves, found.outcome.stopped, n_steps, len(sequences), family_cost=0.0)
+    fitting = Fitting(parts, moves, found.outcome.stopped, n_steps, len(sequences), structure_cost=0.0)
     return ChainState(found.chains, departures, cut_off, sequences.columns, fitting)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from mmlseq.base.errors import InputError
-from mmlseq.base.looks import mostly_unique
+from mmlseq.base.looking.symbols import mostly_unique
 from mmlseq.tabular.symbol_sequences import SymbolSequences
 
 _LOG_TIME = re.compile(r"\[\d\d/\w{3}/\d{4}:\d\d:")

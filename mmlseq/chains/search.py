@@ -65,14 +65,14 @@ class ChainFamily(Family):
     def features(self, values: CountedRows) -> Features:
         return Features(np.ones(len(values), bool), sparse=values.sparse)
 
-    def log_constant(self, values: CountedRows, coded: bool) -> np.ndarray:
+    def log_constant(self, values: CountedRows, averaged: bool) -> np.ndarray:
         return values.log_common
 
     def coordinates(self, values: CountedRows, random: np.random.Generator) -> np.ndarray:
         scores = main_departures(values.sparse, self.cells.offsets, random)
         return scores[:, [0, *range(scores.shape[1])]]  # the strongest comes twice, to make it the first guess
 
-    def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
+    def coefficients(self, parameters: np.ndarray, averaged: bool) -> np.ndarray:
         constant = np.zeros((*parameters.shape[:-1], 1))
         return np.concatenate([constant, parameters[..., :LEVEL]], axis=-1)
 
@@ -81,8 +81,8 @@ class ChainFamily(Family):
         shrinkage.estimate(self._prior, _by_class(statistics), _by_class(parameters))
         return parameters
 
-    def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
-        """``share`` is not applied: with sparse counts, it would make many copies of a class cheaper than one."""
+    def cost(self, parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray) -> np.ndarray:
+        """``certainty`` is not applied: with sparse counts, it would make many copies of a class cheaper than one."""
         costs = np.empty(parameters.shape[:-1])
         shrinkage.price(self._prior, _by_class(statistics), _by_class(parameters), costs.reshape(-1))
         return costs
@@ -127,15 +127,15 @@ def _search(sequences: SymbolSequences, population: Population, record: Record, 
     # The search counts the population as part of the structure.
     population_costs = population.costs()
     population_nits = sum(population_costs.values())
-    outcome = search(Problem(shard, family_cost=population_nits), record)
+    outcome = search(Problem(shard, structure_cost=population_nits), record)
 
     costs = population_costs | outcome.fit.parts
     costs["structure"] = max(costs["structure"] - population_nits, 0.0)
     del costs["data"]
     del costs["transitions"]  # between classes, of which a mixture has none
     hypothesis = outcome.fit.hypothesis
-    order = np.argsort(-hypothesis.initial[0].round(9), kind="stable")
-    chains = Chains(cells, hypothesis.parameters[0, order, :LEVEL], hypothesis.initial[0, order])
+    order = np.argsort(-hypothesis.dynamics.initial[0].round(9), kind="stable")
+    chains = Chains(cells, hypothesis.parameters[0, order, :LEVEL], hypothesis.dynamics.initial[0, order])
     return Found(chains, costs, outcome)
 
 

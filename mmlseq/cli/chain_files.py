@@ -13,6 +13,7 @@ from mmlseq.cli.input_table import joined
 from mmlseq.cli.internals import was_fitted_on_lines
 from mmlseq.cli.options import Inputs, given
 from mmlseq.cli.spellings import respellings
+from mmlseq.readers.logs import is_log
 from mmlseq.readers.text import file_name, read_text
 
 if TYPE_CHECKING:
@@ -33,8 +34,8 @@ def read_lines(files: Sequence[str], separator: str | None = None) -> pd.Series:
 
 
 def read_by_suffix(files: Sequence[str], symbol: Hashable | None, sequence: Hashable | None) -> Any:
-    """Web logs, tables or lines, as the files' names suggest."""
-    if ".log" in _suffixes(files):
+    """Web logs, tables or lines, as the files' names and first lines suggest."""
+    if ".log" in _suffixes(files) or all(map(is_log, files)):
         return mmlseq.read_sessions(files)
     if _TABLES & _suffixes(files):
         return read_tables(files, sequence)

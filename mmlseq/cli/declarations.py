@@ -12,7 +12,7 @@ from mmlseq import Family
 from mmlseq.base.errors import InputError, notify
 from mmlseq.cli.column_flags import ColumnFlags
 from mmlseq.cli.options import assignments, names
-from mmlseq.engine.layout import columns_of
+from mmlseq.engine.inputs import columns_of
 
 Attributes = dict[Hashable, Family | None]
 

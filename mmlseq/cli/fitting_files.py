@@ -9,6 +9,7 @@ from mmlseq.cli.input_table import InputTable, joined
 from mmlseq.cli.options import Inputs
 from mmlseq.cli.reading import are_structures, open_folder, read_inputs
 from mmlseq.cli.spellings import note_lookalikes
+from mmlseq.families.scale import Scale
 from mmlseq.readers.snob import is_snob_sample
 
 _STRUCTURE_COLUMNS = {"file", "model", "chain", "resnum", "icode", "aa", "segment", "phi", "psi"}
@@ -24,8 +25,8 @@ def read_declared(
     is_backbone = are_structures(inputs.files) and not families
     if is_backbone and (declared.ignored or declared.accuracies):
         raise InputError("with structures, name the attributes too, as in --degrees phi,psi --categorical aa")
-    symbols = [name for name, family in families.items() if family and not family.numeric]
-    numbers = [name for name, family in families.items() if family and family.numeric]
+    symbols = [name for name, family in families.items() if family and not Scale.of(family).numeric]
+    numbers = [name for name, family in families.items() if family and Scale.of(family).numeric]
     data = read_inputs(
         inputs,
         text=[*symbols, *declared.ignored, *others],

@@ -15,10 +15,8 @@ class Labelling(NamedTuple):
 
 
 def labelling_of(model: "Model") -> Labelling | None:
-    rules = model.state.rules
-    if rules is None or rules.labels is None:
-        return None
-    return Labelling(rules.labels, rules.names)
+    constraints = model.state.constraints
+    return None if constraints.labels is None else Labelling(constraints.labels, constraints.names)
 
 
 def fitted_size(model: "Model | ChainMixture") -> dict[str, int]:

@@ -13,7 +13,8 @@ from mmlseq.cli.internals import labelling_of
 from mmlseq.cli.labels import as_labels
 from mmlseq.cli.options import Inputs, given
 from mmlseq.cli.spellings import as_levels, note_lookalikes
-from mmlseq.engine.layout import columns_of
+from mmlseq.engine.inputs import columns_of
+from mmlseq.families.scale import Scale
 from mmlseq.readers.layout import name_key
 from mmlseq.readers.snob import is_snob_sample, read_snob
 from mmlseq.readers.structures import is_structure, read_dihedrals
@@ -63,8 +64,8 @@ def read_for(model: "Model", inputs: Inputs, *, keep: bool = False, partial: boo
     With ``partial``, the files may lack some of the model's columns.
     """
     families = {column: family for name, family in model.attributes.items() for column in columns_of(name)}
-    text = [column for column, family in families.items() if not family.numeric]
-    numeric = [column for column, family in families.items() if family.numeric]
+    text = [column for column, family in families.items() if not Scale.of(family).numeric]
+    numeric = [column for column, family in families.items() if Scale.of(family).numeric]
     optional = list(families) if partial else []
     labelling = labelling_of(model)
     if keep and labelling and labelling.column != inputs.sequence:

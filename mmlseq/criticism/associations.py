@@ -13,6 +13,7 @@ from mmlseq.criticism.association_search import REFERENCE_ROWS, search_associati
 from mmlseq.criticism.coordinates import Sample, variables_of
 from mmlseq.criticism.moments import check_search
 from mmlseq.criticism.recording import as_recorded, with_gaps
+from mmlseq.families.scale import Scale
 from mmlseq.model.model import Model
 from mmlseq.tabular.numbers import Table, as_frame, numeric_names
 
@@ -88,7 +89,7 @@ def associations(
     _check_options(frame, angles, lags, top, level)
     if isinstance(reference, Simulator):
         families = _numeric_families(reference)
-        angles = {name: family.unit for name, family in families.items() if getattr(family, "circular", False)} | angles
+        angles = {name: family.unit for name, family in families.items() if Scale.of(family).circular} | angles
         if attributes is None:
             attributes = families
         if sequence is None and lengths is None:
@@ -124,7 +125,7 @@ def _numeric_families(model: Simulator) -> dict[Hashable, Any]:
     """By column."""
     families: dict[Hashable, Any] = {}
     for name, family in model.attributes.items():
-        if getattr(family, "numeric", True):
+        if Scale.of(family).numeric:
             families |= dict.fromkeys(name if isinstance(name, tuple) else [name], family)
     return families
 

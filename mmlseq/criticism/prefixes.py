@@ -76,7 +76,7 @@ def _sequences_for(
     if not has_ids and "session" in getattr(visits, "columns", ()):
         sequence = "session"
         has_ids = True
-    source = source_of(model, visits, sequence, lengths)
+    source = source_of(model.state, visits, sequence, lengths)
     column = source.columns(name if symbol is None else symbol)[0]
     is_end = column.isin([END]).to_numpy(bool)
     if not has_ids and (is_end[:-1] & ~is_end[1:]).any():

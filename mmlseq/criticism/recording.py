@@ -9,12 +9,12 @@ import pandas as pd
 
 from mmlseq.base.errors import InputError
 from mmlseq.base.sequences import Sequences
-from mmlseq.engine.layout import columns_of
+from mmlseq.engine.inputs import columns_of
 from mmlseq.families import Family
 from mmlseq.families.angles import RADIANS_PER, wrapped
 from mmlseq.families.columns import Survey, in_range
 from mmlseq.families.positive import Positive
-from mmlseq.model.applying.predictive import accuracies
+from mmlseq.families.scale import Scale
 from mmlseq.model.applying.rounding import NARROWEST
 from mmlseq.model.model import Model
 from mmlseq.tabular.numbers import numbers
@@ -48,7 +48,7 @@ def as_recorded(sample: pd.DataFrame, model: Model, table: pd.DataFrame) -> pd.D
     recorded = sample.copy()
     classes = _rows_by_class(sample) if model.state.fitting else {}  # a stated model was not widened by a fit
     for name, family in model.attributes.items():
-        if family.numeric and not family.discrete and hasattr(family, "accuracy"):
+        if Scale.of(family).numeric and not Scale.of(family).discrete and hasattr(family, "accuracy"):
             names = list(columns_of(name))
             grid = _grid_of(table, names, family)
             recorded[names] = _on_grid(numbers(sample, names).T, grid, family, classes.values())
@@ -81,7 +81,7 @@ def _rows_by_class(sample: pd.DataFrame) -> dict[Hashable, np.ndarray]:
 
 def _grid_of(table: pd.DataFrame, names: list[Hashable], family: Family) -> _Grid:
     columns = [numbers(table, [name])[0] if name in table else np.empty(0) for name in names]
-    by_column = list(map(_column_grid, columns, accuracies(family, len(names))))
+    by_column = list(map(_column_grid, columns, Scale.of(family).steps(len(names))))
     grid = _Grid(*np.transpose(by_column))
     if isinstance(family, Positive):
         return grid
@@ -118,7 +118,7 @@ def _on_grid(drawn: np.ndarray, grid: _Grid, family: Family, classes: Iterable[n
 
 def _unwrapped(x: np.ndarray, family: Family) -> np.ndarray:
     """Angles within half a turn of their mean direction."""
-    if not family.circular:
+    if not Scale.of(family).circular:
         return x
     scale = RADIANS_PER[family.unit]  # type: ignore[attr-defined]
     mean = np.angle(np.exp(1j * scale * x).sum(0))

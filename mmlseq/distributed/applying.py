@@ -16,7 +16,7 @@ from mmlseq.distributed.data import Exchange
 from mmlseq.distributed.partitions import task
 from mmlseq.distributed.scheduling import compute
 from mmlseq.distributed.source import PartitionedSource
-from mmlseq.distributed.stored import Step, StoredShard, as_ends, as_messages, naming_impossible_rows
+from mmlseq.distributed.stored import Step, StoredShard, naming_impossible_rows
 from mmlseq.engine.decoding import best_path_between
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Layout
@@ -26,8 +26,8 @@ from mmlseq.engine.shard import Shard
 Builder = Callable[[pd.DataFrame, dict[str, np.ndarray]], Any]
 
 
-def _messages(shard: Shard, hypothesis: Hypotheses, incoming: np.ndarray | None, coded: bool) -> tuple[None, Any]:
-    return None, as_messages(shard.messages(hypothesis, coded, as_ends(incoming)))
+def _messages(shard: Shard, hypothesis: Hypotheses, incoming: np.ndarray | None, averaged: bool) -> tuple[None, Any]:
+    return None, shard.messages(hypothesis, averaged, incoming)
 
 
 def _path_messages(shard: Shard, hypothesis: Hypotheses, incoming: np.ndarray | None) -> tuple[None, Any]:
@@ -36,9 +36,9 @@ def _path_messages(shard: Shard, hypothesis: Hypotheses, incoming: np.ndarray | 
 
 # For each pass, how shards that share a sequence work out the messages that they send each other.
 _STEPS: dict[str, Step] = {
-    "memberships": partial(_messages, coded=False),
-    "log_likelihood": partial(_messages, coded=False),
-    "code_lengths": partial(_messages, coded=True),
+    "memberships": partial(_messages, averaged=False),
+    "log_likelihood": partial(_messages, averaged=False),
+    "code_lengths": partial(_messages, averaged=True),
     "path": _path_messages,
 }
 
@@ -52,14 +52,14 @@ class ShardPasses:
     incoming: dict[str, np.ndarray]
 
     def memberships(self) -> np.ndarray:
-        return self.shard.memberships(self.hypothesis, False, as_ends(self.incoming.get("memberships")))
+        return self.shard.memberships(self.hypothesis, False, self.incoming.get("memberships"))
 
     def log_likelihood(self) -> float:
-        ends = as_ends(self.incoming.get("log_likelihood"))
+        ends = self.incoming.get("log_likelihood")
         return float(self.shard.log_densities(self.hypothesis, False, ends).sum())
 
     def code_lengths(self) -> np.ndarray:
-        return self.shard.code_lengths(self.hypothesis, as_ends(self.incoming.get("code_lengths")))
+        return self.shard.code_lengths(self.hypothesis, self.incoming.get("code_lengths"))
 
     def path(self) -> np.ndarray:
         incoming = self.incoming["path"][0] if "path" in self.incoming else None
@@ -72,7 +72,7 @@ class Application:
     def __init__(
         self, source: PartitionedSource, layout: Layout, hypothesis: Hypotheses, kept: Iterable[Hashable] = ()
     ) -> None:
-        names = [*layout.families, *kept]
+        names = [*layout.columns, *layout.covariates, *kept]
         self._hypothesis = hypothesis
         self._header = source.partitions.header
         self._frames = source.frames(names)

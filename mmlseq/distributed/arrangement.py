@@ -48,7 +48,8 @@ def _sequences(frame: pd.DataFrame, sequence: Hashable | None) -> Sequences:
 def _census(frame: pd.DataFrame, sequences: Sequences) -> Census:
     # A shuffle may reorder the rows within each sequence, which only the rows themselves show.
     spots = frame.iloc[:: len(frame) // _SPOT_CHECKS + 1].to_csv(float_format="%.5g", escapechar="\\")
-    ids, checksum = sequences.ids, zlib.crc32(sequences.offsets.tobytes(), zlib.crc32(spots.encode(errors="replace")))
+    ids = sequences.ids
+    checksum = zlib.crc32(sequences.offsets.tobytes(), zlib.crc32(spots.encode(errors="replace")))
     if ids is not None:
         ids = pd.Index(np.asarray(ids)) if isinstance(ids, pd.CategoricalIndex) else ids
         checksum = zlib.crc32(pd.util.hash_pandas_object(ids).to_numpy().tobytes(), checksum)
@@ -106,7 +107,8 @@ class Arrangement:
         else:
             codes = np.zeros(len(counts), np.int64)
             self.sequences = Sequences.of(pd.DataFrame(index=pd.RangeIndex(counts.sum())), None, lengths)
-        order, starts = np.argsort(codes, kind="stable"), np.empty_like(counts)
+        order = np.argsort(codes, kind="stable")
+        starts = np.empty_like(counts)
         starts[order] = np.cumsum(counts[order]) - counts[order]
         each = np.split(starts, np.cumsum([len(census.lengths) for census in censuses])[:-1])
         self.places = [

@@ -21,7 +21,8 @@ def fingerprints(frames: list[Delayed], arrangement: Arrangement, columns: list[
     filled = [(frame, place) for frame, place in zip(frames, arrangement.places, strict=True) if len(place.starts)]
     tasks = []
     for frame, place in filled:
-        first, end = place.starts[0], place.starts[0] + place.lengths.sum()
+        first = place.starts[0]
+        end = place.starts[0] + place.lengths.sum()
         inner = offsets[slice(*np.searchsorted(offsets, [first + 1, end]))] - first
         tasks.append(task(_of_partition, frame, place=place, inner=inner.astype(np.int32), columns=columns))
     parts, outer_rows = zip(*compute(tasks), strict=True)

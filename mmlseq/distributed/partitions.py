@@ -155,4 +155,6 @@ def _stretches(folder: Path, file: Path) -> Iterator[_Stretch]:
         n_rows += size
         if n_rows and (end == len(sizes) or n_rows + sizes[end] > _PARTITION_ROWS):
             yield _Stretch(file.absolute(), tuple(range(first_group, end)), first_row, keys)
-            first_group, first_row, n_rows = end, first_row + n_rows, 0
+            first_group = end
+            first_row = first_row + n_rows
+            n_rows = 0

@@ -83,7 +83,8 @@ class _Job:
     """A call that Dask does not look inside."""
 
     def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self.function, self.arguments = function, arguments
+        self.function = function
+        self.arguments = arguments
 
 
 def visit(item: Any, job: _Job) -> Any:

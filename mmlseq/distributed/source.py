@@ -1,6 +1,7 @@
 """From partitions to shards."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import dask
@@ -12,14 +13,16 @@ from numpy.typing import ArrayLike
 from mmlseq.base.errors import InputError
 from mmlseq.base.sequences import Sequences
 from mmlseq.distributed.arrangement import Arrangement, Census, Place, Placed, take_census
-from mmlseq.distributed.data import ShardedData
+from mmlseq.distributed.data import Restarts, ShardedData
 from mmlseq.distributed.fingerprints import fingerprints
 from mmlseq.distributed.partitions import Partitions, naming_file, task
 from mmlseq.distributed.scheduling import Workers, compute
 from mmlseq.distributed.stored import Extent, store
 from mmlseq.engine.fingerprint import Fingerprint
-from mmlseq.engine.layout import Layout, columns_of
-from mmlseq.engine.tables import TableSource, column_of, thread_count
+from mmlseq.engine.inputs import columns_of
+from mmlseq.engine.layout import Layout
+from mmlseq.engine.shard import sample_stretches
+from mmlseq.engine.tables import TableSource, column_of, surveyed_columns, thread_count
 from mmlseq.families import Family
 from mmlseq.families.columns import Survey
 
@@ -37,8 +40,11 @@ class PartitionedSource:
     """A Dask DataFrame or a folder of Parquet files. However its rows are partitioned, it gives the same shards."""
 
     def __init__(self, table: Any, sequence: Hashable | None, lengths: ArrayLike | None, threads: int | None) -> None:
-        self.partitions, self.sequence, self.lengths = Partitions.of(table), sequence, lengths
-        self.threads, self.workers = thread_count(threads), Workers()
+        self.partitions = Partitions.of(table)
+        self.sequence = sequence
+        self.lengths = lengths
+        self.threads = thread_count(threads)
+        self.workers = Workers()
         if sequence is not None:
             Sequences.of(self.partitions.header, sequence, lengths)  # only to check the arguments
         # Dask may choose other partitions for other columns.
@@ -80,19 +86,36 @@ class PartitionedSource:
         return self._arrangements[columns]
 
     def survey(self, families: Mapping[Hashable, Family]) -> Surveys:
-        surveys = [task(_survey, frame, families=dict(families)) for frame in self.frames(families)]
+        columns = [column for name, family in families.items() for column in surveyed_columns(name, family)]
+        surveys = [task(_survey, frame, families=dict(families)) for frame in self.frames(columns)]
         while len(surveys) > 1:
             surveys = [task(_add, surveys[i : i + _SURVEYS_AT_ONCE]) for i in range(0, len(surveys), _SURVEYS_AT_ONCE)]
-        return self._scan(families, *surveys)[0]
+        return self._scan(columns, *surveys)[0]
 
     def fingerprints(self, columns: list[Hashable]) -> list[Fingerprint]:
         if tuple(columns) not in self._fingerprints:
             self._fingerprints[tuple(columns)] = fingerprints(self.frames(columns), self.arrangement(columns), columns)
         return self._fingerprints[tuple(columns)]
 
+    def sample(self, n_rows: int, columns: list[Hashable], random: np.random.Generator) -> TableSource:
+        """The very rows that the table would give in memory."""
+        arrangement = self.arrangement(columns)
+        whole: Any = Restarts(arrangement.sequences)
+        if arrangement.sequences.n_rows <= n_rows:
+            rows = np.arange(arrangement.sequences.n_rows)
+            restarts = whole[np.arange(len(whole))]
+        else:
+            rows, restarts = sample_stretches(whole, n_rows, random)
+        parts = zip(self.frames(columns), arrangement.places, strict=True)
+        tasks = [task(_sampled, frame, place=place, rows=rows) for frame, place in parts if len(place.starts)]
+        positions, frames = zip(*compute(tasks), strict=True)
+        table = pd.concat(frames).iloc[np.concatenate(positions).argsort()]
+        return TableSource(table, Sequences(np.flatnonzero(restarts)), self.threads)
+
     def head(self) -> TableSource:
         if self._head is None:
-            frames, n_rows = [], 0
+            frames = []
+            n_rows = 0
             for frame in self.partitions.to_delayed():
                 frames.append(compute([task(_first_rows, frame, n_rows=_HEAD_ROWS - n_rows)])[0])
                 n_rows += len(frames[-1])
@@ -104,15 +127,17 @@ class PartitionedSource:
         return self._head
 
     def load(self, layout: Layout) -> ShardedData:
-        data = self.plan(layout, self.arrangement(layout.families), self.frames(layout.families))
-        data.shards = self.workers.hold(data.shards, 8 * data.n_rows * len(self.columns(layout.families)))
+        columns = [*layout.columns, *layout.covariates]
+        data = self.plan(layout, self.arrangement(columns), self.frames(columns))
+        data.shards = self.workers.hold(data.shards, 8 * data.n_rows * len(self.columns(columns)))
         return data
 
     def plan(self, layout: Layout, arrangement: Arrangement, frames: list[Delayed], n_results: int = 0) -> ShardedData:
         """Shards as tasks: for passes, or smaller ones that leave room for ``n_results`` numbers for each row."""
-        sequences, width = arrangement.sequences, sum(len(a.columns) for a in layout.attributes) + n_results // 2
+        sequences = arrangement.sequences
+        width = sum(len(a.columns) + len(a.inputs) for a in layout.attributes) + n_results // 2
         edges = shard_edges(sequences, max(width, 2), self.workers)
-        extents = _extents(sequences, edges)
+        extents = _extents(sequences, edges, layout.reach)
         parts = zip(frames, arrangement.places, strict=True)
         placed = [task(_read, frame, place=place, layout=layout) for frame, place in parts]
         shards = []
@@ -127,7 +152,8 @@ class PartitionedSource:
 
 def shard_edges(sequences: Sequences, width: int, workers: Workers) -> np.ndarray:
     """Shards of about equal size, as many for each thread, that end with a sequence where they can."""
-    n_rows, offsets = sequences.n_rows, sequences.offsets
+    n_rows = sequences.n_rows
+    offsets = sequences.offsets
     if (asked := dask.config.get("mmlseq.shard-rows", None)) is None:
         count = -(-n_rows * width // min(_SHARD_VALUES, workers.thread_bytes // _BYTES_FOR_A_VALUE))
         count = max(count, min(count + -count % len(workers.slots), n_rows // _FEWEST_SHARD_ROWS))
@@ -140,9 +166,10 @@ def shard_edges(sequences: Sequences, width: int, workers: Workers) -> np.ndarra
     return np.unique(np.where(following - edges <= n_rows // count // 50, following, edges))
 
 
-def _extents(sequences: Sequences, edges: np.ndarray) -> np.ndarray:
+def _extents(sequences: Sequences, edges: np.ndarray, needed: int) -> np.ndarray:
     """Halos reach no further than the sequence that is cut."""
-    offsets, reach = sequences.offsets, min(_HALO_ROWS, -(-int(edges[1]) // 8))
+    offsets = sequences.offsets
+    reach = max(min(_HALO_ROWS, -(-int(edges[1]) // 8)), needed)
     before = np.maximum(offsets[np.searchsorted(offsets, edges, side="right") - 1], edges - reach)
     after = np.minimum(offsets[np.searchsorted(offsets, edges)], edges + reach)
     return np.c_[before[:-1], edges[:-1], edges[1:], after[1:]]
@@ -152,13 +179,20 @@ def _first_rows(frame: pd.DataFrame, n_rows: int) -> pd.DataFrame:
     return frame.iloc[:n_rows]
 
 
-def _columns(frame: pd.DataFrame, name: Hashable) -> list[pd.Series]:
-    return [column_of(frame, column) for column in columns_of(name)]
+def _sampled(frame: pd.DataFrame, place: Place, rows: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:
+    positions = place.positions(frame)
+    wanted = np.isin(positions, rows)
+    return positions[wanted], frame[wanted]
 
 
 def _survey(frame: pd.DataFrame, families: dict[Hashable, Family]) -> Surveys | None:
+    if not len(frame):
+        return None
     with naming_file(frame):
-        return {name: family.survey(_columns(frame, name)) for name, family in families.items()} if len(frame) else None
+        return {
+            name: family.survey([column_of(frame, column) for column in surveyed_columns(name, family)])
+            for name, family in families.items()
+        }
 
 
 def _add(parts: list[Surveys | None]) -> Surveys | None:
@@ -170,5 +204,5 @@ def _add(parts: list[Surveys | None]) -> Surveys | None:
 
 def _read(frame: pd.DataFrame, place: Place, layout: Layout) -> Placed:
     with naming_file(frame):
-        values = [attribute.family.read(_columns(frame, attribute.name)) for attribute in layout.attributes]
+        values = layout.read(partial(column_of, frame))
     return place.put(frame, values)

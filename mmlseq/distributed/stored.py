@@ -15,28 +15,22 @@ from mmlseq.base.errors import InputError
 from mmlseq.distributed.arrangement import Placed, assemble, runs_to_rows
 from mmlseq.distributed.partitions import release_memory
 from mmlseq.distributed.scheduling import memory_in_use
-from mmlseq.engine.blocks import BACKWARD, FORWARD
+from mmlseq.engine.cuts import BACKWARD, FORWARD
 from mmlseq.engine.exact import ImpossibleRow
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Layout
-from mmlseq.engine.shard import Ends, Shard
+from mmlseq.engine.shard import Shard
+from mmlseq.engine.states import n_states
 from mmlseq.kernels.packing import look_up
 
 # Shares of a worker's memory. Dask begins to spill at 0.7.
-_KEEP_BELOW, _DROP_ABOVE = 0.45, 0.62
+_KEEP_BELOW = 0.45
+_DROP_ABOVE = 0.62
 _MOST_CODES = 2**16
 
-# A step takes a shard, models, and (models, 2, classes) log messages from its neighbours, or None if it has none.
+# A step takes a shard, models, and (models, 2, states) log messages from its neighbours, or None if it has none.
 # It returns its result, and the messages for them.
 Step = Callable[[Shard, Hypotheses, np.ndarray | None], tuple[Any, np.ndarray]]
-
-
-def as_ends(messages: np.ndarray | None) -> Ends | None:
-    return None if messages is None else Ends(messages[:, FORWARD], messages[:, BACKWARD])
-
-
-def as_messages(ends: Ends) -> np.ndarray:
-    return np.stack([ends.forward, ends.backward], axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,15 +99,26 @@ class StoredShard:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"ready": None}
 
-    def values(self, starts: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
-        rows = runs_to_rows(starts - self.extent.halo_first, lengths)
-        return [column[rows] for column in self.columns]
+    def values(self, starts: np.ndarray, lengths: np.ndarray) -> list[Any]:
+        rows = runs_to_rows(starts - self.extent.first, lengths)
+        return [column[rows] for column in self._values(self.extent.first, self.extent.end)]
+
+    def _restarts(self, first: int, end: int) -> np.ndarray:
+        starts = self.starts.astype(np.int64) + self.extent.halo_first
+        restarts = np.zeros(end - first + 1, bool)
+        restarts[starts[(starts >= first) & (starts <= end)] - first] = True
+        return restarts
+
+    def _values(self, first: int, end: int) -> list[Any]:
+        """The halo has the earlier rows that the inputs need."""
+        earliest = max(first - self.layout.reach, self.extent.halo_first)
+        rows = slice(earliest - self.extent.halo_first, end - self.extent.halo_first)
+        read = [replace(column, codes=column.codes[rows]) for column in self.columns]
+        values = self.layout.with_inputs(read, self._restarts(earliest, end))
+        return values if earliest == first else [column[first - earliest :] for column in values]
 
     def shard(self, first: int, end: int) -> Shard:
-        first, end = first - self.extent.halo_first, end - self.extent.halo_first
-        restarts = np.zeros(end - first + 1, bool)
-        restarts[self.starts[(self.starts >= first) & (self.starts <= end)] - first] = True
-        return Shard(self.layout, [replace(column, codes=column.codes[first:end]) for column in self.columns], restarts)
+        return Shard(self.layout, self._values(first, end), self._restarts(first, end))
 
     def whole(self) -> Shard:
         return self.shard(self.extent.first, self.extent.end)
@@ -122,7 +127,7 @@ class StoredShard:
         """The shard, with room for its lanes if the worker has memory to spare."""
         if self.ready is None:
             shard = self.whole()
-            shard.coded_constant  # noqa: B018 (worked out here, so that every copy has it)
+            shard.averaged_constant  # noqa: B018 (worked out here, so that every copy has it)
             self.ready = shard
         used = memory_in_use()
         self.ready.slabs.room = math.inf if used < _KEEP_BELOW else 0
@@ -142,7 +147,8 @@ class StoredShard:
 
     def _guess(self, step: Step, hypotheses: Hypotheses) -> np.ndarray:
         # A guess starts with every class possible, so whatever is impossible under it is truly so.
-        vague = np.full((len(hypotheses), 2, hypotheses.n_classes), -np.log(hypotheses.n_classes))
+        n = n_states(self.layout, hypotheses)
+        vague = np.full((len(hypotheses), 2, n), -np.log(n))
         guess = vague.copy()
         for direction, (first, end) in ((FORWARD, self.extent[:2]), (BACKWARD, self.extent[2:])):
             if first < end:

@@ -1,15 +1,54 @@
-"""Cutting rows into blocks for the kernel, and making the messages that cross the cuts agree."""
+"""Consecutive rows, cut into blocks for the kernel."""
 
-from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from mmlseq.kernels.lanes import BEGIN, END, LANE_LENGTH
+from mmlseq.engine.layout import Layout
+from mmlseq.engine.slabs import Slabs
+from mmlseq.kernels.lanes import BEGIN, BLOCK_ROWS, END, LANE_LENGTH, block_table
 from mmlseq.kernels.vectors import LANES
 
-BLOCK_ROWS = 8192  # a block's working arrays stay in cache
-FORWARD, BACKWARD = 0, 1
+_MOST_GROUPS = 64
+
+
+class Blocks:
+    """``restarts`` marks each row that begins a sequence, and has one more entry for whatever follows the last row.
+
+    ``weights`` count rows several times, where rows are independent, and ``edges`` dictates the blocks. With
+    ``row_by_row``, a row's density is the same to the last bit whichever other rows come with it.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        values: list[Any],
+        restarts: np.ndarray,
+        threads: int = 1,
+        weights: np.ndarray | None = None,
+        edges: np.ndarray | None = None,
+        row_by_row: bool = False,
+    ) -> None:
+        self.layout = layout
+        self.values = values
+        self.restarts = restarts
+        self.threads = threads
+        self.weights = weights
+        self.n_rows = len(restarts) - 1
+        self.edges = block_edges(restarts) if edges is None else edges
+        self.blocks = block_table(self.edges)
+        self.lane_length = max(self.blocks[:, LANE_LENGTH].tolist())
+        self.slabs = Slabs(layout, values, restarts, weights, self.blocks, row_by_row)
+        self.cuts = (~restarts[self.edges[1:-1]]).nonzero()[0] + 1
+        self.continues = bool(len(self.cuts)) or not (restarts[0] and restarts[-1])
+        # A group of blocks is summed by one thread. Wide statistics get few groups, since each has its own copy.
+        n_groups = min(len(self.blocks), _MOST_GROUPS, max(2, self.n_rows // (8 * layout.n_slots)))
+        self.groups = tuple([i * len(self.blocks) // n_groups for i in range(n_groups + 1)])
+
+    @cached_property
+    def n_sequences(self) -> int:
+        return int(np.count_nonzero(self.restarts[:-1]))
 
 
 def block_edges(restarts: np.ndarray, block_rows: int = BLOCK_ROWS) -> np.ndarray:
@@ -30,40 +69,8 @@ def block_edges(restarts: np.ndarray, block_rows: int = BLOCK_ROWS) -> np.ndarra
 
 def probes(blocks: np.ndarray, warm_up: int) -> tuple[np.ndarray, np.ndarray]:
     """The last and the first steps of each block, from which its outgoing messages can be guessed."""
-    tails, heads = blocks.copy(), blocks.copy()
+    tails = blocks.copy()
+    heads = blocks.copy()
     tails[:, BEGIN] = np.maximum(blocks[:, LANE_LENGTH] - warm_up - LANES, 0)
     heads[:, END] = np.minimum(blocks[:, LANE_LENGTH], warm_up)
     return tails, heads
-
-
-def pass_on(outgoing: np.ndarray, incoming: np.ndarray, cuts: np.ndarray) -> None:
-    """Make each piece's outgoing messages its neighbours' incoming ones. Piece ``cuts[i]`` continues the one before."""
-    incoming[..., cuts, FORWARD, :] = outgoing[..., cuts - 1, FORWARD, :]
-    incoming[..., cuts - 1, BACKWARD, :] = outgoing[..., cuts, BACKWARD, :]
-
-
-def disagreement(outgoing: np.ndarray, incoming: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-    """For each model, the largest gap between a log message that was assumed and the one that arrived."""
-    if not len(cuts):
-        return np.zeros(incoming.shape[:-3])
-    arrived = incoming.copy()
-    pass_on(outgoing, arrived, cuts)
-    with np.errstate(invalid="ignore"):  # two impossible classes agree
-        return np.fmax.reduce(np.abs(arrived - incoming), axis=(-3, -2, -1), initial=0.0)
-
-
-def settle(
-    outgoing: np.ndarray,
-    incoming: np.ndarray,
-    cuts: np.ndarray,
-    tolerance: float,
-    redo: Callable[[int], Any],
-    forward_only: bool = False,
-) -> None:
-    """Correct one model's (pieces, 2, classes) messages in order. ``redo(piece)`` updates a piece's outgoing ones."""
-    sweeps = [(FORWARD, cuts - 1, cuts), (BACKWARD, cuts[::-1], cuts[::-1] - 1)]
-    for direction, senders, receivers in sweeps[: 2 - forward_only]:
-        for sender, receiver in zip(senders, receivers, strict=True):
-            if not np.allclose(outgoing[sender, direction], incoming[receiver, direction], rtol=0, atol=tolerance):
-                incoming[receiver, direction] = outgoing[sender, direction]
-                redo(receiver)

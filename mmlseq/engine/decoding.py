@@ -1,26 +1,18 @@
 """The most probable path of classes."""
 
-import functools
 from bisect import bisect_left
 from itertools import pairwise
 
 import numpy as np
 
-from mmlseq.engine.blocks import BACKWARD, FORWARD
-from mmlseq.engine.exact import ImpossibleRow, chain_of, log_of
+from mmlseq.engine.cuts import BACKWARD, FORWARD
+from mmlseq.engine.exact import ImpossibleRow, log_of
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.passes import Pass
 from mmlseq.engine.shard import Shard
 from mmlseq.kernels.best_paths import extend_by_rows, extend_in_lanes, follow_pointers
 from mmlseq.kernels.threads import in_parallel
 from mmlseq.kernels.vectors import LANES
-
-
-@functools.lru_cache(4)
-def _log_chain(hypothesis: Hypotheses) -> tuple[np.ndarray, np.ndarray]:
-    """The transitions are padded to whole vectors."""
-    initial, transitions = chain_of(hypothesis)
-    return log_of(initial), log_of(np.pad(transitions, [(0, 0), (0, -len(initial) % LANES)]))
 
 
 def best_path(shard: Shard, hypothesis: Hypotheses) -> np.ndarray:
@@ -30,27 +22,34 @@ def best_path(shard: Shard, hypothesis: Hypotheses) -> np.ndarray:
 def best_path_between(
     shard: Shard, hypothesis: Hypotheses, incoming: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The path, and (2, classes) messages for neighbouring shards, like those that came from them.
+    """The classes on the likeliest path of states, and (2, states) messages like those that came from other shards.
 
-    Forward goes each class's best score. Backward goes the log of a row's class, which by then is certain.
+    Forward goes each state's best score. Backward goes the log of a row's state, which by then is certain.
     """
-    run, n = Pass(shard, hypothesis, coded=False), hypothesis.n_classes
-    log_initial, log_transitions = _log_chain(hypothesis)
-    path, outgoing = np.empty(shard.n_rows + 1, np.int64), np.empty((2, n))
+    run = Pass(shard, hypothesis, averaged=False)
+    n = run.n_states
+    initial, transitions = run.states.chain()
+    log_initial = log_of(initial)
+    log_transitions = log_of(np.pad(transitions, [(0, 0), (0, -n % LANES)]))  # to whole vectors
+    path = np.empty(shard.n_rows + 1, np.int64)
+    outgoing = np.empty((2, n))
     before, after = (log_initial, log_initial) if incoming is None else incoming
-    path[-1], blocks = after.argmax(), shard.blocks.tolist()
+    path[-1] = after.argmax()
+    blocks = shard.blocks.tolist()
 
     def decode(span: tuple[int, int]) -> None:
-        scores, pending = np.zeros((3, log_transitions.shape[1])), []
+        scores = np.zeros((3, log_transitions.shape[1]))
+        pending = []
         scores[0, :n] = before
         for block in range(*span):
             _, n_steps, first, n_rows, *_ = blocks[block]
-            rows, pointers = slice(first, first + n_rows + 1), np.empty((n_steps, n + 1, LANES), np.uint16)
+            rows = slice(first, first + n_rows + 1)
+            pointers = np.empty((n_steps, n + 1, LANES), np.uint16)
             pending.append((pointers, shard.restarts[rows], path[rows]))
             common = log_transitions, log_initial, scores, pointers
             if extend_in_lanes(*run.lane_log_densities(0, block), n_rows, *common):
                 continue
-            if (stuck := extend_by_rows(run.class_log_densities(0, block), shard.restarts[rows], *common)) >= 0:
+            if (stuck := extend_by_rows(run.state_log_densities(0, block), shard.restarts[rows], *common)) >= 0:
                 raise ImpossibleRow(first + stuck)
         if span[1] == len(blocks):
             outgoing[FORWARD] = scores[0, :n]
@@ -60,7 +59,7 @@ def best_path_between(
     in_parallel(decode, _independent_spans(shard), shard.threads)
     outgoing[BACKWARD] = -np.inf
     outgoing[BACKWARD, path[0]] = 0
-    return path[:-1], outgoing
+    return path[:-1] // run.states.per_class, outgoing
 
 
 def _independent_spans(shard: Shard) -> list[tuple[int, int]]:

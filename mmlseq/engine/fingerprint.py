@@ -10,7 +10,8 @@ from mmlseq.base.sequences import Sequences
 from mmlseq.kernels.compiling import kernel
 
 _MODULUS = 2**52  # JSON holds these exactly
-_MIXER, _MISSING = np.uint64(0x9E3779B97F4A7C15), np.uint64(0x7FF8000000000000)
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_MISSING = np.uint64(0x7FF8000000000000)
 
 
 class Fingerprint(NamedTuple):
@@ -49,8 +50,12 @@ def fingerprint(column: pd.Series, sequences: Sequences) -> Fingerprint:
 
 @kernel
 def _hash_sums(bits: np.ndarray, offsets: np.ndarray) -> tuple[np.uint64, np.uint64]:
-    zero, one, half = np.uint64(0), np.uint64(1), np.uint64(32)
-    infinity, values, neighbours = np.uint64(0xFFE0000000000000), zero, zero
+    zero = np.uint64(0)
+    one = np.uint64(1)
+    half = np.uint64(32)
+    infinity = np.uint64(0xFFE0000000000000)
+    values = zero
+    neighbours = zero
     for i in range(len(offsets) - 1):
         previous = zero
         for word in bits[offsets[i] : offsets[i + 1]]:

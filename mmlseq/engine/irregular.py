@@ -17,7 +17,9 @@ class IrregularRows:
     """One attribute's irregular rows, which are ``marked`` among the values that begin at ``first_row``."""
 
     def __init__(self, attribute: Attribute, marked: np.ndarray, values: Any, first_row: int) -> None:
-        self._attribute, self._values, self._first_row = attribute, values, first_row
+        self._attribute = attribute
+        self._values = values
+        self._first_row = first_row
         self._numbers = first_row + np.flatnonzero(marked)
         self._pieces: dict[tuple[int, int], Piece] = {}
 
@@ -31,9 +33,11 @@ class IrregularRows:
         return self._pieces[key] if len(self._pieces[key].numbers) else None
 
 
-def irregular_log_densities(pieces: list[Piece], parameters: np.ndarray, coded: bool) -> tuple[np.ndarray, np.ndarray]:
+def irregular_log_densities(
+    pieces: list[Piece], parameters: np.ndarray, averaged: bool
+) -> tuple[np.ndarray, np.ndarray]:
     """Sorted row numbers, which may repeat, and (rows, classes) log densities to add at them."""
-    parts = [a.family.irregular_log_densities(values, parameters[:, a.parameters], coded) for a, _, values in pieces]
+    parts = [a.family.irregular_log_densities(values, parameters[:, a.parameters], averaged) for a, _, values in pieces]
     if len(pieces) == 1:
         return pieces[0].numbers, np.ascontiguousarray(parts[0], float)
     numbers = np.concatenate([piece.numbers for piece in pieces])

@@ -6,15 +6,27 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from mmlseq.families import Family
+from mmlseq.engine.inputs import (
+    columns_of,
+    in_full,
+    look_up,
+    places_in_sequences,
+    read_source,
+    sending_order,
+    source_of,
+)
+from mmlseq.families import Family, Given, Input
+from mmlseq.families.inputs import FACTOR
+from mmlseq.families.scale import Scale
 from mmlseq.kernels.lanes import N_COMMON_SLOTS
 
 
 @dataclass(frozen=True)
 class Attribute:
     name: Hashable  # a column, or a tuple of columns
-    family: Family
+    family: Any  # a Family, with whichever optional methods it has
     index: int
     parameters: slice
     slots: slice
@@ -23,16 +35,20 @@ class Attribute:
     def columns(self) -> tuple[Hashable, ...]:
         return columns_of(self.name)
 
+    @property
+    def scale(self) -> Scale:
+        return Scale.of(self.family)
 
-def columns_of(name: Hashable) -> tuple[Hashable, ...]:
-    return name if isinstance(name, tuple) else (name,)
+    @cached_property
+    def inputs(self) -> list[Input]:
+        return [in_full(each, self.name, self.family) for each in self.family.inputs]
 
 
 @dataclass(frozen=True)
-class Bank:
+class Stack:
     """Neighbouring attributes of one family. On small data, calls cost more than arithmetic, so they share calls."""
 
-    family: Family
+    family: Any
     size: int
     attribute_range: slice
     parameter_range: slice
@@ -46,35 +62,100 @@ class Bank:
 
 
 class Layout:
-    """The attributes of a fit. Methods are those of ``Family``, over all attributes at once."""
+    """The attributes of a fit. Methods are those of ``Family``, over all attributes at once.
 
-    def __init__(self, families: Mapping[Hashable, Family]) -> None:
+    ``outlying_rows`` says whether a whole row may be an outlier, which belongs to no class's distribution.
+    """
+
+    def __init__(self, families: Mapping[Hashable, Family], outlying_rows: bool = False) -> None:
         self.families = dict(families)
-        alike: dict[Family, list[Hashable]] = {}
-        for name, family in families.items():
-            alike.setdefault(replace(family, **dict.fromkeys(family.stacked_fields)), []).append(name)
+        self.outlying_rows = outlying_rows
         self.attributes: list[Attribute] = []
-        self.banks: list[Bank] = []
-        self.n_parameters, self.n_slots = 0, N_COMMON_SLOTS
-        for template, names in alike.items():
-            first_parameter, first_slot = self.n_parameters, self.n_slots
-            for name in names:
-                family = families[name]
-                parameters = slice(self.n_parameters, self.n_parameters + family.n_parameters)
-                slots = slice(self.n_slots, self.n_slots + family.n_slots)
-                self.attributes.append(Attribute(name, family, len(self.attributes), parameters, slots))
-                self.n_parameters, self.n_slots = parameters.stop, slots.stop
-            fields = {field: [getattr(families[name], field) for name in names] for field in template.stacked_fields}
-            arrays: dict[str, Any] = {field: np.array(values) for field, values in fields.items() if None not in values}
-            members = slice(len(self.attributes) - len(names), len(self.attributes))
-            ranges = slice(first_parameter, self.n_parameters), slice(first_slot, self.n_slots)
-            self.banks.append(Bank(replace(template, **arrays), len(names), members, *ranges))
+        self.stacks: list[Stack] = []
+        self.n_parameters = 0
+        self.n_slots = N_COMMON_SLOTS
+        alike: dict[Family, dict[Hashable, Family]] = {}
+        for name, family in families.items():
+            template = replace(family, **dict.fromkeys(getattr(family, "stacked_fields", ())))
+            alike.setdefault(template, {})[name] = family
+        for template, members in alike.items():
+            self._add_stack(template, members)
         self.by_name = {attribute.name: attribute for attribute in self.attributes}
+
+    def _add_stack(self, template: Family, members: dict[Hashable, Family]) -> None:
+        first = len(self.attributes)
+        for name, family in members.items():
+            parameters = slice(self.n_parameters, self.n_parameters + family.n_parameters)
+            slots = slice(self.n_slots, self.n_slots + family.n_slots)
+            self.attributes.append(Attribute(name, family, len(self.attributes), parameters, slots))
+            self.n_parameters = parameters.stop
+            self.n_slots = slots.stop
+        arrays: dict[str, Any] = {}
+        for field in getattr(template, "stacked_fields", ()):
+            values = [getattr(family, field) for family in members.values()]
+            if None not in values:
+                arrays[field] = np.array(values)
+        places = slice(first, len(self.attributes))
+        parameters = slice(self.attributes[first].parameters.start, self.n_parameters)
+        slots = slice(self.attributes[first].slots.start, self.n_slots)
+        self.stacks.append(Stack(replace(template, **arrays), len(members), places, parameters, slots))
+
+    def with_families(self, families: Mapping[Hashable, Family]) -> "Layout":
+        return Layout(families, self.outlying_rows)
+
+    # From a table to values
 
     @cached_property
     def columns(self) -> list[Hashable]:
         """The columns that the attributes describe, in the user's order."""
         return [column for name in self.families for column in columns_of(name)]
+
+    @cached_property
+    def sources(self) -> list[Input]:
+        """The columns that inputs come from, in each form that is needed."""
+        return list(dict.fromkeys(source_of(each) for a in self.attributes for each in a.inputs if each != FACTOR))
+
+    @cached_property
+    def covariates(self) -> list[Hashable]:
+        """The columns that are inputs and nothing else."""
+        return list(dict.fromkeys(source.column for source in self.sources if source.column not in self.columns))
+
+    @cached_property
+    def reach(self) -> int:
+        """How many earlier rows a row's inputs may need."""
+        return max((each.reach for attribute in self.attributes for each in attribute.inputs), default=0)
+
+    @cached_property
+    def has_inputs(self) -> bool:
+        return any(attribute.inputs for attribute in self.attributes)
+
+    @cached_property
+    def in_sending_order(self) -> list[Attribute]:
+        """The order in which a row's values are sent, or drawn."""
+        return [self.by_name[name] for name in sending_order({n: self.by_name[n].inputs for n in self.families})]
+
+    def read(self, column_named: Callable[[Hashable], pd.Series]) -> list[Any]:
+        """What can be read of each row by itself: an array for each attribute, and then one for each source."""
+        own = [attribute.family.read(list(map(column_named, attribute.columns))) for attribute in self.attributes]
+        modelled = set(self.columns)
+        return own + [read_source(each, column_named(each.column), each.column in modelled) for each in self.sources]
+
+    def with_inputs(self, read: list[Any], restarts: np.ndarray) -> list[Any]:
+        """Each attribute's values, from what was read of consecutive rows."""
+        values = read[: len(self.attributes)]
+        if not self.has_inputs:
+            return values
+        places = places_in_sequences(restarts)
+        rows = np.arange(len(places))
+        sources = {source: column[:] for source, column in zip(self.sources, read[len(values) :], strict=True)}
+        sources[FACTOR] = np.zeros(len(rows))
+        for attribute in self.attributes:
+            if attribute.inputs:
+                inputs = [look_up(each, sources[source_of(each)], rows, places) for each in attribute.inputs]
+                values[attribute.index] = Given(values[attribute.index][:], np.array(inputs).T)
+        return values
+
+    # What the attributes have in common
 
     @cached_property
     def owners(self) -> np.ndarray:
@@ -88,44 +169,56 @@ class Layout:
 
     @property
     def closed_form(self) -> bool:
-        return all(family.closed_form for family in self.families.values())
+        """Whether one pass gives a lone class's estimates."""
+        return not self.outlying_rows and all(getattr(a.family, "closed_form", True) for a in self.attributes)
+
+    @cached_property
+    def class_lags(self) -> int:
+        """How many earlier rows' classes a row's density depends on."""
+        return max(getattr(attribute.family, "class_lags", 0) for attribute in self.attributes)
 
     @cached_property
     def positive_slots(self) -> np.ndarray:
         """Marks the counts and scatters, which extrapolation must not take to zero."""
         marked = np.zeros(self.n_slots, bool)
-        marked[[a.slots.start for a in self.attributes]] = marked[self.centre_slots + 1] = True
+        marked[[attribute.slots.start for attribute in self.attributes]] = True
+        marked[self.centre_slots + 1] = True
         return marked
-
-    @cached_property
-    def may_overshoot(self) -> list[Attribute]:
-        return [a for a in self.attributes if type(a.family).overshoots is not Family.overshoots]
 
     @cached_property
     def centre_slots(self) -> np.ndarray:
         return np.array([a.slots.start + 1 for a in self.attributes if a.family.has_centred], np.int64)
 
-    def _each(self, compute: Callable[[Bank], np.ndarray], *before: np.ndarray) -> np.ndarray:
-        """Join the banks' (models, classes, attributes, ...) results along one last axis."""
+    def stacks_with(self, method: str) -> list[Stack]:
+        """Those whose family has one of the optional methods."""
+        return [stack for stack in self.stacks if hasattr(stack.family, method)]
+
+    # Between statistics and parameters
+
+    def _each(self, compute: Callable[[Stack], np.ndarray], *before: np.ndarray) -> np.ndarray:
+        """Join the stacks' (models, classes, attributes, ...) results along one last axis."""
         parts = list(before)
-        for bank in self.banks:
-            part = compute(bank)
+        for stack in self.stacks:
+            part = compute(stack)
             parts.append(part if part.ndim == 3 else part.reshape(part.shape[:2] + (-1,)))
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
-    def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
+    def coefficients(self, parameters: np.ndarray, averaged: bool) -> np.ndarray:
         common = np.zeros((*parameters.shape[:2], N_COMMON_SLOTS))
-        return self._each(lambda bank: bank.family.coefficients(bank.parameters(parameters), coded), common)
+        return self._each(lambda stack: stack.family.coefficients(stack.parameters(parameters), averaged), common)
 
     def estimate(self, statistics: np.ndarray) -> np.ndarray:
-        return self._each(lambda bank: bank.family.estimate(bank.slots(statistics)))
+        return self._each(lambda stack: stack.family.estimate(stack.slots(statistics)))
 
-    def costs(self, parameters: np.ndarray, statistics: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        return self._each(lambda b: b.family.cost(b.parameters(parameters), b.slots(statistics), shares[..., None]))
+    def costs(self, parameters: np.ndarray, statistics: np.ndarray, certainties: np.ndarray) -> np.ndarray:
+        certainty = certainties[..., None]
+        return self._each(
+            lambda stack: stack.family.cost(stack.parameters(parameters), stack.slots(statistics), certainty)
+        )
 
     def misfits(self, parameters: np.ndarray, statistics: np.ndarray) -> np.ndarray:
-        return self._each(lambda bank: bank.family.misfit(bank.parameters(parameters), bank.slots(statistics)))
+        return self._each(lambda stack: stack.family.misfit(stack.parameters(parameters), stack.slots(statistics)))
 
     def pool(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         common = first[..., :N_COMMON_SLOTS] + second[..., :N_COMMON_SLOTS]
-        return self._each(lambda bank: bank.family.pool(bank.slots(first), bank.slots(second)), common)
+        return self._each(lambda stack: stack.family.pool(stack.slots(first), stack.slots(second)), common)

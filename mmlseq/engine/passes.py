@@ -4,32 +4,25 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mmlseq.engine.blocks import Blocks
+from mmlseq.engine.cuts import Messages
 from mmlseq.engine.hypothesis import Hypotheses
-from mmlseq.engine.irregular import Piece, irregular_log_densities
-from mmlseq.engine.layout import Layout
+from mmlseq.engine.irregular import IrregularRows, Piece, irregular_log_densities
+from mmlseq.engine.states import States, class_sums, state_parameters
+from mmlseq.engine.sums import Sums
 from mmlseq.kernels.lanes import BEGIN, END, N_ROWS, Lanes
-from mmlseq.kernels.sweep import (
-    BACKWARD_MESSAGES,
-    DENSITIES,
-    FORWARD_MESSAGES,
-    GIVEN,
-    STATISTICS,
-    Rows,
-    scratch_size,
-    sweep,
-    workspace,
-)
+from mmlseq.kernels.sweep import BACKWARD_MESSAGES, DENSITIES, FORWARD_MESSAGES, GIVEN, STATISTICS, ByRow, sweep
 from mmlseq.kernels.threads import in_parallel, scratch
+from mmlseq.kernels.workspace import arrays_by_state, scratch_size
 
-if TYPE_CHECKING:
-    from mmlseq.engine.shard import Shard
-
-_NO_ROWS, _NO_VALUES, _NO_NUMBERS = np.empty(0, np.int64), np.empty((0, 0)), np.empty(0)
-_NO_TRANSITIONS, _NO_MESSAGES = np.empty((0, 0, 0)), np.empty((0, 0, 0, 0))
+_NO_ROWS = np.empty(0, np.int64)
+_NO_VALUES = np.empty((0, 0))
+_NO_NUMBERS = np.empty(0)
+_NO_TRANSITIONS = np.empty((0, 0, 0))
+_NO_MESSAGES = np.empty((0, 0, 0, 0))
 _WORTH_A_THREAD = 60_000  # rows times (classes + 1); below this, waking a thread takes longer than the work
 _MODEL, _FIRST_BLOCK, _END_BLOCK, _PLACE = range(4)
 
@@ -48,36 +41,30 @@ def _jobs(n_models: int, groups: tuple[int, ...]) -> np.ndarray:
     return _job_table(np.array([list(itertools.pairwise(groups))] * n_models))
 
 
-def _kernel_arrays(layout: Layout, hypotheses: Hypotheses, coded: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Coefficients, start distributions and transitions. All are writable, so one compiled kernel serves."""
-    transitions = _NO_TRANSITIONS if hypotheses.transitions is None else np.array(hypotheses.transitions, order="C")
-    return layout.coefficients(hypotheses.parameters, coded), np.array(hypotheses.initial, order="C"), transitions
-
-
-# A finished model's arrays are read-only, and it may be applied to many short tables.
-_lasting_arrays = functools.lru_cache(4)(_kernel_arrays)
-
-
 class Pass:
     """Each model meets each group of blocks in a job of its own, or only the blocks that ``spans`` gives it.
 
-    ``kept`` (rows, classes) and ``log_densities`` (rows,) receive a single model's results row by row.
+    ``kept`` (rows, states) and ``log_densities`` (rows,) receive a single model's results row by row.
     """
 
     def __init__(
         self,
-        shard: "Shard",
+        shard: Blocks,
         hypotheses: Hypotheses,
-        coded: bool,
+        averaged: bool,
         kept: np.ndarray = _NO_VALUES,
         log_densities: np.ndarray = _NO_NUMBERS,
         spans: np.ndarray | None = None,
     ) -> None:
-        self.shard, self.hypotheses, self.coded = shard, hypotheses, coded
-        self.kept, self.log_densities = kept, log_densities
-        prepare = _kernel_arrays if hypotheses.parameters.flags.writeable else _lasting_arrays
-        self.coefficients, self._initial, self._transitions = prepare(shard.layout, hypotheses, coded)
-        n_models, n, n_slots = self.coefficients.shape
+        self.shard = shard
+        self.hypotheses = hypotheses
+        self.averaged = averaged
+        self.kept = kept
+        self.log_densities = log_densities
+        self.states = States.of(shard.layout, hypotheses, averaged)
+        self._transitions = _NO_TRANSITIONS if self.states.transitions is None else self.states.transitions
+        n_models, n, n_slots = self.states.coefficients.shape
+        self.n_states = n
         self.jobs = _jobs(n_models, shard.groups) if spans is None else _job_table(spans[:, None])
         n_jobs = self.jobs.size // 4
         self.statistics = np.zeros((n_jobs, n, n_slots))
@@ -86,20 +73,25 @@ class Pass:
         self.incoming = self.outgoing = _NO_MESSAGES
         self._rows_of_a_job = shard.n_rows / (self.jobs.shape[1] if spans is None else len(shard.blocks))
 
-    def open_messages(self) -> None:
-        self.incoming = np.full((len(self.hypotheses), len(self.shard.blocks), 2, self.hypotheses.n_classes), math.nan)
+    def open_messages(self) -> Messages:
+        self.incoming = np.full((len(self.hypotheses), len(self.shard.blocks), 2, self.n_states), math.nan)
         self.outgoing = self.incoming.copy()
+        return Messages(self.incoming, self.outgoing, self.shard.cuts)
 
     def log_likelihoods(self) -> np.ndarray:
-        each = self._log_likelihoods
-        return each if len(each) == len(self.jobs) else each.reshape(len(self.jobs), -1).sum(1)
+        return self._by_model(self._log_likelihoods)
 
-    def totals_by_model(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        if self.jobs.shape[1] == 1:
-            return self.statistics, self.counts, self._log_likelihoods
-        shape = self.jobs.shape[:2]
-        statistics, counts = (a.reshape(shape + a.shape[1:]).sum(1) for a in (self.statistics, self.counts))
-        return statistics, counts, self.log_likelihoods()
+    def sums(self, constant: float) -> Sums:
+        """Each model's, by class. ``constant`` is the part of the log-likelihood that the kernel leaves out."""
+        statistics = self._by_model(self.statistics)
+        counts = self._by_model(self.counts) if self.hypotheses.order else None
+        raw = Sums(statistics, counts, self.log_likelihoods() + constant)
+        return class_sums(self.shard.layout, self.hypotheses, self.states, raw)
+
+    def _by_model(self, by_job: np.ndarray) -> np.ndarray:
+        return (
+            by_job if len(by_job) == len(self.jobs) else by_job.reshape(self.jobs.shape[:2] + by_job.shape[1:]).sum(1)
+        )
 
     def restart(self, models: np.ndarray | int) -> None:
         places = self.jobs[models, :, _PLACE]
@@ -144,9 +136,9 @@ class Pass:
         job = np.array([[model, block, block + 1, self.place_of(model)]], np.int64)
         self._run(job, stage, tolerance, kept, first_kept=int(self.shard.edges[block]))
 
-    def class_log_densities(self, model: int, block: int) -> np.ndarray:
-        """(rows, classes) for one block, leaving out what is the same in every class."""
-        kept = np.empty((self.shard.blocks[block, N_ROWS], self.hypotheses.n_classes))
+    def state_log_densities(self, model: int, block: int) -> np.ndarray:
+        """(rows, states) for one block, leaving out what is the same in every class."""
+        kept = np.empty((self.shard.blocks[block, N_ROWS], self.n_states))
         self.sweep_block(model, block, DENSITIES, kept=kept)
         return kept
 
@@ -154,14 +146,15 @@ class Pass:
         """The same, left in lanes at the start of this thread's workspace; and the block's restarts in lanes."""
         self.sweep_block(model, block, DENSITIES)
         shard = self.shard
-        lanes, (first, length) = shard.slabs[block // shard.slabs.length].lanes, shard.blocks[block, :2].tolist()
+        lanes = shard.slabs[block // shard.slabs.length].lanes
+        (first, length) = shard.blocks[block, :2].tolist()
         flags = lanes.restarts[first - lanes.first_step :][:length]
-        return workspace(scratch("sweep", 0), shard.lane_length, self.hypotheses.n_classes), flags
+        return arrays_by_state(scratch("sweep", 0), shard.lane_length, self.n_states), flags
 
     def _divide(self, jobs: np.ndarray, fraction: float = 1.0) -> tuple[int, list[np.ndarray]]:
         """The number of threads to use, and their tasks, for jobs that cover this fraction of their rows."""
         shard = self.shard
-        work = fraction * self._rows_of_a_job * len(jobs) * (self.hypotheses.n_classes + 1)
+        work = fraction * self._rows_of_a_job * len(jobs) * (self.n_states + 1)
         threads = min(shard.threads, len(jobs), 1 + int(work // _WORTH_A_THREAD))
         if threads == 1:
             return 1, [jobs]
@@ -181,46 +174,68 @@ class Pass:
         first_kept: int = 0,
         blocks: np.ndarray | None = None,
     ) -> None:
-        slabs, blocks = self.shard.slabs, self.shard.blocks if blocks is None else blocks
-        plain = Rows(_NO_ROWS, _NO_VALUES, first_kept, kept, self.log_densities)
-        for number, own in enumerate([jobs]) if len(slabs.rows) == 1 else _by_slab(jobs, slabs.length):
+        slabs = self.shard.slabs
+        blocks = self.shard.blocks if blocks is None else blocks
+        rows = ByRow(_NO_ROWS, _NO_VALUES, first_kept, kept, self.log_densities)
+        for number, own in _by_slab(jobs, slabs.length, len(slabs.rows)):
             lanes, irregular = slabs[number]
             if not irregular:
-                self._call_kernel(lanes, blocks, own, plain, stage, tolerance)
-            for job in own if irregular else ():
-                span, parameters = self.shard.edges[job[_FIRST_BLOCK:_PLACE]], self.hypotheses.parameters[job[_MODEL]]
-                pieces, rows = [piece for attribute in irregular if (piece := attribute.within(span))], plain
-                if pieces and stage != GIVEN:
-                    numbers, added = irregular_log_densities(pieces, parameters, self.coded)
-                    rows = rows._replace(added_rows=numbers, added=added)
-                if pieces and stage == STATISTICS:
-                    rows = rows._replace(first_kept=int(span[0]), kept=np.empty((span[1] - span[0], len(parameters))))
-                self._call_kernel(lanes, blocks, job[None], rows, stage, tolerance)
-                for piece in pieces if stage >= STATISTICS else ():
-                    self._tally_irregular(piece, job, rows)
+                self._call_kernel(lanes, blocks, own, rows, stage, tolerance)
+                continue
+            for job in own:
+                self._run_irregular(irregular, lanes, blocks, job, rows, stage, tolerance)
 
     def _call_kernel(
-        self, lanes: Lanes, blocks: np.ndarray, jobs: np.ndarray, rows: Rows, stage: int, tolerance: float
+        self, lanes: Lanes, blocks: np.ndarray, jobs: np.ndarray, rows: ByRow, stage: int, tolerance: float
     ) -> None:
-        models = self.coefficients, self._initial, self._transitions, self.incoming
+        states = self.states
+        models = states.coefficients, states.initial, self._transitions, self.incoming, states.per_class
         totals = self.statistics, self.counts, self._log_likelihoods, self.outgoing
-        size = scratch_size(lanes.linear.shape[1], self.shard.lane_length, self._initial.shape[1])
+        size = scratch_size(lanes, self.shard.lane_length, self.n_states)
         sweep(lanes[:], blocks, jobs, models, rows[:], totals, stage, tolerance, scratch("sweep", size))
 
-    def _tally_irregular(self, piece: Piece, job: np.ndarray, rows: Rows) -> None:
-        attribute, numbers, values = piece
-        memberships = rows.kept if len(numbers) == len(rows.kept) else rows.kept[numbers - rows.first_kept]
-        if self.shard.weights is not None:
-            memberships = memberships * self.shard.weights[numbers, None]
-        self.statistics[job[_PLACE], :, attribute.slots] += attribute.family.irregular_statistics(
-            values, self.hypotheses.parameters[job[_MODEL], :, attribute.parameters], memberships
-        )
+    def _run_irregular(
+        self,
+        irregular: list[IrregularRows],
+        lanes: Lanes,
+        blocks: np.ndarray,
+        job: np.ndarray,
+        rows: ByRow,
+        stage: int,
+        tolerance: float,
+    ) -> None:
+        """One job, with the densities and statistics that some families work out for themselves."""
+        span = self.shard.edges[job[_FIRST_BLOCK:_PLACE]]
+        parameters = self._state_parameters[job[_MODEL]]
+        pieces: list[Piece] = [piece for attribute in irregular if (piece := attribute.within(span))]
+        if pieces and (stage != GIVEN or lanes.outlying_rows):
+            numbers, added = irregular_log_densities(pieces, parameters, self.averaged)
+            rows = rows._replace(added_rows=numbers, added=added)
+        if pieces and stage == STATISTICS:
+            rows = rows._replace(first_kept=int(span[0]), kept=np.empty((span[1] - span[0], self.n_states)))
+        self._call_kernel(lanes, blocks, job[None], rows, stage, tolerance)
+        if stage < STATISTICS:
+            return
+        for attribute, numbers, values in pieces:
+            memberships = rows.kept if len(numbers) == len(rows.kept) else rows.kept[numbers - rows.first_kept]
+            own = parameters[:, attribute.parameters]
+            self.statistics[job[_PLACE], :, attribute.slots] += attribute.family.irregular_statistics(
+                values, own, memberships
+            )
+
+    @functools.cached_property
+    def _state_parameters(self) -> np.ndarray:
+        return state_parameters(self.shard.layout, self.hypotheses)
 
 
-def _by_slab(jobs: np.ndarray, length: int) -> Iterator[tuple[int, np.ndarray]]:
+def _by_slab(jobs: np.ndarray, length: int, n_slabs: int) -> Iterator[tuple[int, np.ndarray]]:
     """The number of each slab that the jobs reach, and their parts within it. A slab is ``length`` blocks."""
-    firsts, ends = jobs[:, _FIRST_BLOCK], jobs[:, _END_BLOCK]
-    for number in range(firsts.min() // length, -(-ends.max() // length)) if len(jobs) else ():
+    if n_slabs == 1 or not len(jobs):
+        yield 0, jobs
+        return
+    firsts = jobs[:, _FIRST_BLOCK]
+    ends = jobs[:, _END_BLOCK]
+    for number in range(firsts.min() // length, -(-ends.max() // length)):
         parts = jobs[(firsts < (number + 1) * length) & (ends > number * length)]
         spans = parts[:, _FIRST_BLOCK:_PLACE]
         spans[:] = np.minimum(np.maximum(spans, number * length), (number + 1) * length)

@@ -1,5 +1,6 @@
 """The maximisation step and the first part of the message, for given data, attributes and prior knowledge."""
 
+import copy
 import math
 from dataclasses import replace
 from typing import Protocol
@@ -7,15 +8,21 @@ from typing import Protocol
 import numpy as np
 from scipy.special import gammaln
 
-from mmlseq.engine.dynamics import Dynamics, estimate_dynamics
-from mmlseq.engine.hypothesis import Hypotheses, Rules, Sums
+from mmlseq.engine.constraints import Constraints
+from mmlseq.engine.dynamics import Dynamics, Independent, Markov
+from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Layout
-from mmlseq.engine.likeness import share_priors
+from mmlseq.engine.likeness import share_parameters, share_priors
+from mmlseq.engine.population import fit_population, lone_class
 from mmlseq.engine.shard import EXACT, Shard
 from mmlseq.engine.significance import choose_flags, flag_cost
+from mmlseq.engine.states import MOST_STATES
+from mmlseq.engine.sums import Sums
+from mmlseq.families import optional
+from mmlseq.families.rates import outlier_rate, outlier_rate_cost
 
 _EMPTY = 1e-6
-_POPULATION_ROUNDS = 100
+_INDEPENDENT = Independent()
 
 
 class Data(Protocol):
@@ -33,129 +40,153 @@ class Data(Protocol):
 
 
 class Problem:
-    """``family_cost`` is what it costs to say which family each attribute has, where the user has not."""
+    """``chain`` is the kind of dynamics at order 1.
 
-    def __init__(self, data: Data, rules: Rules | None = None, family_cost: float = 0.0) -> None:
-        self.data, self.layout, self.rules, self.family_cost = data, data.layout, rules, family_cost
-        self.population, self.population_costs = self._fit_population()
+    ``structure_cost`` is what it costs to say whatever of the attributes and the chain the user has not. ``guess`` is
+    a start for the population's parameters.
+    """
 
-    def _fit_population(self) -> tuple[np.ndarray, np.ndarray]:
-        """The parameters of all the rows as one class, and their cost for each attribute."""
-        layout = self.layout
-        parameters, log_likelihood = layout.estimate(np.zeros((1, 1, layout.n_slots))), -math.inf
-        for _ in range(_POPULATION_ROUNDS):
-            sums = self.data.sweep(lone_class(layout, parameters))
-            parameters = layout.estimate(sums.statistics)
-            if layout.closed_form or abs(sums.log_likelihood[0] - log_likelihood) < 1e-6:
-                break
-            log_likelihood = sums.log_likelihood[0]
-        return parameters, layout.costs(parameters, sums.statistics, np.ones((1, 1)))[0, 0]
+    def __init__(
+        self,
+        data: Data,
+        constraints: Constraints | None = None,
+        structure_cost: float = 0.0,
+        chain: Dynamics | None = None,
+        guess: np.ndarray | None = None,
+    ) -> None:
+        self.data = data
+        self.layout = data.layout
+        self.constraints = constraints or Constraints.none(data.layout.n_parameters)
+        self.structure_cost = structure_cost
+        self.chain = chain if chain is not None and chain.order else Markov()
+        self.population, self.population_costs, self.population_sums = fit_population(data.layout, data.sweep, guess)
+
+    def on(self, data: Data) -> "Problem":
+        """The same problem for other rows."""
+        return Problem(data, self.constraints, self.structure_cost, self.chain, self.population)
+
+    def under(self, constraints: Constraints | None) -> "Problem":
+        """The same rows under other constraints."""
+        problem = copy.copy(self)
+        problem.constraints = constraints or Constraints.none(self.layout.n_parameters)
+        return problem
+
+    @property
+    def most_classes(self) -> float:
+        """Classes that are several hidden states each soon make a pass too slow."""
+        if self.chain.n_stages == 1 and not self.layout.class_lags:
+            return math.inf
+        return math.floor((MOST_STATES / self.chain.n_stages) ** (1 / (1 + self.layout.class_lags)) + 1e-9)
+
+    def dynamics(self, order: int) -> Dynamics:
+        return self.chain if order else _INDEPENDENT
 
     def first_hypothesis(self, order: int) -> Hypotheses:
-        """One class for each role, all like the population except in what the rules fix."""
-        if self.rules is None:
-            alone = lone_class(self.layout, self.population)
-            return replace(alone, transitions=np.ones((1, 1, 1)), tied=np.ones(1, bool)) if order else alone
-        n = len(self.rules.initial)
-        statistics = np.repeat(self.data.sweep(lone_class(self.layout, self.population)).statistics, n, axis=1)
-        return self.estimate(Sums(statistics, np.ones((1, n, n)) if order else None, np.zeros(1)), np.arange(n)[None])[
-            0
-        ]
+        """One class for each rule, all like the population except in what the constraints fix."""
+        n = self.constraints.n_rules
+        sums = self.population_sums.with_classes(np.zeros(n, np.int64))
+        sums = replace(sums, counts=np.ones((1, n, n)) if order else None)
+        return self.estimate(sums, np.arange(n)[None])[0]
 
-    def estimate(self, sums: Sums, roles: np.ndarray) -> tuple[Hypotheses, np.ndarray]:
+    def alone(self) -> Hypotheses:
+        """The population as one class, whatever the constraints."""
+        return lone_class(self.layout, self.population, self.population_sums)
+
+    def estimate(self, sums: Sums, rule_numbers: np.ndarray) -> tuple[Hypotheses, np.ndarray]:
         """The hypotheses that these sums call for, and the length of each one's first part."""
-        layout, statistics, shares = self.layout, sums.statistics, sums.shares
+        layout = self.layout
+        statistics = sums.statistics
+        certainties = sums.certainties
         own = layout.estimate(statistics)
-        costs = layout.costs(own, statistics, shares)
-        bound = self.apply_rules(own, costs, sums, roles)
-        shared, misfits = layout.misfits(self.population, statistics), layout.misfits(own, statistics)
-        gains = shared - misfits - costs
-        if bound is None:
-            significant = choose_flags(gains, self.population_costs)
-        else:
-            significant = choose_flags(np.where(bound, 1e9, gains), self.population_costs) | bound
+        costs = layout.costs(own, statistics, certainties)
+        bound = self.apply_constraints(own, costs, sums, rule_numbers)
+        as_population = layout.misfits(self.population, statistics)
+        misfits = layout.misfits(own, statistics)
+        gains = as_population - misfits - costs
+        gains[bound] = 1e9
+        significant = choose_flags(gains, self.population_costs) | bound
+        members = significant & ~bound
+        in_common = share_parameters(layout, own, members, statistics, certainties, estimating=True)
+        saved = share_priors(layout, own, costs, members, statistics, certainties, misfits)
         # A class with no members may be marked significant to save flags, but its estimates mean nothing.
-        usable = np.abs(shared) > _EMPTY
-        usable = significant & (usable if bound is None else usable | bound)
-        saved = share_priors(
-            layout, own, costs, significant if bound is None else significant & ~bound, statistics, shares, misfits
-        )
+        usable = significant & ((np.abs(as_population) > _EMPTY) | bound)
         parameters = own if usable.all() else np.where(usable[..., layout.owners], own, self.population)
-        dynamics = estimate_dynamics(sums, shares, roles, self.rules)
-        hypotheses = Hypotheses(parameters, significant, dynamics.initial, dynamics.transitions, dynamics.tied, roles)
-        return hypotheses, sum(
-            self._itemise(hypotheses, sums.masses, shares, costs, saved, dynamics, bound).values(), np.zeros(len(roles))
-        )
+        dynamics, parts = self.dynamics(sums.order).estimated(sums, self.constraints.chain_for(rule_numbers))
+        rates = outlier_rate(sums.outlying.sum(1), sums.masses.sum(1)) if layout.outlying_rows else None
+        hypotheses = Hypotheses(parameters, significant, dynamics, rule_numbers, rates)
+        nits = in_common + self._attribute_nits(significant, costs, saved)
+        return hypotheses, sum(self._itemise(hypotheses, sums, certainties, nits, parts, bound).values(), np.zeros(1))
 
     def price(self, hypotheses: Hypotheses, sums: Sums) -> dict[str, np.ndarray]:
         """Each part of the message, given the sums from a pass with these very hypotheses."""
-        shares = sums.shares
-        costs = self.layout.costs(hypotheses.parameters, sums.statistics, shares)
-        bound = self.apply_rules(hypotheses.parameters.copy(), costs, sums, hypotheses.roles)
-        members = hypotheses.significant if bound is None else hypotheses.significant & ~bound
-        saved = share_priors(self.layout, hypotheses.parameters, costs, members, sums.statistics, shares)
-        dynamics = estimate_dynamics(sums, shares, hypotheses.roles, self.rules, hypotheses)
-        return {
-            **self._itemise(hypotheses, sums.masses, shares, costs, saved, dynamics, bound),
-            "data": -sums.log_likelihood,
-        }
+        layout = self.layout
+        parameters = hypotheses.parameters
+        certainties = sums.certainties
+        costs = layout.costs(parameters, sums.statistics, certainties)
+        bound = self.apply_constraints(parameters.copy(), costs, sums, hypotheses.rule_numbers)
+        members = hypotheses.significant & ~bound
+        in_common = share_parameters(layout, parameters, members, sums.statistics, certainties, estimating=False)
+        saved = share_priors(layout, parameters, costs, members, sums.statistics, certainties)
+        fixed = self.constraints.chain_for(hypotheses.rule_numbers)
+        parts = hypotheses.dynamics.estimated(sums, fixed, keep=True)[1]
+        nits = in_common + self._attribute_nits(hypotheses.significant, costs, saved)
+        return self._itemise(hypotheses, sums, certainties, nits, parts, bound) | {"data": -sums.log_likelihood}
 
-    def apply_rules(self, own: np.ndarray, costs: np.ndarray, sums: Sums, roles: np.ndarray) -> np.ndarray | None:
-        """Overwrite the estimates and costs that rules bind. Returns where they do, by class and attribute."""
-        if self.rules is None:
-            return None
+    def apply_constraints(self, own: np.ndarray, costs: np.ndarray, sums: Sums, rule_numbers: np.ndarray) -> np.ndarray:
+        """Overwrite the estimates and costs that constraints bind. Returns where they do, by class and attribute."""
         bound = np.zeros(costs.shape, bool)
+        if not self.constraints.fixes_parameters:
+            return bound
         for attribute in self.layout.attributes:
-            fixed = self.rules.parameters[:, attribute.parameters]
-            if (where := ~np.isnan(fixed).all(-1)[roles]).any():
+            fixed = self.constraints.parameters[:, attribute.parameters]
+            where = ~np.isnan(fixed).all(-1)[rule_numbers]
+            if where.any():
                 bound[..., attribute.index] = where
-                own[where, attribute.parameters], costs[where, attribute.index] = attribute.family.estimate_given(
-                    sums.statistics[where, attribute.slots], fixed[roles[where]], sums.shares[where]
+                statistics = sums.statistics[where, attribute.slots]
+                own[where, attribute.parameters], costs[where, attribute.index] = optional.estimate_given(
+                    attribute.family, statistics, fixed[rule_numbers[where]], sums.certainties[where]
                 )
         return bound
+
+    def _attribute_nits(self, significant: np.ndarray, costs: np.ndarray, saved: np.ndarray) -> np.ndarray:
+        return ((costs * significant).sum(1) + self.population_costs * ~significant.all(1) - saved).sum(1)
 
     def _itemise(
         self,
         hypotheses: Hypotheses,
-        masses: np.ndarray,
-        shares: np.ndarray,
-        costs: np.ndarray,
-        saved: np.ndarray,
-        dynamics: Dynamics,
-        bound: np.ndarray | None,
+        sums: Sums,
+        certainties: np.ndarray,
+        parameters: np.ndarray,
+        of_dynamics: dict[str, np.ndarray],
+        bound: np.ndarray,
     ) -> dict[str, np.ndarray]:
-        significant, n = hypotheses.significant, hypotheses.n_classes
-        parameters = ((costs * significant).sum(1) + self.population_costs * ~significant.all(1) - saved).sum(1)
-        count, orderings = self._count_classes(hypotheses, masses > 0.5, shares)
-        # An attribute that rules bind in every class has no flags to state.
-        flags = significant if bound is None else significant[..., ~bound.all((0, 1))]
-        return {
+        count, orderings = self._count_classes(hypotheses, sums.masses > 0.5, certainties)
+        flags = hypotheses.significant
+        if self.constraints.fixes_parameters:  # an attribute that they bind in every class has no flags to state
+            flags = flags[..., ~bound.all((0, 1))]
+        order_cost = math.log(2) if hypotheses.n_classes > 1 else 0
+        parts = {
             # Any order of the classes would do, which shortens the message; but only if they can be told apart.
             "classes": count - np.minimum(orderings, parameters),
-            "structure": np.full(len(costs), self.family_cost + (math.log(2) if n > 1 else 0)),
-            "transitions": dynamics.transition_cost,
-            "starts" if hypotheses.order else "abundances": dynamics.initial_cost,
+            "structure": np.full(len(parameters), self.structure_cost + order_cost),
+            **of_dynamics,
             "significance": flag_cost(flags),
             "parameters": parameters,
         }
+        if hypotheses.outlier_rates is not None:
+            parts["outliers"] = outlier_rate_cost(hypotheses.outlier_rates, sums.masses.sum(1))
+        return parts
 
     def _count_classes(
-        self, hypotheses: Hypotheses, occupied: np.ndarray, shares: np.ndarray
+        self, hypotheses: Hypotheses, occupied: np.ndarray, certainties: np.ndarray
     ) -> tuple[np.ndarray | float, np.ndarray]:
         """Nits for the number of classes, and the log of the number of orders that the occupied ones could come in."""
+        constraints = self.constraints
         own = occupied & hypotheses.significant.any(2)
-        # Exchanging copies changes nothing. Each of k copies has a share of 1 / k, and gives back a kth of ln k!.
-        copies = np.minimum(1 / shares, hypotheses.n_classes)
-        n_occupied = occupied.sum(1)
-        alike = gammaln(n_occupied - own.sum(1) + 1) + (gammaln(copies + 1) / copies * own).sum(1)
-        if self.rules is None:
-            return hypotheses.n_classes * math.log(2), np.maximum(gammaln(n_occupied + 1) - alike, 0)
-        members = hypotheses.roles[..., None] == np.arange(len(self.rules.initial))
-        sizes, filled = members.sum(1), (members & occupied[..., None]).sum(1)
-        bits = (sizes * self.rules.divisible + self.rules.optional).sum(1)
-        return bits * math.log(2), np.maximum(gammaln(filled + 1).sum(1) - alike, 0)
-
-
-def lone_class(layout: Layout, parameters: np.ndarray) -> Hypotheses:
-    significant = np.zeros((1, 1, len(layout.attributes)), bool)
-    return Hypotheses(parameters, significant, np.ones((1, 1)), None, np.zeros(1, bool), np.zeros((1, 1), np.int64))
+        # Exchanging copies changes nothing. Each of k copies has a certainty of 1 / k, and gives back a kth of ln k!.
+        copies = np.minimum(1 / certainties, hypotheses.n_classes)
+        alike = gammaln(occupied.sum(1) - own.sum(1) + 1) + (gammaln(copies + 1) / copies * own).sum(1)
+        members = hypotheses.rule_numbers[..., None] == np.arange(constraints.n_rules)
+        orderings = gammaln((members & occupied[..., None]).sum(1) + 1).sum(1)
+        bits = members.sum(1) @ constraints.divisible + np.count_nonzero(constraints.optional)
+        return bits * math.log(2), np.maximum(orderings - alike, 0)

@@ -2,195 +2,169 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
-from typing import Any
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
-from mmlseq.engine.blocks import BACKWARD, FORWARD, block_edges, disagreement, pass_on, probes, settle
+from mmlseq.engine.blocks import Blocks, probes
+from mmlseq.engine.cuts import BACKWARD, FORWARD, Messages
+from mmlseq.engine.dynamics import Independent
 from mmlseq.engine.exact import ImpossibleRow, exact_pass
-from mmlseq.engine.hypothesis import Hypotheses, Sums
-from mmlseq.engine.layout import Layout
+from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.passes import Pass
-from mmlseq.engine.slabs import Slabs
-from mmlseq.kernels.emissions import recentre
-from mmlseq.kernels.lanes import LANE_LENGTH, block_table
+from mmlseq.engine.states import States, by_class, n_states
+from mmlseq.engine.sums import Sums
+from mmlseq.kernels.paths import draw_backward
 from mmlseq.kernels.sweep import FILTERED, FORWARD_MESSAGES, GIVEN, MEMBERSHIPS, MESSAGES, STATISTICS
 
 EXACT = 1e-11  # how far the logs of two messages may differ and still count as the same
-_MOST_GROUPS = 64
-_NO_CUTS = np.empty(0, np.int64)
 _LONGEST_WARM_UP = 512
 _LEAST_SAFE_PROBABILITY = 1e-20
 
 
-@dataclass(frozen=True, eq=False)
-class Ends:
-    """Log messages, each (models, classes), at the ends of a shard whose sequences continue in other shards."""
+class Shard(Blocks):
+    """Consecutive rows, and passes over them.
 
-    forward: np.ndarray  # the class of the first row given earlier rows; going out, of the row after the last
-    backward: np.ndarray  # the later rows given the class of the row after the last; going out, given the first's
-
-
-class Shard:
-    """Consecutive rows.
-
-    ``restarts`` marks each row that begins a sequence, and has one more entry for whatever follows the last row.
-    ``weights`` count rows several times, where rows are independent. ``edges`` dictates the blocks.
+    If its sequences continue in other shards, ``ends`` are (models, 2, states) log messages. Coming in, they are the
+    first row's state given earlier rows, and the later rows given the state of the row after the last. Going out, they
+    are the same for the neighbours.
     """
 
-    def __init__(
-        self,
-        layout: Layout,
-        values: list[Any],
-        restarts: np.ndarray,
-        threads: int = 1,
-        weights: np.ndarray | None = None,
-        edges: np.ndarray | None = None,
-    ) -> None:
-        self.layout, self.values, self.restarts, self.threads, self.weights = layout, values, restarts, threads, weights
-        self.n_rows = len(restarts) - 1
-        self.edges = block_edges(restarts) if edges is None else edges
-        self.blocks = block_table(self.edges)
-        self.lane_length = max(self.blocks[:, LANE_LENGTH].tolist())
-        self.slabs = Slabs(layout, values, restarts, weights, self.blocks)
-        self.cuts = (~restarts[self.edges[1:-1]]).nonzero()[0] + 1 if len(self.blocks) > 1 else _NO_CUTS
-        self.continues = bool(len(self.cuts)) or not (restarts[0] and restarts[-1])
-        # A group of blocks is summed by one thread. Wide statistics get few groups, since each has its own copy.
-        n_groups = min(len(self.blocks), _MOST_GROUPS, max(2, self.n_rows // (8 * layout.n_slots)))
-        self.groups = tuple([i * len(self.blocks) // n_groups for i in range(n_groups + 1)])
-        self.warm_up = 48
+    warm_up = 48  # rows from which a block's outgoing messages are guessed; it grows if the chain forgets slowly
 
-    @cached_property
-    def n_sequences(self) -> int:
-        return int(np.count_nonzero(self.restarts[:-1]))
-
-    def _log_constants(self, coded: bool) -> Iterator[tuple[slice, np.ndarray | float]]:
+    def _log_constants(self, averaged: bool) -> Iterator[tuple[slice, np.ndarray | float]]:
         """For each slab's rows and each attribute, the part of the log density that is the same in every class."""
         for rows in self.slabs.rows:
             for attribute, values in zip(self.layout.attributes, self.values, strict=True):
-                yield rows, attribute.family.log_constant(values[rows], coded)
+                yield rows, attribute.family.log_constant(values[rows], averaged)
 
     @cached_property
-    def coded_constant(self) -> float:
+    def averaged_constant(self) -> float:
         weights = np.broadcast_to(1.0, self.n_rows) if self.weights is None else self.weights
-        return math.fsum((weights[rows] * constants).sum() for rows, constants in self._log_constants(coded=True))
+        return math.fsum((weights[rows] * constants).sum() for rows, constants in self._log_constants(averaged=True))
 
     def sweep(self, hypotheses: Hypotheses, tolerance: float = EXACT) -> Sums:
         """One expectation step for each model. The log-likelihood is -inf for one that cannot produce the rows."""
-        run = Pass(self, hypotheses, coded=True)
+        run = Pass(self, hypotheses, averaged=True)
         self._complete(run, STATISTICS, None, tolerance, strict=False)
-        return self.sums_of(run)
+        return run.sums(self.averaged_constant)
 
     def rough_log_likelihoods(self, hypotheses: Hypotheses, tolerance: float) -> np.ndarray:
         """From the forward pass alone, unchecked and without the rows' constants: good enough to rank rivals."""
-        run = Pass(self, hypotheses, coded=True)
+        run = Pass(self, hypotheses, averaged=True)
         if hypotheses.order and self.continues:
             self._guess_messages(run, FILTERED, None)
         run.sweep(FILTERED, tolerance=tolerance)
         return np.fmax(run.log_likelihoods(), -1e300)
 
-    def sweep_between(self, hypotheses: Hypotheses, ends: Ends | None, tolerance: float = EXACT) -> tuple[Sums, Ends]:
+    def sweep_between(
+        self, hypotheses: Hypotheses, ends: np.ndarray | None, tolerance: float = EXACT
+    ) -> tuple[Sums, np.ndarray]:
         """The same for one of several shards: it takes the messages from its neighbours, and returns those for them."""
-        run = Pass(self, hypotheses, coded=True)
+        run = Pass(self, hypotheses, averaged=True)
         self._complete(run, STATISTICS, ends, tolerance, strict=False)
-        return self.sums_of(run), _outgoing(run)
+        return run.sums(self.averaged_constant), _outgoing(run)
 
-    def messages(self, hypothesis: Hypotheses, coded: bool, ends: Ends | None) -> Ends:
+    def messages(self, hypothesis: Hypotheses, averaged: bool, ends: np.ndarray | None) -> np.ndarray:
         """Just the messages for the shard's neighbours."""
-        run = Pass(self, hypothesis, coded)
+        run = Pass(self, hypothesis, averaged)
         self._complete(run, MEMBERSHIPS, ends)
         return _outgoing(run)
 
-    def sums_of(self, run: Pass, constant: float | None = None) -> Sums:
-        """Add up a pass's groups, and turn sums about each class's old centre into means and scatters."""
-        statistics, counts, log_likelihood = run.totals_by_model()
-        recentre(statistics, run.coefficients, self.layout.centre_slots)
-        log_likelihood = log_likelihood + (self.coded_constant if constant is None else constant)
-        return Sums(statistics, counts if run.hypotheses.order else None, log_likelihood)
-
     def tally(self, hypothesis: Hypotheses, memberships: np.ndarray) -> np.ndarray:
         """(1, classes, slots) statistics from given memberships. The hypothesis need only be roughly right."""
-        run = Pass(self, hypothesis, coded=True, kept=np.ascontiguousarray(memberships))
+        apart = replace(hypothesis, dynamics=Independent(np.ones((1, hypothesis.n_classes))))
+        run = Pass(self, apart, averaged=True, kept=np.array(memberships, float, order="C"))
         run.sweep(GIVEN)
-        return self.sums_of(run).statistics
+        return run.sums(0.0).statistics
 
-    def memberships(self, hypothesis: Hypotheses, coded: bool, ends: Ends | None = None) -> np.ndarray:
-        run = Pass(self, hypothesis, coded, kept=np.empty((self.n_rows, hypothesis.n_classes)))
-        self._complete(run, MEMBERSHIPS, ends)
+    def memberships(self, hypothesis: Hypotheses, averaged: bool, ends: np.ndarray | None = None) -> np.ndarray:
+        return by_class(self.of_states(hypothesis, averaged, MEMBERSHIPS, ends), hypothesis.n_classes)
+
+    def of_states(
+        self,
+        hypothesis: Hypotheses,
+        averaged: bool,
+        stage: int,
+        ends: np.ndarray | None = None,
+        tolerance: float = EXACT,
+    ) -> np.ndarray:
+        """(rows, states) probabilities, which are FILTERED or MEMBERSHIPS."""
+        run = Pass(self, hypothesis, averaged, kept=np.empty((self.n_rows, n_states(self.layout, hypothesis))))
+        self._complete(run, stage, ends, tolerance)
         return run.kept
 
-    def filtered(self, hypothesis: Hypotheses, coded: bool, tolerance: float = EXACT) -> np.ndarray:
-        run = Pass(self, hypothesis, coded, kept=np.empty((self.n_rows, hypothesis.n_classes)))
-        self._complete(run, FILTERED, None, tolerance)
-        return run.kept
+    def draw_paths(
+        self, hypothesis: Hypotheses, count: int, random: np.random.Generator, averaged: bool, tolerance: float = EXACT
+    ) -> np.ndarray:
+        """(count, rows) paths of classes drawn from the posterior."""
+        filtered = self.of_states(hypothesis, averaged, FILTERED, None, tolerance)
+        states = States.of(self.layout, hypothesis, averaged)
+        into = np.ascontiguousarray(states.chain()[1].T)
+        restarts = self.restarts if hypothesis.order else np.ones_like(self.restarts)
+        paths = np.empty((count, self.n_rows), np.int64)
+        for path in paths:
+            draw_backward(filtered, restarts, into, random.random(self.n_rows), path)
+        return paths // states.per_class
 
-    def log_densities(self, hypothesis: Hypotheses, coded: bool, ends: Ends | None = None) -> np.ndarray:
+    def log_densities(self, hypothesis: Hypotheses, averaged: bool, ends: np.ndarray | None = None) -> np.ndarray:
         """Of each row, given the rows before it."""
-        run = Pass(self, hypothesis, coded, log_densities=np.empty(self.n_rows))
+        run = Pass(self, hypothesis, averaged, log_densities=np.empty(self.n_rows))
         self._complete(run, FILTERED, ends)
-        for rows, constants in self._log_constants(coded):
-            if isinstance(constants, np.ndarray) or constants:
-                run.log_densities[rows] += constants
+        for rows, constants in self._log_constants(averaged):
+            run.log_densities[rows] += constants
         return run.log_densities
 
-    def code_lengths(self, hypothesis: Hypotheses, ends: Ends | None = None) -> np.ndarray:
-        nits = self.log_densities(hypothesis, True, ends)
-        np.subtract(0, nits, out=nits)
-        return np.maximum(nits, 0, out=nits) if np.minimum.reduce(nits) < 0 else nits  # rounding gives -1e-16
+    def code_lengths(self, hypothesis: Hypotheses, ends: np.ndarray | None = None) -> np.ndarray:
+        return np.maximum(-self.log_densities(hypothesis, True, ends), 0)  # rounding gives -1e-16
 
     def _complete(
-        self, run: Pass, stage: int, ends: Ends | None, tolerance: float = EXACT, strict: bool = True
+        self, run: Pass, stage: int, ends: np.ndarray | None, tolerance: float = EXACT, strict: bool = True
     ) -> None:
         """Sweep with the fast kernel, then redo whatever it cannot vouch for."""
-        hypotheses = run.hypotheses
-        linked = bool(hypotheses.order and self.continues)
+        linked = bool(run.hypotheses.order and self.continues)
         if linked:
-            self._guess_messages(run, stage, ends)
+            messages = self._guess_messages(run, stage, ends)
         run.sweep(stage, tolerance=tolerance)
-        if linked:
-            self._correct_messages(run, stage, tolerance)
+        if linked and len(self.cuts):
+            self._correct_messages(run, messages, stage, tolerance)
         # Only a backward pass over the whole sequence can show that the kernel's floor mattered.
-        unchecked = _near_floor(hypotheses) if stage == FILTERED or (linked and ends is not None) else ()
+        unchecked = stage == FILTERED or (linked and ends is not None)
+        doubtful = _near_floor(run.states) if unchecked else ()
         for model, log_likelihood in enumerate(run.log_likelihoods().tolist()):
             try:
-                if math.isnan(log_likelihood) or model in unchecked:
+                if math.isnan(log_likelihood) or model in doubtful:
                     exact_pass(run, model, stage)
             except ImpossibleRow:
                 if strict:
                     raise
                 run.rule_out(model)
 
-    def _guess_messages(self, run: Pass, stage: int, ends: Ends | None) -> None:
-        run.open_messages()
+    def _guess_messages(self, run: Pass, stage: int, ends: np.ndarray | None) -> Messages:
+        messages = run.open_messages()
         if ends is not None and not self.restarts[0]:
-            run.incoming[:, 0, FORWARD] = ends.forward
+            run.incoming[:, 0, FORWARD] = ends[:, FORWARD]
         if ends is not None and not self.restarts[-1]:
-            run.incoming[:, -1, BACKWARD] = ends.backward
+            run.incoming[:, -1, BACKWARD] = ends[:, BACKWARD]
         if len(self.cuts):
             tails, heads = probes(self.blocks, self.warm_up)
             run.probe(tails, heads if stage != FILTERED else None)
-            pass_on(run.outgoing, run.incoming, self.cuts)
+            run.incoming[:] = messages.arrived()
+        return messages
 
-    def _correct_messages(self, run: Pass, stage: int, tolerance: float) -> None:
-        gaps = disagreement(run.outgoing, run.incoming, self.cuts)
-        if not len(wrong := np.flatnonzero(gaps > tolerance)):
+    def _correct_messages(self, run: Pass, messages: Messages, stage: int, tolerance: float) -> None:
+        error = messages.errors().max()
+        if error <= tolerance:
             return
         # Errors die away exponentially, which says how much longer the next warm-up must be.
-        shortfall = math.log(tolerance) / math.log(min(gaps.max(), 0.1))
+        shortfall = math.log(tolerance) / math.log(min(error, 0.1))
         self.warm_up = min(math.ceil(1.2 * self.warm_up * min(shortfall, 4)), _LONGEST_WARM_UP)
         # A whole block is a long warm-up, so its messages are usually right even if its own start was not.
-        pass_on(run.outgoing, run.incoming, self.cuts)
-        run.sweep(stage, wrong, tolerance)
-        wrong = np.flatnonzero(disagreement(run.outgoing, run.incoming, self.cuts) > tolerance)
-        for model in wrong.tolist():
-            redo = partial(
-                run.sweep_block, model, stage=FORWARD_MESSAGES if stage == FILTERED else MESSAGES, tolerance=tolerance
-            )
-            settle(run.outgoing[model], run.incoming[model], self.cuts, tolerance, redo, stage == FILTERED)
-        if len(wrong):
-            run.sweep(stage, wrong, tolerance)
+        relay = partial(run.sweep_block, stage=FORWARD_MESSAGES if stage == FILTERED else MESSAGES, tolerance=tolerance)
+        relayed = messages.repair(tolerance, lambda models, _: run.sweep(stage, models, tolerance), relay, rounds=1)
+        if len(relayed):
+            run.sweep(stage, relayed, tolerance)
 
     def subset(self, rows: np.ndarray, restarts: np.ndarray) -> "Shard":
         weights = None if self.weights is None else self.weights[rows]
@@ -204,18 +178,18 @@ class Shard:
         return self.subset(rows, restarts)
 
 
-@lru_cache(4)
-def _near_floor(hypotheses: Hypotheses) -> list[int]:
+def _near_floor(states: States) -> list[int]:
     """The models whose chains have a step so unlikely that the kernel's floor could matter."""
-    if hypotheses.transitions is None:
+    if states.transitions is None:
         return []
-    least = np.minimum(hypotheses.transitions, hypotheses.initial[:, None]).min((1, 2))
+    least = np.minimum(states.transitions, states.initial[:, None]).min((1, 2))
     return np.flatnonzero(least < _LEAST_SAFE_PROBABILITY).tolist()
 
 
-def _outgoing(run: Pass) -> Ends:
-    outgoing = run.outgoing if len(run.outgoing) else np.zeros((len(run.hypotheses), 1, 2, run.hypotheses.n_classes))
-    return Ends(outgoing[:, -1, FORWARD], outgoing[:, 0, BACKWARD])
+def _outgoing(run: Pass) -> np.ndarray:
+    if not len(run.outgoing):
+        return np.zeros((len(run.hypotheses), 2, run.n_states))
+    return np.stack([run.outgoing[:, -1, FORWARD], run.outgoing[:, 0, BACKWARD]], axis=1)
 
 
 def sample_stretches(restarts: np.ndarray, n_rows: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -31,7 +31,8 @@ def flag_cost(significant: np.ndarray) -> np.ndarray:
 
 @functools.lru_cache(4096)
 def _cost_of_sizes(sizes: tuple[int, ...], n_classes: int) -> float:
-    nowhere, everywhere = sizes.count(0), sizes.count(n_classes)
+    nowhere = sizes.count(0)
+    everywhere = sizes.count(n_classes)
     kinds = (
         math.lgamma(nowhere + 0.5) + math.lgamma(everywhere + 1) + math.lgamma(len(sizes) - nowhere - everywhere + 0.5)
     )
@@ -54,7 +55,8 @@ def choose_flags(gains: np.ndarray, population_costs: np.ndarray) -> np.ndarray:
     lengths[:, :-1] += population_costs
     # Each kind is priced by how often it was chosen in a first round.
     sizes = lengths.argmin(1)
-    nowhere, everywhere = (sizes == 0).sum(1), (sizes == n_classes).sum(1)
+    nowhere = (sizes == 0).sum(1)
+    everywhere = (sizes == n_classes).sum(1)
     lengths[:, 0] -= np.log(nowhere + 0.5)[:, None]
     lengths[:, -1] -= np.log(everywhere + 1)[:, None]
     lengths[:, 1:-1] -= np.log(n_attributes - nowhere - everywhere + 0.5)[:, None, None]

@@ -6,24 +6,23 @@ each pass, in memory that stays in cache. Either way a slab holds the same numbe
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from mmlseq.base.sparse import SparseRows
-from mmlseq.engine.blocks import BLOCK_ROWS
+from mmlseq.engine.columns import KernelColumns
 from mmlseq.engine.irregular import IrregularRows
 from mmlseq.engine.layout import Layout
-from mmlseq.kernels.lanes import FIRST_ROW, FIRST_STEP, LANE_LENGTH, NOWHERE, Lanes, aligned_empty
+from mmlseq.kernels.lanes import BLOCK_ROWS, FIRST_ROW, FIRST_STEP, LANE_LENGTH, Lanes, aligned_empty
 from mmlseq.kernels.packing import mark_rows, pack, resolve_angles
 from mmlseq.kernels.threads import scratch
 from mmlseq.kernels.vectors import LANES
 
 SLAB_ROWS = 16 * BLOCK_ROWS
 ROOM = 150e6  # bytes
-_NO_SPARSE_ROWS, _NO_COLUMNS, _NO_SYMBOLS = SparseRows(), np.empty((0, 0, LANES)), np.empty((0, 0, LANES), np.uint32)
-
+_NO_COLUMNS = np.empty((0, 0, LANES))
+_NO_SYMBOLS = np.empty((0, 0, LANES), np.uint32)
 _in_scratch = threading.local()  # ``owner`` marks the Slabs that last used this thread's memory
 
 
@@ -43,13 +42,24 @@ class Slabs:
     """Slab ``i`` is ``length`` blocks, and holds ``rows[i]``."""
 
     def __init__(
-        self, layout: Layout, values: list[Any], restarts: np.ndarray, weights: np.ndarray | None, blocks: np.ndarray
+        self,
+        layout: Layout,
+        values: list[Any],
+        restarts: np.ndarray,
+        weights: np.ndarray | None,
+        blocks: np.ndarray,
+        row_by_row: bool,
     ) -> None:
-        self._layout, self._values, self._restarts, self._weights = layout, values, restarts, weights
+        self._row_by_row = row_by_row
+        self._layout = layout
+        self._values = values
+        self._restarts = restarts
+        self._weights = weights
         # Sparse features are set up for each slab, which takes as long as they are wide.
         n_rows = len(restarts) - 1
         count = -(-n_rows // max(SLAB_ROWS, 8 * layout.n_slots))
-        self._blocks, self.length = blocks, -(-len(blocks) // count)
+        self._blocks = blocks
+        self.length = -(-len(blocks) // count)
         firsts = blocks[:: self.length, FIRST_ROW].tolist()
         self.rows = list(map(slice, firsts, [*firsts[1:], n_rows]))
         self.room = ROOM
@@ -65,7 +75,7 @@ class Slabs:
             return slab
         if self.room > 0:
             self.kept[number] = slab = self._lay_out(number, lasting=True)
-            self.room -= sum(columns.nbytes for columns in slab.lanes[:5])
+            self.room -= sum(columns.nbytes for columns in slab.lanes[:6])
             return slab
         latest = self._latest.get(thread := threading.get_ident())
         if latest is None or latest[0] != number or getattr(_in_scratch, "owner", None) is not self._mark:
@@ -75,16 +85,17 @@ class Slabs:
         return latest[1]
 
     def _lay_out(self, number: int, lasting: bool) -> Slab:
-        rows, blocks = self.rows[number], self._blocks[number * self.length : (number + 1) * self.length]
+        rows = self.rows[number]
+        blocks = self._blocks[number * self.length : (number + 1) * self.length]
         values = [
             own.unpack(rows, partial(scratch, f"values {at}")) if not lasting and isinstance(own, Packed) else own[rows]
             for at, own in enumerate(self._values)
         ]
-        plan = _Plan(self._layout, values, rows.start)
+        plan = KernelColumns(self._layout, values, rows.start, self._row_by_row)
         weights = [] if self._weights is None else [self._weights[rows]]
         first_step = blocks.item(0, FIRST_STEP)
         n_steps = blocks.item(-1, FIRST_STEP) + blocks.item(-1, LANE_LENGTH) - first_step
-        n_columns = len(plan.linear) + len(plan.centred) + len(weights) + (len(plan.symbols) + 1) // 2
+        n_columns = len(plan.linear) + len(plan.centred) + len(weights) + len(plan.terms) + (len(plan.symbols) + 1) // 2
         size = n_steps * (n_columns * LANES + 1)
         memory = aligned_empty(size) if lasting else scratch("slab", size)
 
@@ -93,7 +104,9 @@ class Slabs:
             target = np.ndarray((n_steps, len(columns), LANES), dtype, memory)
             memory = memory[target.nbytes // 8 :]
             for at, column in enumerate(columns):
-                if column is not None:
+                if column is None:
+                    target[:, at] = 0
+                else:
                     pack(column, blocks, target, at)
             return target
 
@@ -101,10 +114,14 @@ class Slabs:
             linear=packed(plan.linear),
             centred=packed(plan.centred) if plan.centred else _NO_COLUMNS,
             weights=packed(weights) if weights else _NO_COLUMNS,
+            terms=packed(plan.terms) if plan.terms else _NO_COLUMNS,
             symbols=packed(plan.symbols, np.uint32) if plan.symbols else _NO_SYMBOLS,
             restarts=np.ndarray((n_steps, LANES), np.uint8, memory),
-            linear_slots=_slot_table(*plan.linear_slots),
-            centred_slots=_slot_table(*plan.centred_slots),
+            regressions=plan.regression_table(),
+            regression_rows=plan.regression_rows,
+            outlying_rows=self._layout.outlying_rows,
+            linear_slots=np.array(plan.linear_slots, np.int64).reshape(-1, 2),
+            centred_slots=np.array(plan.centred_slots, np.int64).reshape(-1, 2),
             sparse=plan.sparse,
             sparse_slots=plan.sparse_slots,
             first_step=first_step,
@@ -114,45 +131,3 @@ class Slabs:
         for column, marker in plan.angles:
             resolve_angles(lanes.linear, column, marker)
         return Slab(lanes, plan.irregular)
-
-
-@lru_cache(64)
-def _slot_table(*pairs: tuple[int, int]) -> np.ndarray:
-    return np.array(pairs, np.int64).reshape(-1, 2)
-
-
-class _Plan:
-    """Which features go in which of the kernel's columns. None stands for a column that a kernel fills."""
-
-    def __init__(self, layout: Layout, values: list[Any], first_row: int) -> None:
-        self.linear: list[np.ndarray | None] = [None]
-        self.centred: list[np.ndarray] = []
-        self.symbols: list[np.ndarray] = []
-        self.angles: list[tuple[int, int]] = []  # a linear column, and the one that marks it present
-        self.linear_slots: list[tuple[int, int]] = []
-        self.centred_slots: list[tuple[int, int]] = []
-        self.sparse, self.sparse_slots = _NO_SPARSE_ROWS, (0, 0)
-        self.irregular: list[IrregularRows] = []
-        for attribute, column in zip(layout.attributes, values, strict=True):
-            features, slot = attribute.family.features(column), attribute.slots.start
-            complete = np.count_nonzero(features.present) == len(features.present)
-            marker = 0 if complete else len(self.linear)
-            self.linear += [] if complete else [features.present]
-            self.linear_slots.append((marker, slot))
-            slot += 1
-            if features.centred is not None:
-                self.centred.append(features.centred if complete else np.where(features.present, features.centred, 0))
-                self.centred_slots.append((marker, slot))
-                slot += 2
-            self.angles += [(len(self.linear) + 2 * i, marker) for i in range(len(features.angles))]
-            for feature in (*[each for angle in features.angles for each in (angle, None)], *features.linear):
-                self.linear_slots.append((len(self.linear), slot))
-                self.linear.append(feature)
-                slot += 1
-            if features.symbols is not None:
-                slots = np.add(features.symbols, slot, dtype=np.uint32, casting="unsafe")
-                self.symbols.append(slots if complete else np.where(features.present, slots, NOWHERE))
-            if features.sparse is not None:
-                self.sparse, self.sparse_slots = features.sparse, (slot, attribute.slots.stop - slot)
-            if features.irregular is not None and features.irregular.any():
-                self.irregular.append(IrregularRows(attribute, features.irregular, column, first_row))

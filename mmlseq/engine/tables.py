@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
 from mmlseq.base.sequences import Sequences
-from mmlseq.engine.blocks import BLOCK_ROWS, block_edges
 from mmlseq.engine.fingerprint import Fingerprint, Fingerprints, fingerprint
-from mmlseq.engine.layout import Layout, columns_of
+from mmlseq.engine.inputs import columns_of
+from mmlseq.engine.layout import Layout
 from mmlseq.engine.problem import Data
-from mmlseq.engine.shard import Shard
+from mmlseq.engine.shard import Shard, sample_stretches
 from mmlseq.families import Family
 from mmlseq.families.columns import Survey
 from mmlseq.kernels.threads import available_threads
@@ -33,19 +33,26 @@ class Source(Protocol):
 
     def fingerprints(self, columns: list[Hashable]) -> list[Fingerprint]: ...
 
+    def sample(self, n_rows: int, columns: list[Hashable], random: np.random.Generator) -> "TableSource":
+        """About this many rows in memory, in stretches from all over the table; or all, if there are no more."""
+
     def head(self) -> "TableSource":
         """All the rows if they are in memory, and otherwise the first hundred thousand or so."""
 
 
-def adapted(source: Source, families: Mapping[Hashable, Family]) -> Layout:
+def adapted(source: Source, families: Mapping[Hashable, Family], outlying_rows: bool = False) -> Layout:
     """The families with their priors, accuracies and alphabets read off the source."""
     surveys = source.survey(families)
-    return Layout({name: family.adapt(surveys[name]) for name, family in families.items()})
+    return Layout({name: family.adapt(surveys[name]) for name, family in families.items()}, outlying_rows)
 
 
 def data_fingerprints(source: Source, layout: Layout) -> Fingerprints:
-    columns = [column for name in layout.families for column in columns_of(name)]
-    return tuple(zip(columns, source.fingerprints(columns), strict=True))
+    return tuple(zip(layout.columns, source.fingerprints(layout.columns), strict=True))
+
+
+def surveyed_columns(name: Hashable, family: Family) -> list[Hashable]:
+    """An attribute's own columns, and then any others whose scale its prior needs."""
+    return [*columns_of(name), *getattr(family, "given_columns", ())]
 
 
 def column_of(table: pd.DataFrame, name: Hashable) -> pd.Series:
@@ -83,11 +90,11 @@ def as_frame(table: Any) -> pd.DataFrame:
         raise InputError(f"expected a DataFrame, or an array of one or two axes: {error}") from error
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class TableSource:
-    """An array of numbers becomes a DataFrame only on demand: on short data that takes a good part of a pass's time."""
+    """A table in memory."""
 
-    _rows: pd.DataFrame | np.ndarray
+    table: pd.DataFrame
     sequences: Sequences
     threads: int
 
@@ -95,56 +102,57 @@ class TableSource:
     def of(
         cls, table: Any, sequence: Hashable | None = None, lengths: ArrayLike | None = None, threads: int | None = None
     ) -> "TableSource":
-        is_array = type(table) is np.ndarray and table.dtype.kind in "fiu" and 0 < table.ndim < 3 and sequence is None
-        rows = table if is_array else as_frame(table)
-        if not len(rows):
+        frame = as_frame(table)
+        if not len(frame):
             raise InputError("the table has no rows")
-        return cls(rows, Sequences.of(rows, sequence, lengths), thread_count(threads))
-
-    @property
-    def table(self) -> pd.DataFrame:
-        self._rows = as_frame(self._rows)
-        return self._rows
+        return cls(frame, Sequences.of(frame, sequence, lengths), thread_count(threads))
 
     @property
     def n_rows(self) -> int:
-        return len(self._rows)
-
-    @property
-    def index(self) -> pd.Index | None:
-        """The labels for a result that has a value for each row. None numbers them from 0."""
-        return None if isinstance(self._rows, np.ndarray) else self._rows.index
+        return len(self.table)
 
     @property
     def dtypes(self) -> pd.Series:
         return self.table.dtypes
 
+    @property
+    def restarts(self) -> np.ndarray:
+        return np.append(self.sequences.first_rows(), True)
+
     def head(self) -> "TableSource":
         return self
 
+    def sample(self, n_rows: int, columns: list[Hashable], random: np.random.Generator) -> "TableSource":
+        if self.n_rows <= n_rows:
+            return self
+        rows, restarts = sample_stretches(self.restarts, n_rows, random)
+        table = self.table.iloc[rows if self.sequences.order is None else self.sequences.order[rows]]
+        return TableSource(table[columns], Sequences(np.flatnonzero(restarts)), self.threads)
+
+    def column(self, name: Hashable) -> pd.Series:
+        return column_of(self.table, name)
+
     def columns(self, name: Hashable) -> list[pd.Series]:
-        return [column_of(self.table, column) for column in columns_of(name)]
+        return list(map(self.column, columns_of(name)))
 
     def survey(self, families: Mapping[Hashable, Family]) -> dict[Hashable, list[Survey]]:
-        return {name: family.survey(self.columns(name)) for name, family in families.items()}
+        return {
+            name: family.survey(list(map(self.column, surveyed_columns(name, family))))
+            for name, family in families.items()
+        }
 
     def fingerprints(self, columns: list[Hashable]) -> list[Fingerprint]:
-        return [fingerprint(column_of(self.table, name), self.sequences) for name in columns]
+        return [fingerprint(self.column(name), self.sequences) for name in columns]
+
+    def read(self, layout: Layout) -> list[Any]:
+        """As `Layout.read`, with the rows of each sequence together."""
+        return list(map(self.sequences.group, layout.read(self.column)))
 
     def values(self, layout: Layout) -> list[Any]:
-        """Each attribute's values, with the rows of each sequence together."""
-        return [self.sequences.group(self._read(a.name, a.family)) for a in layout.attributes]
+        return layout.with_inputs(self.read(layout), self.restarts)
 
-    def _read(self, name: Hashable, family: Family) -> Any:
-        rows, values = self._rows, None
-        if isinstance(rows, np.ndarray) and type(name) is int and 0 <= name < rows.size // len(rows):
-            values = family.read_array(rows if rows.ndim == 1 else rows[:, name])
-        return family.read(self.columns(name)) if values is None else values
-
-    def load(self, layout: Layout, block_rows: int = BLOCK_ROWS) -> Shard:
-        restarts = np.zeros(self.n_rows + 1, bool)
-        restarts[self.sequences.offsets] = True
-        return Shard(layout, self.values(layout), restarts, self.threads, edges=block_edges(restarts, block_rows))
+    def load(self, layout: Layout, row_by_row: bool = False) -> Shard:
+        return Shard(layout, self.values(layout), self.restarts, self.threads, row_by_row=row_by_row)
 
     def describe_row(self, row: int) -> str:
         """A shard's row in the user's terms."""

@@ -5,6 +5,7 @@ from mmlseq.families.categorical import Categorical
 from mmlseq.families.family import Family, Features
 from mmlseq.families.gamma import Gamma
 from mmlseq.families.gaussian import Gaussian
+from mmlseq.families.inputs import Given, Input
 from mmlseq.families.log_normal import LogNormal
 from mmlseq.families.multivariate_gaussian.family import MultivariateGaussian
 from mmlseq.families.negative_binomial import NegativeBinomial
@@ -18,6 +19,8 @@ __all__ = [
     "Features",
     "Gamma",
     "Gaussian",
+    "Given",
+    "Input",
     "LogNormal",
     "MultivariateGaussian",
     "NegativeBinomial",

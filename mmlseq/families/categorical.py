@@ -15,7 +15,7 @@ from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_ALPHABET, refuse_above
 from mmlseq.base.symbols import plain, text_of
 from mmlseq.families.columns import Survey, refuse_where
-from mmlseq.families.family import Family, Features
+from mmlseq.families.family import Family, Features, check_names
 
 OTHER = "<other>"
 _TRUTHS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
@@ -39,7 +39,6 @@ class Categorical(Family):
     open: bool = False
 
     parameter_names = ("probabilities",)
-    numeric = False
 
     def __post_init__(self) -> None:
         if self.levels is not None:
@@ -97,25 +96,16 @@ class Categorical(Family):
             refuse_where(values >= len(known), columns[0], problem)
         return values
 
-    def read_array(self, column: np.ndarray) -> np.ndarray | None:
-        own_numbers = column.dtype.kind in "iu" and self._numbered and type(self).read is Categorical.read
-        known = own_numbers and 0 <= np.minimum.reduce(column) <= np.maximum.reduce(column) < len(self.levels)
-        return column.astype(np.int32) if known else None
-
     @cached_property
     def _truths(self) -> dict[bool | None, str]:
         """If the levels are just true and false, how each is spelt. Every program saves them in its own way."""
         truths = {_TRUTHS.get(text.lower()): text for text in map(str, self.levels)}
         return {} if None in truths or len(truths) < len(self.levels) else truths
 
-    @cached_property
-    def _numbered(self) -> bool:
-        return all(str(level) == str(number) for number, level in enumerate(self.levels))
-
     def features(self, values: np.ndarray) -> Features:
         return Features(values >= 0, symbols=np.minimum(values, len(self.levels)) if self.open else values)
 
-    def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray | float:
+    def log_constant(self, values: np.ndarray, averaged: bool) -> np.ndarray | float:
         return -spelling_cost(values - len(self.levels)) * (values >= len(self.levels)) if self.open else 0.0
 
     def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -125,7 +115,7 @@ class Categorical(Family):
             places[:, :2] = _near_neighbours(np.minimum(values[values >= 0], n - 1), places[:, :2])
         return np.where(values[:, None] >= 0, places[np.minimum(values, n - 1)], np.nan)
 
-    def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
+    def coefficients(self, parameters: np.ndarray, averaged: bool) -> np.ndarray:
         coefficients = np.zeros((*parameters.shape[:-1], self.n_slots))
         with np.errstate(divide="ignore"):
             np.log(parameters, out=coefficients[..., 1:])
@@ -134,15 +124,15 @@ class Categorical(Family):
     def estimate(self, statistics: np.ndarray) -> np.ndarray:
         return self._estimate(statistics, np.ones(self.n_parameters))[0]
 
-    def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
-        return self._cost(statistics, np.ones(self.n_parameters), share)[1]
+    def cost(self, parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray) -> np.ndarray:
+        return self._cost(statistics, np.ones(self.n_parameters), certainty)[1]
 
     def estimate_given(
-        self, statistics: np.ndarray, fixed: np.ndarray, share: np.ndarray
+        self, statistics: np.ndarray, fixed: np.ndarray, certainty: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The free levels share what probability the fixed ones leave. A forbidden symbol is fixed at 0."""
         free = np.isnan(fixed)
-        probabilities, cost = self._cost(statistics, free.astype(float), share)
+        probabilities, cost = self._cost(statistics, free.astype(float), certainty)
         left = np.maximum(1 - np.nansum(fixed, -1, keepdims=True), 0)
         return np.where(free, probabilities * left, fixed), cost * (free.sum(-1) > 1)
 
@@ -154,17 +144,19 @@ class Categorical(Family):
         """
         counts = np.maximum(statistics[..., 1:], 0) * free
         options, costs = self.priors
-        weights, naming = np.ones((*counts.shape[:-1], 1)), np.zeros(counts.shape[:-1])
+        weights = np.ones((*counts.shape[:-1], 1))
+        naming = np.zeros(counts.shape[:-1])
         if len(options) > 1:
             choice = np.argmin([adaptive_length(counts, w * free) + c for w, c in zip(options, costs, strict=True)], 0)
-            weights, naming = options[choice][..., None], costs[choice]
+            weights = options[choice][..., None]
+            naming = costs[choice]
         smoothed = counts + weights * free / 2
         return smoothed / (smoothed.sum(-1, keepdims=True) + TINY), weights * free, naming
 
-    def _cost(self, statistics: np.ndarray, free: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _cost(self, statistics: np.ndarray, free: np.ndarray, certainty: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         probabilities, prior, naming = self._estimate(statistics, free)
         counts = np.maximum(statistics[..., 1:], 0) * free
-        return probabilities, naming + multistate_cost(counts, prior, probabilities, share)
+        return probabilities, naming + multistate_cost(counts, prior, probabilities, certainty)
 
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[Any]:
         if not self.levels and not self.open:  # its column was empty
@@ -179,7 +171,8 @@ class Categorical(Family):
         return {"probabilities": parameters}
 
     def describe(self, parameters: np.ndarray, columns: tuple[Hashable, ...]) -> dict[str, Any]:
-        likeliest, alphabet = np.argsort(-parameters, axis=1, kind="stable")[:, :3], self.alphabet
+        likeliest = np.argsort(-parameters, axis=1, kind="stable")[:, :3]
+        alphabet = self.alphabet
         texts = [
             [f"{alphabet[i]} {p[i]:.0%}" for i in top if p[i] >= 0.005 or i == top[0]]
             for p, top in zip(parameters, likeliest, strict=True)
@@ -190,7 +183,7 @@ class Categorical(Family):
         return parameters == 0
 
     def stated(self, named: Mapping[str, ArrayLike], columns: tuple[Hashable, ...]) -> tuple[Self, np.ndarray]:
-        self.check_names(named)
+        check_names(self, named)
         probabilities = distributions(named["probabilities"], 2, "probabilities")
         family = self if self.levels is not None else replace(self, levels=range(probabilities.shape[1] - self.open))
         if probabilities.shape[1] != family.n_parameters:
@@ -209,8 +202,10 @@ def _factorised(column: pd.Series) -> tuple[np.ndarray, Any]:
 
 def _near_neighbours(symbols: np.ndarray, places: np.ndarray) -> np.ndarray:
     """Move each level to the mean place of the symbols beside it, again and again, so that like company gathers."""
-    here, beside = np.r_[symbols[1:], symbols[:-1]], np.r_[symbols[:-1], symbols[1:]]
-    counts, moved = np.bincount(here, minlength=len(places)) + 1.0, places.T.copy()
+    here = np.r_[symbols[1:], symbols[:-1]]
+    beside = np.r_[symbols[:-1], symbols[1:]]
+    counts = np.bincount(here, minlength=len(places)) + 1.0
+    moved = places.T.copy()
     for axis in moved:
         for _ in range(10):
             axis[:] = np.bincount(here, axis[beside], len(places)) / counts

@@ -14,7 +14,6 @@ from mmlseq.families.recording import WideSteps, power_of_ten_below, recorded_st
 
 _MOST_DISTINCT = 2**15
 _PIECE = 2**17
-_WORTH_COPYING = 2_000_000
 _LARGEST_VALUE = 1e100  # its square, times a precision, still fits in a double
 MOST_STEPS = 1e130  # from zero to a value; sums of their squares still fit in a double
 
@@ -33,15 +32,10 @@ def numbers(column: pd.Series) -> np.ndarray:
     values = column.values
     if not isinstance(values, np.ndarray) or values.dtype.kind not in "fiub":
         values = _converted(column).to_numpy(float, na_value=np.nan)
-    values = doubles(values)
+    values = np.asarray(values, float)
     if not in_range(values):
         refuse_where(np.abs(values) > _LARGEST_VALUE, column, "is infinite or too large; leave it empty if missing")
     return values
-
-
-def doubles(values: np.ndarray) -> np.ndarray:
-    """Later scans are quicker without a stride, but a long column's copy would hold too much memory."""
-    return np.asarray(values, float, "C" if len(values) < _WORTH_COPYING else None)
 
 
 def in_range(values: np.ndarray) -> bool:
@@ -98,16 +92,19 @@ class Survey:
         if math.isnan(total):
             values = values[~np.isnan(values)]
             total = values.sum()
-        low, high = float(values.min(initial=math.inf)), float(values.max(initial=-math.inf))
+        low = float(values.min(initial=math.inf))
+        high = float(values.max(initial=-math.inf))
         return cls(len(values), low, high, float(total), *(_tally(values) if distinct else ()))
 
     def __add__(self, other: "Survey") -> "Survey":
-        distinct, repeats = self.distinct, None
+        distinct = self.distinct
+        repeats = None
         if isinstance(distinct, np.ndarray):
             distinct, repeats = _thinned(np.append(distinct, other.distinct), np.append(self.repeats, other.repeats))
         elif distinct is not None:
             distinct = distinct | other.distinct
-        low, high = min(self.low, other.low), max(self.high, other.high)
+        low = min(self.low, other.low)
+        high = max(self.high, other.high)
         return Survey(self.count + other.count, low, high, self.total + other.total, distinct, repeats)
 
     @property
@@ -159,7 +156,8 @@ class Survey:
 
 def _tally(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Distinct values and their counts. A piece at a time, since a table of them all would be large."""
-    distinct, repeats = values[:0], np.zeros(0)
+    distinct = values[:0]
+    repeats = np.zeros(0)
     for start in range(0, len(values), _PIECE):
         piece = values[start : start + _PIECE] + 0.0  # adding zero turns -0.0 into 0.0
         if len(distinct) == _MOST_DISTINCT:

@@ -14,7 +14,8 @@ _GREATEST_SHAPE = 1e8  # sums of x and of ln x cannot resolve an sd below about 
 # Two functions of the shape that vary slowly, and cancel if computed for a large one.
 _SHAPES = np.geomspace(1e-4, 1e5, 4000)
 _GAPS = np.log(_SHAPES) - digamma(_SHAPES)
-_LOG_GAPS, _SHAPE_TIMES_GAP = np.log(_GAPS)[::-1].copy(), (_SHAPES * _GAPS)[::-1].copy()
+_LOG_GAPS = np.log(_GAPS)[::-1].copy()
+_SHAPE_TIMES_GAP = (_SHAPES * _GAPS)[::-1].copy()
 _INFORMATION = np.sqrt(2 * _SHAPES * (_SHAPES * zeta(2, _SHAPES) - 1))  # of a row, relative to a Gaussian's
 
 
@@ -42,15 +43,17 @@ class Gamma(Positive):
         added = np.maximum(accuracy / 2 - values, 0), averaged_log(values, accuracy)[0]
         return Features(~np.isnan(values), linear=(values, np.log(values), *added))
 
-    def own_coefficients(self, location: np.ndarray, spread: np.ndarray, coded: bool) -> list[np.ndarray]:
+    def own_coefficients(self, location: np.ndarray, spread: np.ndarray, averaged: bool) -> list[np.ndarray]:
         rate = spread / location
-        return [spread * np.log(rate) - gammaln(spread), -rate, spread, -rate * coded, spread * coded]
+        return [spread * np.log(rate) - gammaln(spread), -rate, spread, -rate * averaged, spread * averaged]
 
     def own_estimate(self, statistics: np.ndarray, fixed: np.ndarray | None = None) -> np.ndarray:
-        prior, n = self.on_log_scale, np.maximum(statistics[..., 0], 1e-12)
+        prior = self.on_log_scale
+        n = np.maximum(statistics[..., 0], 1e-12)
         average, average_log = ((statistics[..., i] + statistics[..., i + 2]) / n for i in (1, 2))
         low, high = (np.maximum(bound, self.accuracy / 2) for bound in (self.low, self.high))
-        mean, n_estimated = np.clip(average, low, high), np.ones(1)
+        mean = np.clip(average, low, high)
+        n_estimated = np.ones(1)
         if fixed is not None:
             n_estimated = np.isnan(fixed[..., 0])
             mean = np.where(n_estimated, mean, fixed[..., 0])
@@ -64,7 +67,8 @@ class Gamma(Positive):
         return self.own_estimate(ahead)[..., 1] > 2 * self.own_estimate(now)[..., 1]
 
     def as_gaussian(self, parameters: np.ndarray, statistics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        log_mean, shape = np.log(parameters[..., 0]), parameters[..., 1]
+        log_mean = np.log(parameters[..., 0])
+        shape = parameters[..., 1]
         n = np.maximum(statistics[..., 0], 0) * np.interp(shape, _SHAPES, _INFORMATION)
         spread = np.minimum(shape**-0.5, self.on_log_scale.range)
         return side_by_side(log_mean, spread), side_by_side(n, log_mean, np.maximum(n - 1, 0) / shape)

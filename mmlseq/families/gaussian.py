@@ -67,19 +67,20 @@ class Gaussian(Family):
     def _scatter(self, statistics: np.ndarray) -> np.ndarray:
         return statistics[..., 2] if self.wide_steps is None else statistics[..., 2] + np.abs(statistics[..., 3])
 
-    def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray | float:
-        return where_present(values, np.log(steps_at(values, self.accuracy, self.wide_steps))) if coded else 0.0
+    def log_constant(self, values: np.ndarray, averaged: bool) -> np.ndarray | float:
+        return where_present(values, np.log(steps_at(values, self.accuracy, self.wide_steps))) if averaged else 0.0
 
-    def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
+    def coefficients(self, parameters: np.ndarray, averaged: bool) -> np.ndarray:
         curvature = -0.5 / parameters[..., 1] ** 2
         constant = 0.5 * np.log(curvature / -math.pi)
-        if coded:
+        if averaged:
             constant += curvature * self._rounding
-        return side_by_side(constant, parameters[..., 0], curvature, curvature * coded)[..., : self.n_slots]
+        return side_by_side(constant, parameters[..., 0], curvature, curvature * averaged)[..., : self.n_slots]
 
     def misfit(self, parameters: np.ndarray, statistics: np.ndarray) -> np.ndarray:
         """The general form in half the calls, which is what counts on small data."""
-        variance, gap = parameters[..., 1] ** 2, statistics[..., 1] - parameters[..., 0]
+        variance = parameters[..., 1] ** 2
+        gap = statistics[..., 1] - parameters[..., 0]
         each = np.log(2 * math.pi * variance) + (gap * gap + self._rounding) / variance
         return 0.5 * (statistics[..., 0] * each + self._scatter(statistics) / variance)
 
@@ -91,21 +92,25 @@ class Gaussian(Family):
         variance = (scatter + n * self._rounding) / np.maximum(n - n_estimated, 1)
         return np.minimum(np.sqrt(np.maximum(variance, self._rounding)), self.range)
 
-    def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
-        log_spread, log_n = np.log(parameters[..., 1] / self.range), np.log(statistics[..., 0] * share + TINY)
+    def cost(self, parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray) -> np.ndarray:
+        log_spread = np.log(parameters[..., 1] / self.range)
+        log_n = np.log(statistics[..., 0] * certainty + TINY)
         # In the coordinates mean / range and ln sd, the mean's prior is 1.
         return block_cost(log_spread_prior(log_spread), 2 * (log_n - log_spread) + math.log(2), 2)
 
     def estimate_alike(self, parameters: np.ndarray, statistics: np.ndarray, members: np.ndarray) -> np.ndarray:
-        variance, freedom, strength = parameters[..., 1] ** 2, np.maximum(statistics[..., 0] - 1, 0), 0.5 / ALIKE_SD**2
+        variance = parameters[..., 1] ** 2
+        freedom = np.maximum(statistics[..., 0] - 1, 0)
+        strength = 0.5 / ALIKE_SD**2
         weights = members * freedom / (freedom + strength) + 1e-12
         usual = (weights * variance).sum(1, keepdims=True) / weights.sum(1, keepdims=True)
         return side_by_side(parameters[..., 0], np.sqrt((freedom * variance + strength * usual) / (freedom + strength)))
 
     def cost_alike(
-        self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray, members: np.ndarray
+        self, parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray, members: np.ndarray
     ) -> np.ndarray:
-        log_spread, n = np.log(parameters[..., 1] / self.range), statistics[..., 0] * share + TINY
+        log_spread = np.log(parameters[..., 1] / self.range)
+        n = statistics[..., 0] * certainty + TINY
         centre = (log_spread * members).sum(1) / np.maximum(members.sum(1), 1)
         sharpness = 2 * n * ALIKE_SD**2  # what a class's rows say of its ln sd, relative to what the prior says
         resolved = sharpness / (1 + sharpness)
@@ -117,17 +122,19 @@ class Gaussian(Family):
         return (each * members).sum(1) + block_cost(log_spread_prior(centre), log_fisher, 1)
 
     def estimate_given(
-        self, statistics: np.ndarray, fixed: np.ndarray, share: np.ndarray
+        self, statistics: np.ndarray, fixed: np.ndarray, certainty: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        free, n = np.isnan(fixed), statistics[..., 0]
+        free = np.isnan(fixed)
+        n = statistics[..., 0]
         mean = np.where(free[..., 0], self.estimate(statistics)[..., 0], fixed[..., 0])
         scatter = self._scatter(statistics) + n * (statistics[..., 1] - mean) ** 2
         sd = np.where(free[..., 1], self._sd(n, scatter, free[..., 0]), fixed[..., 1])
         parameters = side_by_side(mean, sd)
-        log_spread, log_n = np.log(sd / self.range), np.log(n * share + TINY)
+        log_spread = np.log(sd / self.range)
+        log_n = np.log(n * certainty + TINY)
         one_free = free[..., 0] * block_cost(0, log_n - 2 * log_spread, 1)
         one_free += free[..., 1] * block_cost(log_spread_prior(log_spread), log_n + math.log(2), 1)
-        return parameters, np.where(free.all(-1), self.cost(parameters, statistics, share), one_free)
+        return parameters, np.where(free.all(-1), self.cost(parameters, statistics, certainty), one_free)
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         from scipy.stats import norm

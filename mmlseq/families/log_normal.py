@@ -34,13 +34,14 @@ class LogNormal(Positive):
         shift, square = averaged_log(values, self.steps_of(values))
         return Features(~np.isnan(values), centred=logs, linear=(shift, square + 2 * shift * logs))
 
-    def own_coefficients(self, location: np.ndarray, spread: np.ndarray, coded: bool) -> list[np.ndarray]:
+    def own_coefficients(self, location: np.ndarray, spread: np.ndarray, averaged: bool) -> list[np.ndarray]:
         curvature = -0.5 / spread**2
-        averaging = curvature * coded
+        averaging = curvature * averaged
         return [0.5 * np.log(curvature / -math.pi), location, curvature, -2 * location * averaging, averaging]
 
     def own_estimate(self, statistics: np.ndarray, fixed: np.ndarray | None = None) -> np.ndarray:
-        gaussian, of_logs = self.on_log_scale, self._of_logs(statistics)
+        gaussian = self.on_log_scale
+        of_logs = self._of_logs(statistics)
         if fixed is None:
             return gaussian.estimate(of_logs)
         return gaussian.estimate_given(of_logs, fixed, np.ones(fixed.shape[:-1]))[0]
@@ -50,7 +51,9 @@ class LogNormal(Positive):
 
     def _of_logs(self, statistics: np.ndarray) -> np.ndarray:
         """The averaged logs' count, mean and scatter, less the rounding that the Gaussian will add by itself."""
-        n, mean, shifts = np.maximum(statistics[..., 0], 0), statistics[..., 1], statistics[..., 3]
+        n = np.maximum(statistics[..., 0], 0)
+        mean = statistics[..., 1]
+        shifts = statistics[..., 3]
         shift = shifts / (n + 1e-12)
         added = statistics[..., 4] - shifts * (2 * mean + shift) - n * self.on_log_scale.accuracy**2 / 12
         return side_by_side(n, mean + shift, statistics[..., 2] + np.maximum(added, -statistics[..., 2] / 2))

@@ -1,10 +1,13 @@
 """Distributions of one column that SciPy does not have in the form needed, with the methods of its frozen ones."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import i0e, i1e
 
 from mmlseq.base.coding import TINY
 from mmlseq.families.angles import wrapped
@@ -18,12 +21,19 @@ class VonMisesMarginal:
     def __init__(self, mean: np.ndarray, kappa: np.ndarray, radians_per_unit: float) -> None:
         from scipy.stats import vonmises
 
-        self._mean, self._scale, self._radians = mean, radians_per_unit, vonmises(kappa, mean * radians_per_unit)
+        self._mean = mean
+        self._scale = radians_per_unit
+        self._radians = vonmises(kappa, mean * radians_per_unit)
+        self._kappa = kappa
         self._start = self._radians.cdf(-math.pi)  # SciPy's goes on rising by 1 with each turn
 
     def mean(self) -> np.ndarray:
         """The mean direction."""
         return self._mean
+
+    def resultant(self) -> np.ndarray:
+        """The mean of the angle's point on the unit circle, as a complex number."""
+        return i1e(self._kappa) / i0e(self._kappa) * np.exp(1j * self._mean * self._scale)
 
     def pdf(self, x: ArrayLike) -> np.ndarray:
         return self._radians.pdf(np.multiply(x, self._scale)) * self._scale
@@ -34,7 +44,8 @@ class VonMisesMarginal:
         return np.clip(self._radians.cdf(angle) - self._start, 0, 1)
 
     def ppf(self, q: ArrayLike) -> np.ndarray:
-        x, stride = np.multiply(q, 0 * self._mean), math.pi / self._scale
+        x = np.multiply(q, 0 * self._mean)
+        stride = math.pi / self._scale
         for _ in range(_BISECTIONS):
             stride /= 2
             x = x + np.where(self.cdf(x) < q, stride, -stride)
@@ -45,7 +56,8 @@ class WithZeros:
     """A positive distribution with a mass ``zero`` at 0. ``pdf`` is the density of the rest, which it leaves out."""
 
     def __init__(self, positive: Any, zero: np.ndarray) -> None:
-        self.positive, self.zero = positive, zero
+        self.positive = positive
+        self.zero = zero
 
     def mean(self) -> np.ndarray:
         return (1 - self.zero) * self.positive.mean()
@@ -58,3 +70,35 @@ class WithZeros:
 
     def ppf(self, q: ArrayLike) -> np.ndarray:
         return self.positive.ppf(np.maximum(q - self.zero, 0) / (1 - self.zero + TINY))
+
+
+@dataclass(frozen=True, eq=False)
+class WithExceptions:
+    """An ``ordinary`` distribution, except at some ``rate``. Its mean and its density are those of ordinary values.
+
+    The exceptions have the distribution function ``other``, and nearly all lie between ``low`` and ``high``.
+    """
+
+    ordinary: Any
+    rate: Any
+    other: Callable[[np.ndarray], np.ndarray]
+    low: Any
+    high: Any
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("mean", "pdf", "pmf", "ppf", "resultant"):
+            return getattr(self.ordinary, name)
+        raise AttributeError(name)
+
+    def cdf(self, x: np.ndarray) -> np.ndarray:
+        return (1 - self.rate) * self.ordinary.cdf(x) + self.rate * self.other(x)
+
+    def bounds(self, share: np.ndarray) -> np.ndarray:
+        """Values among which a quantile lies."""
+        rate = float(np.max(self.rate))
+        inner = getattr(self.ordinary, "bounds", self.ordinary.ppf)
+        shares = (share - rate) / (1 - rate), share / (1 - rate)
+        ends = [np.ravel(inner(np.clip(each, 1e-9, 1 - 1e-9))) for each in shares]
+        if shares[0].min() <= 0 or shares[1].max() >= 1:
+            ends += [np.ravel(self.low), np.ravel(self.high)]
+        return np.concatenate(ends)

@@ -70,12 +70,12 @@ class NegativeBinomial(Family):
     def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
         return np.log1p(values)[:, None]
 
-    def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
+    def coefficients(self, parameters: np.ndarray, averaged: bool) -> np.ndarray:
         coefficients = np.zeros((*parameters.shape[:-1], self.n_slots))
         coefficients[..., 1:] = _log_probability(self.cells, parameters[..., :1], parameters[..., 1:])
         return coefficients
 
-    def irregular_log_densities(self, values: np.ndarray, parameters: np.ndarray, coded: bool) -> np.ndarray:
+    def irregular_log_densities(self, values: np.ndarray, parameters: np.ndarray, averaged: bool) -> np.ndarray:
         distinct, rows, _ = _grouped(self, values.tobytes())
         return _log_probability(distinct[:, None], parameters[:, 0], parameters[:, 1])[rows]
 
@@ -90,7 +90,8 @@ class NegativeBinomial(Family):
         first = np.searchsorted(self.cells, values) - _SHARED_BETWEEN // 2
         first = np.clip(first, _OWN_CELLS * (self.high >= _OWN_CELLS), len(self.cells) - _SHARED_BETWEEN)
         places = first + np.arange(_SHARED_BETWEEN)[:, None]
-        nodes, weights = self.cells[places], np.ones(places.shape)
+        nodes = self.cells[places]
+        weights = np.ones(places.shape)
         for i, node in enumerate(nodes):
             others = np.arange(_SHARED_BETWEEN) != i
             weights[others] *= (values - node) / (nodes[others] - node)
@@ -109,18 +110,20 @@ class NegativeBinomial(Family):
         size = np.where(np.isnan(fixed[..., 1]), np.exp(minimiser(_LOG_SIZES, lengths)), fixed[..., 1])
         return side_by_side(mean[..., 0], size)
 
-    def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
-        return self._costs(parameters, statistics, share).sum(-1)
+    def cost(self, parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray) -> np.ndarray:
+        return self._costs(parameters, statistics, certainty).sum(-1)
 
     def estimate_given(
-        self, statistics: np.ndarray, fixed: np.ndarray, share: np.ndarray
+        self, statistics: np.ndarray, fixed: np.ndarray, certainty: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         parameters = self._estimate(statistics, fixed)
-        return parameters, (self._costs(parameters, statistics, share) * np.isnan(fixed)).sum(-1)
+        return parameters, (self._costs(parameters, statistics, certainty) * np.isnan(fixed)).sum(-1)
 
-    def _costs(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
+    def _costs(self, parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray) -> np.ndarray:
         """Each parameter is a block of its own, or a size that the data cannot resolve would hide the mean's cost."""
-        mean, size, n = parameters[..., 0], parameters[..., 1], np.maximum(statistics[..., 0], 0) * share
+        mean = parameters[..., 0]
+        size = parameters[..., 1]
+        n = np.maximum(statistics[..., 0], 0) * certainty
         return side_by_side(self._mean_cost(mean, size, n), _size_cost(mean, size, n))
 
     def _mean_cost(self, mean: np.ndarray, size: np.ndarray, n: np.ndarray) -> np.ndarray:
@@ -148,7 +151,8 @@ def _grouped(family: NegativeBinomial, values: bytes) -> tuple[np.ndarray, np.nd
 
     rows, distinct = pd.factorize(np.frombuffer(values))
     places, weights = family._shares(distinct)
-    slots, shares = np.vstack([0 * places[0], places + 1]), np.vstack([np.ones(len(distinct)), weights])
+    slots = np.vstack([0 * places[0], places + 1])
+    shares = np.vstack([np.ones(len(distinct)), weights])
     columns = np.tile(np.arange(len(distinct)), len(slots))
     return distinct, rows, csr_array((shares.ravel(), (slots.ravel(), columns)), (family.n_slots, len(distinct)))
 

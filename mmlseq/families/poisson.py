@@ -10,6 +10,7 @@ from scipy.special import gammaln
 from mmlseq.base.coding import TINY, block_cost
 from mmlseq.families.columns import Survey, counts, draw_counts, refuse_where
 from mmlseq.families.family import Family, Features, side_by_side
+from mmlseq.families.optional import check_sign
 
 LEAST_RATE = 1e-100  # stands for 0 in costs
 _LARGEST_COUNT = 1e12  # x ln(rate) cancels with ln x!, leaving an error here of about 0.003 nits
@@ -46,13 +47,13 @@ class Poisson(Family):
         above_zero = (values > 0).astype(np.int32) if self.zero_rates else None
         return Features(~np.isnan(values), linear=(values,), symbols=above_zero)
 
-    def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray:
+    def log_constant(self, values: np.ndarray, averaged: bool) -> np.ndarray:
         return -gammaln(np.fmax(values, 0) + 1)
 
     def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
         return np.sqrt(values)[:, None]
 
-    def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
+    def coefficients(self, parameters: np.ndarray, averaged: bool) -> np.ndarray:
         rate = parameters[..., 0]
         if self.zero_rates:
             return side_by_side(-rate, np.log(rate + (rate == 0)), 0, np.where(rate == 0, -np.inf, 0))
@@ -61,14 +62,15 @@ class Poisson(Family):
     def estimate(self, statistics: np.ndarray) -> np.ndarray:
         return side_by_side((np.maximum(statistics[..., 1], 0) + 0.5) / (statistics[..., 0] + 1 / self.prior_mean))
 
-    def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
+    def cost(self, parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray) -> np.ndarray:
         rate = np.maximum(parameters[..., 0], LEAST_RATE)
         log_prior = -np.log(self.prior_mean) - rate / self.prior_mean
         # The prior falls steeply, so the guard against few data must not hide the cost of a far-off rate.
-        return block_cost(log_prior, np.log((statistics[..., 0] * share + 1 / self.prior_mean) / rate + TINY), 1)
+        return block_cost(log_prior, np.log((statistics[..., 0] * certainty + 1 / self.prior_mean) / rate + TINY), 1)
 
     def allowing(self, name: str, values: np.ndarray) -> Self:
-        return replace(super().allowing(name, values), zero_rates=self.zero_rates or not values.all())
+        check_sign(self, name, values)
+        return replace(self, zero_rates=self.zero_rates or not values.all())
 
     def forbidding(self, parameters: np.ndarray) -> np.ndarray:
         return parameters == 0

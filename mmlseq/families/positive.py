@@ -17,6 +17,7 @@ from mmlseq.families.columns import Survey, numbers, refuse_where
 from mmlseq.families.family import Family, Features, side_by_side
 from mmlseq.families.gaussian import Gaussian
 from mmlseq.families.marginals import WithZeros
+from mmlseq.families.optional import check_sign
 from mmlseq.families.recording import steps_at
 
 _FINEST_LOG_STEP = 1e-13  # what a double can resolve in a log
@@ -74,7 +75,8 @@ class Positive(Family):
         return self._checked(columns[0], bool(self.zeros))
 
     def _checked(self, column: pd.Series, zeros: bool) -> np.ndarray:
-        values, name = numbers(column), type(self).__name__
+        values = numbers(column)
+        name = type(self).__name__
         refuse_where(values < 0, column, f"is negative, which {name} does not allow; fit this column as Gaussian()")
         if not zeros:
             refuse_where(values == 0, column, f"is not positive; fit this column as {name}(zeros=True)")
@@ -87,24 +89,24 @@ class Positive(Family):
         irregular = ~np.isnan(values) if self.certain else None
         return features._replace(linear=(*features.linear, (values == 0) * 1.0), irregular=irregular)
 
-    def irregular_log_densities(self, values: np.ndarray, parameters: np.ndarray, coded: bool) -> np.ndarray:
+    def irregular_log_densities(self, values: np.ndarray, parameters: np.ndarray, averaged: bool) -> np.ndarray:
         return np.where(parameters[:, 2] == (values > 0)[:, None], -np.inf, 0.0)
 
     def irregular_statistics(self, values: np.ndarray, parameters: np.ndarray, memberships: np.ndarray) -> np.ndarray:
         return np.zeros((len(parameters), self.n_slots))  # the kernel has counted them
 
-    def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray:
+    def log_constant(self, values: np.ndarray, averaged: bool) -> np.ndarray:
         """Subclasses give the density of ln x. This turns it into that of x."""
         x = np.where(values > 0, values, 1)
         steps = self.steps_of(x)
-        constant = np.log(steps) - averaged_log(x, steps)[0] if coded else 0.0
+        constant = np.log(steps) - averaged_log(x, steps)[0] if averaged else 0.0
         return (constant - np.log(x)) * (values > 0)
 
     def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
         return np.log(np.maximum(values, max(self.low / 2, TINY)))[:, None]
 
-    def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
-        constant, *others = self.own_coefficients(parameters[..., 0], parameters[..., 1], coded)
+    def coefficients(self, parameters: np.ndarray, averaged: bool) -> np.ndarray:
+        constant, *others = self.own_coefficients(parameters[..., 0], parameters[..., 1], averaged)
         if not self.zeros:
             return side_by_side(constant, *others)
         zero = parameters[..., 2]
@@ -113,18 +115,18 @@ class Positive(Family):
     def estimate(self, statistics: np.ndarray) -> np.ndarray:
         return self._with_zero(self.own_estimate(statistics), statistics)
 
-    def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
-        own = self.on_log_scale.cost(*self.as_gaussian(parameters, statistics), share)
-        return own + self._zero_cost(statistics, share) if self.zeros else own
+    def cost(self, parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray) -> np.ndarray:
+        own = self.on_log_scale.cost(*self.as_gaussian(parameters, statistics), certainty)
+        return own + self._zero_cost(statistics, certainty) if self.zeros else own
 
     def estimate_given(
-        self, statistics: np.ndarray, fixed: np.ndarray, share: np.ndarray
+        self, statistics: np.ndarray, fixed: np.ndarray, certainty: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         free = np.isnan(fixed)
         parameters = np.where(free, self._with_zero(self.own_estimate(statistics, fixed[..., :2]), statistics), fixed)
         like, counted = self.as_gaussian(parameters, statistics)
-        cost = self.on_log_scale.estimate_given(counted, np.where(free[..., :2], np.nan, like), share)[1]
-        return parameters, cost + (self._zero_cost(statistics, share) * free[..., 2] if self.zeros else 0)
+        cost = self.on_log_scale.estimate_given(counted, np.where(free[..., :2], np.nan, like), certainty)[1]
+        return parameters, cost + (self._zero_cost(statistics, certainty) * free[..., 2] if self.zeros else 0)
 
     def estimate_alike(self, parameters: np.ndarray, statistics: np.ndarray, members: np.ndarray) -> np.ndarray:
         alike = self.on_log_scale.estimate_alike(*self.as_gaussian(parameters, statistics), members)
@@ -133,17 +135,17 @@ class Positive(Family):
         return drawn
 
     def cost_alike(
-        self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray, members: np.ndarray
+        self, parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray, members: np.ndarray
     ) -> np.ndarray:
-        own = self.on_log_scale.cost_alike(*self.as_gaussian(parameters, statistics), share, members)
-        return own + (self._zero_cost(statistics, share) * members).sum(1) if self.zeros else own
+        own = self.on_log_scale.cost_alike(*self.as_gaussian(parameters, statistics), certainty, members)
+        return own + (self._zero_cost(statistics, certainty) * members).sum(1) if self.zeros else own
 
     def _with_zero(self, own: np.ndarray, statistics: np.ndarray) -> np.ndarray:
         return side_by_side(own[..., 0], own[..., 1], _zero_and_rest(statistics)[1][..., 0]) if self.zeros else own
 
-    def _zero_cost(self, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
+    def _zero_cost(self, statistics: np.ndarray, certainty: np.ndarray) -> np.ndarray:
         counts, probabilities = _zero_and_rest(statistics)
-        return multistate_cost(counts, np.ones(2), probabilities, share)
+        return multistate_cost(counts, np.ones(2), probabilities, certainty)
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         positive = self.own_marginal(parameters[:, 0], parameters[:, 1])
@@ -159,7 +161,8 @@ class Positive(Family):
 
     def allowing(self, name: str, values: np.ndarray) -> Self:
         if name != "zero":
-            return super().allowing(name, values)
+            check_sign(self, name, values)
+            return self
         if np.any((values < 0) | (values > 1)):
             raise InputError("zero must be a probability")
         return replace(self, certain=self.certain or bool(np.isin(values, (0, 1)).any()))
@@ -171,7 +174,7 @@ class Positive(Family):
     def own_features(self, values: np.ndarray) -> Features: ...
 
     @abstractmethod
-    def own_coefficients(self, location: np.ndarray, spread: np.ndarray, coded: bool) -> list[np.ndarray]: ...
+    def own_coefficients(self, location: np.ndarray, spread: np.ndarray, averaged: bool) -> list[np.ndarray]: ...
 
     @abstractmethod
     def own_estimate(self, statistics: np.ndarray, fixed: np.ndarray | None = None) -> np.ndarray: ...

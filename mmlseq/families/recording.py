@@ -42,7 +42,8 @@ def wide_steps(values: np.ndarray, counts: np.ndarray, step: float) -> WideSteps
     lone = (counts > 1) & (nearby <= 1.25 * counts)
     if np.count_nonzero(lone & (counts > 3)) < 3:
         return None
-    values, counts = values[lone], counts[lone]
+    values = values[lone]
+    counts = counts[lone]
     neighbours = _nearest_peers(values, counts)
     widths = np.abs(values[neighbours] - values)
     # A sentinel is repeated too, but lies much further from the rest than they do from each other.

@@ -51,7 +51,7 @@ class VonMises(Family):
     parameter_names = ("mean", "kappa")
     positive_parameters = ("kappa",)
     may_be_zero = ("kappa",)
-    circular = can_be_alike = True
+    can_be_alike = True
     stacked_fields = ("accuracy",)
 
     @property
@@ -89,20 +89,25 @@ class VonMises(Family):
         lost = shrinkage(self.step) - shrinkage(self._steps_of(values))
         return Features(~np.isnan(values), angles=(values,), linear=(lost,))
 
-    def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray | float:
-        return where_present(values, np.log(self._steps_of(values))) if coded else 0.0
+    def log_constant(self, values: np.ndarray, averaged: bool) -> np.ndarray | float:
+        return where_present(values, np.log(self._steps_of(values))) if averaged else 0.0
 
     def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
         return side_by_side(np.cos(values), np.sin(values))
 
-    def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
-        mean, kappa = parameters[..., 0] * RADIANS_PER[self.unit], parameters[..., 1]
-        length = kappa * shrinkage(self.step) if coded else kappa
+    def coefficients(self, parameters: np.ndarray, averaged: bool) -> np.ndarray:
+        mean = parameters[..., 0] * RADIANS_PER[self.unit]
+        kappa = parameters[..., 1]
+        length = kappa * shrinkage(self.step) if averaged else kappa
         constant = -np.log(2 * math.pi * i0e(kappa)) - kappa
-        return side_by_side(constant, length * np.cos(mean), length * np.sin(mean), -kappa * coded)[..., : self.n_slots]
+        return side_by_side(constant, length * np.cos(mean), length * np.sin(mean), -kappa * averaged)[
+            ..., : self.n_slots
+        ]
 
     def estimate(self, statistics: np.ndarray) -> np.ndarray:
-        n, cosines, sines = np.maximum(statistics[..., 0], 0) + 1e-9, statistics[..., 1], statistics[..., 2]
+        n = np.maximum(statistics[..., 0], 0) + 1e-9
+        cosines = statistics[..., 1]
+        sines = statistics[..., 2]
         resultant = np.minimum(np.hypot(cosines, sines) / n, 1) * shrinkage(self.step)
         resultant = np.maximum(resultant - self._lost(statistics) / n, 0)
         return side_by_side(np.arctan2(sines, cosines) / RADIANS_PER[self.unit], estimate_kappa(n, resultant))
@@ -111,33 +116,37 @@ class VonMises(Family):
         spread_ahead, spread = (s[..., 0] - np.hypot(s[..., 1], s[..., 2]) for s in (ahead, now))
         return spread_ahead < spread / 3
 
-    def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
-        return angle_cost(*_information(parameters, statistics, share))
+    def cost(self, parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray) -> np.ndarray:
+        return angle_cost(*_information(parameters, statistics, certainty))
 
     def cost_alike(
-        self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray, members: np.ndarray
+        self, parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray, members: np.ndarray
     ) -> np.ndarray:
-        kappa, log_fisher = _information(parameters, statistics, share)
+        kappa, log_fisher = _information(parameters, statistics, certainty)
         return scaled_angle_costs(kappa[..., None], log_fisher[..., None], members)
 
     def estimate_given(
-        self, statistics: np.ndarray, fixed: np.ndarray, share: np.ndarray
+        self, statistics: np.ndarray, fixed: np.ndarray, certainty: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        free, own, n = np.isnan(fixed), self.estimate(statistics), np.maximum(statistics[..., 0], 0)
+        free = np.isnan(fixed)
+        own = self.estimate(statistics)
+        n = np.maximum(statistics[..., 0], 0)
         mean = np.where(free[..., 0], own[..., 0], fixed[..., 0])
         direction = mean * RADIANS_PER[self.unit]
         along = np.minimum(statistics[..., 1] * np.cos(direction) + statistics[..., 2] * np.sin(direction), n)
-        grid, deficit = np.exp(_LOG_KAPPAS), n - along * shrinkage(self.step) + self._lost(statistics)
+        grid = np.exp(_LOG_KAPPAS)
+        deficit = n - along * shrinkage(self.step) + self._lost(statistics)
         lengths = n[..., None] * np.log(i0e(grid)) + deficit[..., None] * grid
         lengths += 0.5 * np.log(mean_resultant(grid)[1]) - log_kappa_prior(grid)
         kappa = np.where(free[..., 0], own[..., 1], np.exp(minimiser(_LOG_KAPPAS, lengths)))
         kappa = np.where(free[..., 1], kappa, fixed[..., 1])
-        parameters, n = side_by_side(mean, kappa), n * share
+        parameters = side_by_side(mean, kappa)
+        n = n * certainty
         kappa = np.maximum(kappa, _LEAST_KAPPA)  # it may be frozen at 0
         ratio, slope = mean_resultant(kappa)
         one_free = free[..., 0] * block_cost(-math.log(2 * math.pi), np.log(n * kappa * ratio + TINY), 1)
         one_free += free[..., 1] * block_cost(log_kappa_prior(kappa), np.log(n * slope + TINY), 1)
-        return parameters, np.where(free.all(-1), self.cost(parameters, statistics, share), one_free)
+        return parameters, np.where(free.all(-1), self.cost(parameters, statistics, certainty), one_free)
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         return [VonMisesMarginal(parameters[:, 0], np.maximum(parameters[:, 1], TINY), RADIANS_PER[self.unit])]
@@ -147,11 +156,13 @@ class VonMises(Family):
         return [random.vonmises(parameters[:, 0][classes] * scale, parameters[:, 1][classes]) / scale]
 
 
-def _information(parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _information(
+    parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Kappa, and the log of the Fisher determinant."""
     kappa = np.maximum(parameters[..., 1], _LEAST_KAPPA)  # the cost has a limit at 0, but its terms do not
     ratio, slope = mean_resultant(kappa)
-    return kappa, np.log((statistics[..., 0] * share) ** 2 * kappa * ratio * slope + TINY)
+    return kappa, np.log((statistics[..., 0] * certainty) ** 2 * kappa * ratio * slope + TINY)
 
 
 def _tabulate() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -172,7 +183,8 @@ def estimate_kappa(n: np.ndarray, resultant: np.ndarray) -> np.ndarray:
     With v = 1 - A(kappa), the message's slope is n (1 - v - resultant) + H v (1 - v), where H comes from the prior and
     the Fisher information. H changes slowly, so solving the quadratic in v a few times converges.
     """
-    variance, deficit = 1 - resultant, 4 * n * (1 - resultant)
+    variance = 1 - resultant
+    deficit = 4 * n * (1 - resultant)
     for _ in range(5):
         penalty = np.interp(variance, _VARIANCES, _PENALTIES)
         variance = (np.sqrt((n - penalty) ** 2 + penalty * deficit) - (n - penalty)) / (2 * penalty)

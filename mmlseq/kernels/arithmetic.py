@@ -43,7 +43,9 @@ _ONE_BITS, _ROOT_HALF_BITS, _TWO_52_BITS = np.array([1, math.sqrt(0.5), 2.0**52]
 @inlined
 def polynomial(coefficients: tuple[float, ...], x: Vector) -> Vector:
     """The highest power comes first. Odd and even powers are summed apart, so that neither waits for the other."""
-    square, high, low = x * x, fill(coefficients[0]), fill(coefficients[1])
+    square = x * x
+    high = fill(coefficients[0])
+    low = fill(coefficients[1])
     for coefficient in coefficients[2:]:
         high, low = low, multiply_add(high, square, fill(coefficient))
     return multiply_add(high, x, low)
@@ -127,20 +129,27 @@ def add_products(left: np.ndarray, right: np.ndarray, length: int, sums: np.ndar
     """``sums += left[:, :length] @ right[:, :length].T``, in tiles of four rows by two."""
     n_left, n_right = sums.shape
     for i in range(0, n_left, 4):
-        i1, i2, i3 = min(i + 1, n_left - 1), min(i + 2, n_left - 1), min(i + 3, n_left - 1)
+        i1 = min(i + 1, n_left - 1)
+        i2 = min(i + 2, n_left - 1)
+        i3 = min(i + 3, n_left - 1)
         for j in range(0, n_right, 2):
             j1 = min(j + 1, n_right - 1)
             a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = fill_half(0.0)
             for at in range(0, length, HALF):
-                y0, y1 = load_half(right, j, at), load_half(right, j1, at)
+                y0 = load_half(right, j, at)
+                y1 = load_half(right, j1, at)
                 x = load_half(left, i, at)
-                a0, a1 = multiply_add(x, y0, a0), multiply_add(x, y1, a1)
+                a0 = multiply_add(x, y0, a0)
+                a1 = multiply_add(x, y1, a1)
                 x = load_half(left, i1, at)
-                b0, b1 = multiply_add(x, y0, b0), multiply_add(x, y1, b1)
+                b0 = multiply_add(x, y0, b0)
+                b1 = multiply_add(x, y1, b1)
                 x = load_half(left, i2, at)
-                c0, c1 = multiply_add(x, y0, c0), multiply_add(x, y1, c1)
+                c0 = multiply_add(x, y0, c0)
+                c1 = multiply_add(x, y1, c1)
                 x = load_half(left, i3, at)
-                d0, d1 = multiply_add(x, y0, d0), multiply_add(x, y1, d1)
+                d0 = multiply_add(x, y0, d0)
+                d1 = multiply_add(x, y1, d1)
             _add_pair(sums, i, j, a0, a1)
             _add_pair(sums, i + 1, j, b0, b1)
             _add_pair(sums, i + 2, j, c0, c1)

@@ -26,7 +26,9 @@ def extend_by_rows(
     """Returns the first row that no path can reach, or -1."""
     n = len(log_initial)
     for row in range(len(log_densities)):
-        (lane, step), top, best = divmod(row, len(pointers)), -math.inf, 0
+        (lane, step) = divmod(row, len(pointers))
+        top = -math.inf
+        best = 0
         for k in range(n):
             carried[2, k] = score = (log_initial[k] if restarts[row] else carried[0, k]) + log_densities[row, k]
             top, best = (score, k) if score > top else (top, best)
@@ -35,7 +37,8 @@ def extend_by_rows(
         for k in range(n):
             carried[2, k] -= top
         for j in range(0, n, LANES):
-            highest, origin = fill(-math.inf), fill(0.0)
+            highest = fill(-math.inf)
+            origin = fill(0.0)
             for k in range(n):
                 highest, origin = _better(broadcast(carried, 2, k) + load(log_transitions, k, j), k, highest, origin)
             store(carried, 0, j, highest)
@@ -61,36 +64,32 @@ def extend_in_lanes(
     ``workspace`` is (3, steps, classes, LANES), and begins with the log densities. ``restarts`` is in lanes.
     Returns False, and leaves ``carried`` alone, if the paths do not merge or a row is impossible.
     """
-    n, n_steps = len(log_initial), len(pointers)
-    densities, scores, joints = workspace[0], workspace[1], workspace[2]
+    n = len(log_initial)
+    n_steps = len(pointers)
+    densities = workspace[0]
+    scores = workspace[1]
+    joints = workspace[2]
     for k in range(n):
         store(scores, 0, k, fill(0.0))
         scores[0, k, 0] = carried[0, k]
     impossible = changed = fill(0.0)
     for again in (False, True):
-        for k in range(n if again else 0):
-            for lane in range(1, LANES):
-                scores[0, k, lane] = scores[n_steps, k, lane - 1]
+        if again:
+            _take_over(scores, n_steps, n)
         for step in range(n_steps):
-            top, best, restart = fill(-math.inf), fill(0.0), load_flags(restarts, step)
+            top = fill(-math.inf)
+            best = fill(0.0)
+            restart = load_flags(restarts, step)
             for k in range(n):
                 joint = where_above(restart, fill(0.0), fill(log_initial[k]), load(scores, step, k))
                 joint += load(densities, step, k)
                 store(joints, 0, k, joint)
                 top, best = _better(joint, k, top, best)
             store(pointers, step, n, best)
-            impossible, changed = where_above(top, fill(-math.inf), impossible, fill(1.0)), fill(0.0)
+            impossible = where_above(top, fill(-math.inf), impossible, fill(1.0))
             for k in range(n):
                 store(joints, 0, k, load(joints, 0, k) - top)
-            for j in range(n):
-                highest, origin = load(joints, 0, 0) + broadcast(log_transitions, 0, j), fill(0.0)
-                for k in range(1, n):
-                    highest, origin = _better(load(joints, 0, k) + broadcast(log_transitions, k, j), k, highest, origin)
-                if again:
-                    old = load(scores, step + 1, j)
-                    changed = where_above(highest, old, fill(1.0), where_above(old, highest, fill(1.0), changed))
-                store(scores, step + 1, j, highest)
-                store(pointers, step, j, origin)
+            changed = _step_on(joints, log_transitions, scores, pointers, step, again)
             if again and total(changed) == 0:
                 break
     if total(impossible + changed) > 0:
@@ -99,6 +98,34 @@ def extend_in_lanes(
     for k in range(n):
         carried[0, k] = scores[step, k, lane]
     return True
+
+
+@inlined
+def _take_over(scores: np.ndarray, n_steps: int, n: int) -> None:
+    """Each lane begins where its neighbour ended."""
+    for k in range(n):
+        for lane in range(1, LANES):
+            scores[0, k, lane] = scores[n_steps, k, lane - 1]
+
+
+@inlined
+def _step_on(
+    joints: np.ndarray, log_transitions: np.ndarray, scores: np.ndarray, pointers: np.ndarray, step: int, again: bool
+) -> Vector:
+    """Write the next step's scores and pointers. Going ``again``, it returns 1 in the lanes where a score changed."""
+    n = len(log_transitions)
+    changed = fill(0.0)
+    for j in range(n):
+        highest = load(joints, 0, 0) + broadcast(log_transitions, 0, j)
+        origin = fill(0.0)
+        for k in range(1, n):
+            highest, origin = _better(load(joints, 0, k) + broadcast(log_transitions, k, j), k, highest, origin)
+        if again:
+            old = load(scores, step + 1, j)
+            changed = where_above(highest, old, fill(1.0), where_above(old, highest, fill(1.0), changed))
+        store(scores, step + 1, j, highest)
+        store(pointers, step, j, origin)
+    return changed
 
 
 @inlined
@@ -113,7 +140,8 @@ def follow_pointers(pointers: np.ndarray, restarts: np.ndarray, path: np.ndarray
     The lanes are followed together from a guess, since each look waits for the one before. Then each is followed from
     its true end until it meets that path.
     """
-    n_steps, n_rows = len(pointers), len(path) - 1
+    n_steps = len(pointers)
+    n_rows = len(path) - 1
     for step in range(n_steps - 1, -1, -1):
         for lane in range(LANES):
             row = lane * n_steps + step

@@ -51,6 +51,11 @@ def routine(function: Callable[..., Any]) -> Any:
     return numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
+def allocating(function: Callable[..., Any]) -> Any:
+    """A part of a kernel that makes arrays."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
 def inlined(function: Callable[..., Any]) -> Any:
     """A routine that is too short to be worth a call."""
     return numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)

@@ -35,7 +35,7 @@ class Mixture(NamedTuple):
 @kernel
 def estimate_rows(
     counts: np.ndarray,
-    shares: np.ndarray,
+    certainties: np.ndarray,
     free: np.ndarray,
     prior: Mixture,
     probabilities: np.ndarray,
@@ -45,25 +45,28 @@ def estimate_rows(
     """Write each model's probabilities among the ``free`` cells of its counts, their prior, and their cost.
 
     The cost is the Dirichlet-multinomial code's length, less the data's part of it, plus that of rounding each cell in
-    use. For that, counts are discounted by the shares of the classes entered and, if there are several rows, left.
+    use. For that, counts are discounted by the certainties of the classes entered and, if there are several rows, left.
     """
     n_rows, n = counts.shape[1:]
-    informative, log_joint = np.empty((n_rows, n)), np.empty((len(prior.pseudocounts), 1, LANES))
+    informative = np.empty((n_rows, n))
+    log_joint = np.empty((len(prior.pseudocounts), 1, LANES))
     moves = np.empty((1, n_rows * n + LANES))
     for model in range(len(counts)):
         for i in range(n_rows):
             events = certain = 1e-300
             for j in range(n):
                 informative[i, j] = count = max(counts[model, i, j], 0.0) * free[model, i, j]
-                events, certain = events + count, certain + count * shares[model, j]
+                events = events + count
+                certain = certain + count * certainties[model, j]
             for j in range(n):
-                informative[i, j] *= certain / events * (shares[model, i] if n_rows > 1 else 1.0)
+                informative[i, j] *= certain / events * (certainties[model, i] if n_rows > 1 else 1.0)
         _weigh_priors(informative, free[model], prior, moves, log_joint)
         log_evidence, off, on = _average_prior(prior, log_joint)
         cost = -log_evidence
         nearness = _nearness(counts[model]) if n_rows > 2 else np.ones((n_rows, n))
         for i in range(n_rows):
-            mass, events = 1e-300, 0.0
+            mass = 1e-300
+            events = 0.0
             for j in range(n):
                 pseudocounts[model, i, j] = (on if i == j else off) * free[model, i, j]
                 # MML's half count, kept above 0. Between classes that are far apart the count speaks for itself.
@@ -88,7 +91,8 @@ def _nearness(counts: np.ndarray) -> np.ndarray:
     Scaled by this, the pseudocounts of many empty cells cannot add up to a way between sets that seldom meet.
     """
     n = len(counts)
-    moves, nearness = np.zeros((n, n)), np.zeros((n, n))
+    moves = np.zeros((n, n))
+    nearness = np.zeros((n, n))
     for i in range(n):
         n_moves = 1e-9
         for j in range(n):
@@ -119,15 +123,18 @@ def _weigh_priors(
             moves[0, i * n + j] = counts[i, j] * (i != j)
     for option in range(len(log_joint)):
         pseudocount = fill(prior.pseudocounts[option])
-        empty, cells = log_gamma(pseudocount), fill(0.0)
+        empty = log_gamma(pseudocount)
+        cells = fill(0.0)
         for cell in range(0, n_rows * n, LANES):
             cells += log_gamma(load(moves, 0, cell) + pseudocount) - empty
         diagonal = pseudocount * load(prior.stickinesses, 0, 0)
         sums = load(prior.log_weights, option, 0) + fill(total(cells)) - fill(n_rows) * log_gamma(diagonal)
         for i in range(n_rows):
-            events, others = 0.0, -free[i, i]
+            events = 0.0
+            others = -free[i, i]
             for j in range(n):
-                events, others = events + counts[i, j], others + free[i, j]
+                events = events + counts[i, j]
+                others = others + free[i, j]
             weight = pseudocount * fill(others) + diagonal * fill(free[i, i]) + fill(1e-100)
             sums += log_gamma(diagonal + fill(counts[i, i])) + log_gamma(weight) - log_gamma(weight + fill(events))
         store(log_joint, option, 0, sums)

@@ -19,12 +19,16 @@ def emit(
     lanes: Lanes, first: int, n_steps: int, coefficients: np.ndarray, by_column: np.ndarray, densities: np.ndarray
 ) -> None:
     """Write log densities to ``densities[step, class]``. ``by_column`` holds the linear columns' coefficients."""
-    linear, centred, symbols, slots = lanes.linear, lanes.centred, lanes.symbols, lanes.centred_slots
+    linear = lanes.linear
+    centred = lanes.centred
+    symbols = lanes.symbols
+    slots = lanes.centred_slots
     for step in range(n_steps):
         at = first + step
         transform(by_column, linear, at, densities, step, fill(1.0))
         for column in range(centred.shape[1]):
-            x, present = load(centred, at, column), fill(0.0) - load(linear, at, slots[column, 0])
+            x = load(centred, at, column)
+            present = fill(0.0) - load(linear, at, slots[column, 0])
             slot = slots[column, 1]
             for k in range(len(coefficients)):
                 gap = multiply_add(present, broadcast(coefficients, k, slot), x)
@@ -60,13 +64,17 @@ def tally(
     statistics: np.ndarray,
 ) -> None:
     """Add a few steps' statistics. ``memberships[class]`` runs through the lanes of each step in turn."""
-    linear, centred, symbols, slots = lanes.linear, lanes.centred, lanes.symbols, lanes.centred_slots
+    linear = lanes.linear
+    centred = lanes.centred
+    symbols = lanes.symbols
+    slots = lanes.centred_slots
     for step in range(n_steps):
         for column in range(linear.shape[1]):
             store(spare, column, step * LANES, load(linear, first + step, column))
     add_products(memberships, spare, n_steps * LANES, by_column)
     for column in range(centred.shape[1]):
-        marker, slot = slots[column, 0], slots[column, 1]
+        marker = slots[column, 0]
+        slot = slots[column, 1]
         for k in range(len(coefficients)):
             centre = fill(-coefficients[k, slot])
             gaps = squares = fill(0.0)
@@ -80,7 +88,8 @@ def tally(
     for column in range(symbols.shape[1]):
         for step in range(n_steps):
             for lane in range(LANES):
-                symbol, at = np.uint64(symbols[first + step, column, lane]), np.uint64(step * LANES + lane)
+                symbol = np.uint64(symbols[first + step, column, lane])
+                at = np.uint64(step * LANES + lane)
                 for k in range(len(coefficients)):
                     statistics[k, symbol] += memberships[k, at]
 
@@ -91,7 +100,8 @@ def recentre(statistics: np.ndarray, coefficients: np.ndarray, slots: np.ndarray
     for model in range(len(statistics)):
         for k in range(statistics.shape[1]):
             for slot in slots:
-                gaps, squares = statistics[model, k, slot], statistics[model, k, slot + 1]
+                gaps = statistics[model, k, slot]
+                squares = statistics[model, k, slot + 1]
                 shift = gaps / (statistics[model, k, slot - 1] + 1e-300)
                 statistics[model, k, slot] = coefficients[model, k, slot] + shift
                 statistics[model, k, slot + 1] = max(squares - gaps * shift, 1e-14 * squares)

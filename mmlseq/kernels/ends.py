@@ -61,10 +61,13 @@ def send(
     backwards: bool,
 ) -> None:
     step, lane = position(block, block[N_ROWS])
-    n, mass = outgoing.shape[1], 0.0
-    for k in range(n if forwards else 0):
-        outgoing[0, k] = math.log(predicted[step, k, lane])
-    for k in range(n if backwards else 0):
-        mass += densities[0, k, 0] * backward[0, k, 0]
-    for k in range(n if backwards else 0):
-        outgoing[1, k] = math.log(densities[0, k, 0] * backward[0, k, 0] / mass)
+    n = outgoing.shape[1]
+    if forwards:
+        for k in range(n):
+            outgoing[0, k] = math.log(predicted[step, k, lane])
+    if backwards:
+        mass = 0.0
+        for k in range(n):
+            mass += densities[0, k, 0] * backward[0, k, 0]
+        for k in range(n):
+            outgoing[1, k] = math.log(densities[0, k, 0] * backward[0, k, 0] / mass)

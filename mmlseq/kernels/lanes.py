@@ -18,8 +18,11 @@ from mmlseq.kernels.vectors import LANES
 FIRST_STEP, LANE_LENGTH, FIRST_ROW, N_ROWS, BEGIN, END = range(6)
 
 # Each class has a row of coefficients and a row of statistics, whose slots match. These come before any attribute's.
-NOWHERE, MASS, SQUARED_MASS, STARTS = range(4)
-N_COMMON_SLOTS = 4
+NOWHERE, MASS, SQUARED_MASS, STARTS, OUTLYING = range(5)
+N_COMMON_SLOTS = 5
+
+BLOCK_ROWS = 8192  # a block's working arrays stay in cache
+CHUNK = 32  # steps whose memberships are tallied together, while they are in cache
 
 
 class Lanes(NamedTuple):
@@ -30,6 +33,10 @@ class Lanes(NamedTuple):
     symbols: np.ndarray  # (steps, columns, LANES); each is a slot, and a missing one is NOWHERE
     restarts: np.ndarray  # (steps, LANES); 1 where a sequence begins
     weights: np.ndarray  # (steps, 1, LANES), or empty if every row counts once
+    terms: np.ndarray  # (steps, columns, LANES): the broad log density if rows may be outlying, then the regressions'
+    regressions: np.ndarray  # a row for each, as ``regression`` lays out
+    regression_rows: int  # of scratch memory that they need
+    outlying_rows: bool
     linear_slots: np.ndarray  # pairs of (linear column, slot)
     centred_slots: np.ndarray  # for each centred column: (linear column that marks it present, first of two slots)
     sparse: SparseRows  # in row order
@@ -40,7 +47,8 @@ class Lanes(NamedTuple):
 
 def block_table(edges: np.ndarray) -> np.ndarray:
     """The blocks that lie between consecutive row numbers."""
-    blocks, first_step = [], 0
+    blocks = []
+    first_step = 0
     for first, end in pairwise(edges.tolist()):
         length = (end - first) // LANES + 1
         blocks.append((first_step, length, first, end - first, 0, length))

@@ -18,11 +18,10 @@ def pack(rows: np.ndarray, blocks: np.ndarray, columns: np.ndarray, column: int)
 @bare_kernel
 def _pack(rows: np.ndarray, blocks: np.ndarray, columns: np.ndarray, column: int) -> None:
     for b in range(len(blocks)):
-        length, size = blocks[b, LANE_LENGTH], blocks[b, N_ROWS]
-        first_step, first_row = (
-            blocks[b, FIRST_STEP] - blocks[0, FIRST_STEP],
-            blocks[b, FIRST_ROW] - blocks[0, FIRST_ROW],
-        )
+        length = blocks[b, LANE_LENGTH]
+        size = blocks[b, N_ROWS]
+        first_step = blocks[b, FIRST_STEP] - blocks[0, FIRST_STEP]
+        first_row = blocks[b, FIRST_ROW] - blocks[0, FIRST_ROW]
         full = max(size - (LANES - 1) * length, 0)  # steps with no spare row
         for step in range(length):
             target = columns[first_step + step, column]
@@ -36,12 +35,14 @@ def _pack(rows: np.ndarray, blocks: np.ndarray, columns: np.ndarray, column: int
 def mark_rows(restarts: np.ndarray, blocks: np.ndarray, columns: np.ndarray, flags: np.ndarray) -> None:
     """Write 1 to column 0 for each real row, and flag restarts. The first spare row takes that of the row after."""
     for b in range(len(blocks)):
-        length, size = blocks[b, LANE_LENGTH], blocks[b, N_ROWS]
+        length = blocks[b, LANE_LENGTH]
+        size = blocks[b, N_ROWS]
         first_step = blocks[b, FIRST_STEP] - blocks[0, FIRST_STEP]
         for step in range(length):
             store(columns, first_step + step, 0, fill(1.0))
         for lane in range(LANES):
-            first_row, n_real = blocks[b, FIRST_ROW] + lane * length, min(max(size - lane * length, 0), length)
+            first_row = blocks[b, FIRST_ROW] + lane * length
+            n_real = min(max(size - lane * length, 0), length)
             for step in range(n_real):
                 flags[np.uint64(first_step + step), lane] = restarts[np.uint64(first_row + step)]
             for step in range(n_real, length):

@@ -46,29 +46,47 @@ def log_propagate(
     Returns the first row that no path can reach, or -1.
     """
     n = len(matrix)
-    joint, shares, sums, terms = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    joint = np.empty(n)
+    shares = np.empty(n)
+    sums = np.empty(n)
+    terms = np.empty(n)
     for k in range(n):
         messages[0, k] = fresh[k] if restarts[0] else incoming[k]
     for row in range(len(log_densities)):
         for k in range(n):
-            joint[k], sums[k] = messages[row, k] + log_densities[row, k], 0.0
+            joint[k] = messages[row, k] + log_densities[row, k]
+            sums[k] = 0.0
         log_masses[row] = log_mass = _log_sum(joint, shares)
         if log_mass == -math.inf:
             return row
-        for i in range(0 if restarts[row + 1] else n):
-            for j in range(n if shares[i] > 0 else 0):
-                sums[j] += shares[i] * matrix[i, j]
-        for j in range(n):
-            if restarts[row + 1]:
+        if restarts[row + 1]:
+            for j in range(n):
                 messages[row + 1, j] = fresh[j]
-            elif sums[j] > _SAFE_SUM:
+            continue
+        _carry(shares, matrix, sums)
+        for j in range(n):
+            if sums[j] > _SAFE_SUM:
                 messages[row + 1, j] = math.log(sums[j])
             else:
-                for i in range(n):
-                    possible = matrix[i, j] > 0 and joint[i] > -math.inf
-                    terms[i] = joint[i] + math.log(matrix[i, j]) if possible else -math.inf
-                messages[row + 1, j] = _log_sum(terms, shares) - log_mass
+                messages[row + 1, j] = _log_reaching(joint, matrix, j, terms, shares) - log_mass
     return -1
+
+
+@routine
+def _carry(shares: np.ndarray, matrix: np.ndarray, sums: np.ndarray) -> None:
+    for i in range(len(matrix)):
+        if shares[i] > 0:
+            for j in range(len(matrix)):
+                sums[j] += shares[i] * matrix[i, j]
+
+
+@routine
+def _log_reaching(joint: np.ndarray, matrix: np.ndarray, j: int, terms: np.ndarray, spare: np.ndarray) -> float:
+    """The same for one class, in logs throughout."""
+    for i in range(len(matrix)):
+        possible = matrix[i, j] > 0 and joint[i] > -math.inf
+        terms[i] = joint[i] + math.log(matrix[i, j]) if possible else -math.inf
+    return _log_sum(terms, spare)
 
 
 @kernel
@@ -77,8 +95,10 @@ def add_log_counts(
 ) -> None:
     """Add ``exp(leaving[row, i] + log_transitions[i, j] + arriving[row, j])``, for each ``linked`` row."""
     for row in range(len(leaving)):
-        for i in range(len(counts) if linked[row] else 0):
-            for j in range(len(counts) if leaving[row, i] > -math.inf else 0):
+        for i in range(len(counts)):
+            if not linked[row] or leaving[row, i] == -math.inf:
+                continue
+            for j in range(len(counts)):
                 log_count = leaving[row, i] + log_transitions[i, j] + arriving[row, j]
                 if log_count > -100:
                     counts[i, j] += math.exp(log_count)

@@ -30,13 +30,8 @@ def propagate(
     n_classes = len(matrix)
     near, far, direction = (0, n_steps, 1) if forward else (n_steps, 0, -1)
     for attempt in range(LANES):
-        if attempt:
-            _copy(messages, near, spare, 1, n_classes)
-            for k in range(n_classes):
-                for lane in range(LANES - 1):
-                    messages[near, k, lane + forward] = messages[far, k, lane + 1 - forward]
-            if _agree(messages, near, spare, 1, n_classes, tolerance):
-                return
+        if attempt and _take_over(messages, near, far, forward, spare, n_classes, tolerance):
+            return
         for step in range(near, far, direction):
             following = step + direction
             checking = attempt > 0 and following % _CHECK_EVERY == 0
@@ -57,6 +52,18 @@ def propagate(
 
 
 @inlined
+def _take_over(
+    messages: np.ndarray, near: int, far: int, forward: bool, spare: np.ndarray, n_classes: int, tolerance: float
+) -> bool:
+    """Give each lane the message with which its neighbour ended. Returns whether it had just that already."""
+    _copy(messages, near, spare, 1, n_classes)
+    for k in range(n_classes):
+        for lane in range(LANES - 1):
+            messages[near, k, lane + forward] = messages[far, k, lane + 1 - forward]
+    return _agree(messages, near, spare, 1, n_classes, tolerance)
+
+
+@inlined
 def _copy(source: np.ndarray, s: int, target: np.ndarray, t: int, n_classes: int) -> None:
     for k in range(n_classes):
         store(target, t, k, load(source, s, k))
@@ -67,6 +74,7 @@ def _agree(new: np.ndarray, n: int, old: np.ndarray, o: int, n_classes: int, tol
     """Ratios are compared, since a step of the recursion can never increase an error in them."""
     differs = fill(0.0)
     for k in range(n_classes):
-        a, b = load(new, n, k), load(old, o, k)
+        a = load(new, n, k)
+        b = load(old, o, k)
         differs = where_above((a - b) * (a - b), a * b * fill(tolerance * tolerance), fill(1.0), differs)
     return total(differs) == 0

@@ -10,7 +10,7 @@ from mmlseq.kernels.lanes import (
     LANE_LENGTH,
     N_ROWS,
 )
-from mmlseq.kernels.vectors import LANES, fill, store
+from mmlseq.kernels.vectors import LANES, fill, load, store
 
 
 @inlined
@@ -22,7 +22,8 @@ def position(block: np.ndarray, row: int) -> tuple[int, int]:
 
 @routine
 def _first_at_least(ordered: np.ndarray, value: int) -> int:
-    low, high = 0, len(ordered)
+    low = 0
+    high = len(ordered)
     while low < high:
         middle = (low + high) // 2
         low, high = (middle + 1, high) if ordered[middle] < value else (low, middle)
@@ -34,21 +35,20 @@ def add_rows(block: np.ndarray, numbers: np.ndarray, values: np.ndarray, target:
     first = block[FIRST_ROW]
     for i in range(_first_at_least(numbers, first), _first_at_least(numbers, first + block[N_ROWS])):
         step, lane = position(block, numbers[i] - first)
-        for k in range(values.shape[1] if step >= 0 else 0):
-            target[step, k, lane] += values[i, k]
+        if step >= 0:
+            for k in range(values.shape[1]):
+                target[step, k, lane] += values[i, k]
 
 
 @routine
 def exchange(block: np.ndarray, by_row: np.ndarray, first_row: int, by_step: np.ndarray, outward: bool) -> None:
     """Copy a block's values between row order and lane order."""
     length = block[LANE_LENGTH]
-    for lane in range(LANES if len(by_row) else 0):
+    if not len(by_row):
+        return
+    for lane in range(LANES):
         first = block[FIRST_ROW] - first_row + lane * length
         n_steps = min(length, block[N_ROWS] - lane * length)
-        if outward and by_row.shape[1] == 1:  # a loop of one would take longer than the copy
-            for step in range(n_steps):
-                by_row[np.uint64(first + step), 0] = by_step[step, 0, lane]
-            continue
         for step in range(n_steps):
             row = np.uint64(first + step)
             for k in range(by_row.shape[1]):
@@ -56,6 +56,20 @@ def exchange(block: np.ndarray, by_row: np.ndarray, first_row: int, by_step: np.
                     by_row[row, k] = by_step[step, k, lane]
                 else:
                     by_step[step, k, lane] = by_row[row, k]
+
+
+@inlined
+def to_chunk(by_step: np.ndarray, size: int, chunk: np.ndarray) -> None:
+    for step in range(size):
+        for k in range(len(chunk)):
+            store(chunk, k, step * LANES, load(by_step, step, k))
+
+
+@inlined
+def from_chunk(chunk: np.ndarray, size: int, by_step: np.ndarray) -> None:
+    for step in range(size):
+        for k in range(len(chunk)):
+            store(by_step, step, k, load(chunk, k, step * LANES))
 
 
 @inlined

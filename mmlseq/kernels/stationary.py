@@ -10,7 +10,8 @@ def eliminate(chains: np.ndarray, shares: np.ndarray) -> None:
     """Grassmann, Taksar and Heyman's elimination, which never subtracts. It overwrites (models, n, n) ``chains``."""
     n = chains.shape[1]
     for model in range(len(chains)):
-        chain, share = chains[model], shares[model]
+        chain = chains[model]
+        share = shares[model]
         for last in range(n - 1, 0, -1):
             leaving = 0.0
             for j in range(last):

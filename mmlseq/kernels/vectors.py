@@ -18,7 +18,9 @@ HALF = LANES // 2
 
 Vector = Any
 intrinsic: Callable[..., Any] = extending.intrinsic  # callers do not pass the first argument, which its types miss
-_DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+_DOUBLE = ir.DoubleType()
+_INT32 = ir.IntType(32)
+_INT64 = ir.IntType(64)
 
 
 class VectorType(types.Type):
@@ -27,7 +29,8 @@ class VectorType(types.Type):
         super().__init__(f"Vector{width}")
 
 
-_FULL, _HALF = VectorType(LANES), VectorType(HALF)
+_FULL = VectorType(LANES)
+_HALF = VectorType(HALF)
 
 
 @register_model(VectorType)
@@ -86,8 +89,10 @@ def _filler(vector: VectorType) -> Any:
 
 
 # load(array, i, j) reads the doubles that begin at array[i, j]; fill(x) repeats one double.
-load, load_half = _loader(_FULL), _loader(_HALF)
-fill, fill_half = _filler(_FULL), _filler(_HALF)
+load = _loader(_FULL)
+load_half = _loader(_HALF)
+fill = _filler(_FULL)
+fill_half = _filler(_HALF)
 
 
 @intrinsic
@@ -142,7 +147,8 @@ def down_column(_: Any, array: Any, i: Any, j: Any) -> Any:
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
         n_rows = builder.extract_value(context.make_array(array)(context, builder, args[0]).shape, 0)
-        result, last = ir.VectorType(_DOUBLE, HALF)(ir.Undefined), builder.sub(n_rows, _INT64(1))
+        result = ir.VectorType(_DOUBLE, HALF)(ir.Undefined)
+        last = builder.sub(n_rows, _INT64(1))
         for lane in range(HALF):
             row = builder.add(args[1], _INT64(lane))
             row = builder.select(builder.icmp_signed("<", row, n_rows), row, last)
@@ -158,7 +164,8 @@ def store(_: Any, array: Any, i: Any, j: Any, vector: Any) -> Any:
     """Write from ``array[i, j]`` on. The array holds doubles, or integers of fewer than 32 bits."""
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> None:
-        address, value = _address(context, builder, array, args[0], list(args[1:3])), args[3]
+        address = _address(context, builder, array, args[0], list(args[1:3]))
+        value = args[3]
         if isinstance(array.dtype, types.Integer):
             whole = builder.fptosi(value, ir.VectorType(_INT32, vector.width))
             value = builder.trunc(whole, ir.VectorType(address.type.pointee, vector.width))
@@ -187,7 +194,8 @@ def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes, in a fixed order."""
 
     def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        value, width = args[0], vector.width
+        value = args[0]
+        width = vector.width
         while width > 1:
             width //= 2
             halves = [ir.VectorType(_INT32, width)(list(range(start, start + width))) for start in (0, width)]

@@ -1,6 +1,6 @@
 """The call that finds the classes."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from mmlseq.base.display import counted
 from mmlseq.base.errors import InputError, Interrupted, notify
 from mmlseq.base.files import PathLike
+from mmlseq.base.looking.tables import note_disorder
 from mmlseq.engine.decoding import best_path
-from mmlseq.engine.layout import columns_of
+from mmlseq.engine.dynamics import Dynamics
+from mmlseq.engine.inputs import columns_of
 from mmlseq.engine.tables import Source
 from mmlseq.families import Family
 from mmlseq.model.finding.checkpoints import checkpointing
@@ -19,15 +21,16 @@ from mmlseq.model.finding.choosing import search_families
 from mmlseq.model.finding.guided import label_names, search_from, search_knowing
 from mmlseq.model.finding.inheriting import frozen_from
 from mmlseq.model.finding.progress import progress_display
+from mmlseq.model.finding.request import Request
+from mmlseq.model.judging.oddities import note_odd_classes
 from mmlseq.model.judging.rivals import with_rivals
 from mmlseq.model.known import Known
 from mmlseq.model.labels import without_labels
-from mmlseq.model.looking.fits import note_odd_classes
-from mmlseq.model.looking.tables import note_disorder
 from mmlseq.model.model import Model
 from mmlseq.model.sources import array_width, open_source
 from mmlseq.model.state import State
 from mmlseq.model.stated import check_attributes
+from mmlseq.search.racing import Proposal
 from mmlseq.search.record import Record, Settings
 from mmlseq.search.search import Outcome
 
@@ -50,6 +53,8 @@ def fit(
     start: Model | None = None,
     freeze: Collection[Any] = (),
     checkpoint: PathLike | None = None,
+    dynamics: Dynamics | None = None,
+    proposals: Sequence[Proposal] = (),
 ) -> Model:
     """Find the classes that give the shortest message.
 
@@ -87,61 +92,79 @@ def fit(
         What keeps the values of ``start``: attributes, (attribute, parameter) pairs, "transitions" or "initial".
     checkpoint : path, optional
         A file that follows the search. If it exists, the fit resumes from it; one from another fit is refused.
+    dynamics : Dynamics, optional
+        A kind of chain of your own, in place of the usual Markov chain.
+    proposals : list of functions, optional
+        Moves of your own, which the search tries before its usual ones.
     """
-    settings = Settings(order, n_classes, max_classes, seed, time_limit)
     if not isinstance(known, Known | None) or not isinstance(start, Model | None):
         raise InputError("known= takes an mmlseq.Known, and start= a Model")
-    if start is not None:
-        if attributes is not None and not _same_attributes(attributes, start.attributes):
-            raise InputError("the attributes must be those of the starting model; leave them out")
-        attributes = without_labels(start.state).layout.families
-        sequence = start.state.sequence_column(sequence, lengths)
-    elif freeze:
-        raise InputError("freeze= keeps the values of a model; give it as start=, or state values in known=")
     if not isinstance(labels, Hashable):
         raise InputError("labels= is the name of a column; add the labels to the table")
+    if freeze and start is None:
+        raise InputError("freeze= keeps the values of a model; give it as start=, or state values in known=")
+    first = None if start is None else start.state
+    if first is not None:
+        attributes = _attributes_of(first, attributes)
+        sequence = first.sequence_column(sequence, lengths)
+        first.check_width(array_width(table), sequence)
     source = open_source(table, sequence, lengths, threads)
+    request = Request(_checked(attributes, source, sequence, labels), dynamics)
+    settings = Settings(request.order(order), n_classes, max_classes, seed, time_limit, tuple(proposals))
+    if first is not None and freeze:
+        known = known or Known()
+        seen = () if labels is None or known.classes is not None else label_names(source, labels, first.classes)
+        known = frozen_from(first, freeze, known, seen)
+
+    asked = request.as_asked(settings) | {"labels": labels, "known": known}
+    asked["start"] = first and first.hypothesis.parameters.tobytes()
+    columns = [column for name in request.attributes for column in columns_of(name)] + [labels] * (labels is not None)
+    with progress_display(progress) as shown, checkpointing(checkpoint, shown, source, columns, asked) as listener:
+        outcome = _search(source, request, Record(settings, listener), known, labels, first)
+    state = State.fitted(outcome.fit, outcome.record.moves, outcome.stopped, sequence)
+    state = without_labels(state, outcome.problem).in_canonical_order()
+    if first is not None and known is None and labels is None:
+        state = state.named_as(first)
+    model = Model(with_rivals(replace(state, array_width=array_width(table)), source, outcome))
+    conclude(outcome, model)
+    _look_over(source, model, order)
+    return model
+
+
+def _search(
+    source: Source, request: Request, record: Record, known: Known | None, labels: Hashable | None, start: State | None
+) -> Outcome:
+    if known is not None or labels is not None:
+        return search_knowing(source, request, record, known or Known(), labels, start)
+    return search_families(source, request, record) if start is None else search_from(source, start, record)
+
+
+def _checked(
+    attributes: Mapping[Any, Family | None] | None, source: Source, sequence: Hashable | None, labels: Hashable | None
+) -> Mapping[Hashable, Family | None]:
     if attributes is None:
         attributes = {column: None for column in source.dtypes.index if column not in (sequence, labels)}
     check_attributes(attributes)
     for column, use in ((sequence, "the sequence id"), (labels, "the labels")):
         if any(column in columns_of(name) for name in attributes):
             raise InputError(f"column {column!r} cannot be both {use} and an attribute")
-    first = None if start is None else start.state
-    if first is not None and freeze:
-        known = known or Known()
-        seen = () if labels is None or known.classes is not None else label_names(source, labels, first.classes)
-        known = frozen_from(first, freeze, known, seen)
-    columns = [column for name in attributes for column in columns_of(name)] + ([] if labels is None else [labels])
-    request = {name: value for name, value in vars(settings).items() if name != "time_limit"}
-    request |= {"attributes": list(attributes.items()), "labels": labels, "known": known}
-    request["start"] = first and first.hypothesis.parameters.tobytes()
-    with progress_display(progress) as shown, checkpointing(checkpoint, shown, source, columns, request) as listener:
-        record = Record(settings, listener)
-        if known is not None or labels is not None:
-            outcome = search_knowing(source, attributes, record, known or Known(), labels, first)
-        elif first is not None:
-            outcome = search_from(source, first, record)
-        else:
-            outcome = search_families(source, attributes, record)
-    state = State.fitted(outcome.problem, outcome.fit, outcome.record.moves, outcome.stopped, sequence)
-    state = without_labels(state, outcome.problem).in_canonical_order()
-    if first is not None and known is None and labels is None:
-        state = state.named_as(first)
-    state = replace(state, array_width=array_width(table))
-    model = Model(with_rivals(state, source, outcome))
-    conclude(outcome, model)
-    _look_over(source, model, order)
-    return model
+    return attributes
+
+
+def _attributes_of(start: State, given: Mapping[Any, Family | None] | None) -> Mapping[Hashable, Family]:
+    if given is not None and not _same_attributes(given, start.layout.families):
+        raise InputError("the attributes must be those of the starting model; leave them out")
+    return without_labels(start).layout.families
 
 
 def _look_over(source: Source, model: Model, order: int | None) -> None:
-    head, state = source.head(), model.state
+    head = source.head()
+    state = model.state
     if order != 0:
         note_disorder(head, state.layout.columns)
     if model.n_classes > 1:
         path = head.sequences.ungroup(best_path(head.load(state.layout), state.hypothesis))
-        numeric = [column for a in state.layout.attributes for column in a.columns if a.family.numeric]
+        numeric = [column for a in state.layout.attributes for column in a.columns if a.scale.numeric]
         note_odd_classes(head, pd.Series(model.classes.take(path)), numeric)
 
 
@@ -154,7 +177,8 @@ def _same_attributes(given: Mapping[Any, Family | None], own: Mapping[Hashable, 
 
 def conclude(outcome: Outcome, model: Any) -> None:
     """Tell the user of anything that cut the search short."""
-    settings, found = outcome.record.settings, outcome.fit.n_classes
+    settings = outcome.record.settings
+    found = outcome.fit.n_classes
     if outcome.stopped == "interrupted":
         raise Interrupted(model)
     if outcome.stopped == "time limit":

@@ -11,9 +11,11 @@ import numpy as np
 from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_CLASSES, refuse_above
 from mmlseq.base.symbols import plain, text_of
-from mmlseq.engine.hypothesis import Hypotheses, Rules
+from mmlseq.engine.constraints import Constraints
+from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Attribute, Layout
-from mmlseq.families import Categorical, Family
+from mmlseq.families import Categorical, Family, optional
+from mmlseq.families.scale import Scale
 
 _SLACK = 1e-6
 
@@ -78,46 +80,58 @@ class Known:
             return checked_names(labels if self.classes is None else self.classes)
         return checked_names(list({text_of(name): name for name in mentioned}.values()))
 
+    def attributes(self) -> tuple[str, ...]:
+        """Those of which something is known, as text."""
+        entries = *self.parameters.values(), *self.forbidden_symbols.values()
+        return tuple(text_of(name) for entry in entries for name in entry)
+
     def allowed_by(self, families: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         """The families, ready for the frozen parameters, which ``rules`` must have checked."""
-        ready, names = dict(families), list(families)
+        ready = dict(families)
+        names = list(families)
         for entry in self.parameters.values():
             for attribute, values in entry.items():
                 name = names[position(attribute, names, "attribute")]
-                for key, value in values.items() if isinstance(ready[name], Family) and ready[name].numeric else ():
-                    ready[name] = ready[name].allowing(key, np.asarray(value, float))
+                if isinstance(ready[name], Family) and Scale.of(ready[name]).numeric:
+                    for key, value in values.items():
+                        ready[name] = optional.allowing(ready[name], key, np.asarray(value, float))
         return ready
 
-    def rules(self, layout: Layout, names: tuple[Hashable, ...], others: bool, labels: Hashable | None) -> Rules:
-        """A role for each name, and then one for all the classes that have none."""
+    def constraints(
+        self, layout: Layout, names: tuple[Hashable, ...], others: bool, labels: Hashable | None
+    ) -> Constraints:
+        """A rule for each name, and then one for all the classes that have none."""
         n = len(names) + others
 
-        def role(name: Hashable) -> int:
+        def rule(name: Hashable) -> int:
             return position(name, names, "class")
 
-        parameters, chain = np.full((n, layout.n_parameters), np.nan), np.full((n + 1, n), np.nan)
+        parameters = np.full((n, layout.n_parameters), np.nan)
+        chain = np.full((n + 1, n), np.nan)
         for name, entry in self.parameters.items():
             for attribute, values in entry.items():
-                _freeze(parameters[role(name)], _attribute(layout, attribute), values)
+                _freeze(parameters[rule(name)], _attribute(layout, attribute), values)
         for name, symbols_by_attribute in self.forbidden_symbols.items():
             for key, symbols in symbols_by_attribute.items():
                 attribute = _attribute(layout, key)
                 if not isinstance(attribute.family, Categorical):
                     raise InputError(f"attribute {key!r} has no symbols to forbid; declare it Categorical()")
                 listed = [symbols] if isinstance(symbols, str | int) else symbols
-                _freeze(parameters[role(name)], attribute, dict.fromkeys(listed, 0.0))
+                _freeze(parameters[rule(name)], attribute, dict.fromkeys(listed, 0.0))
         for (source, target), value in [*self.transitions.items(), *[(p, 0.0) for p in self.forbidden_transitions]]:
-            chain[role(source), role(target)] = _number(value, "a transition's probability")
+            chain[rule(source), rule(target)] = _number(value, "a transition's probability")
         for name, value in [*self.initial.items(), *[(name, 0.0) for name in self.forbidden_starts]]:
-            chain[n, role(name)] = _number(value, "a start's probability")
+            chain[n, rule(name)] = _number(value, "a start's probability")
         optional = np.arange(n) >= len(names)
         divisible = optional | (self.divisible is True)
-        divisible[[] if isinstance(self.divisible, bool) else list(map(role, self.divisible))] = True
+        divisible[[] if isinstance(self.divisible, bool) else list(map(rule, self.divisible))] = True
         # Probability that no named class may take has to go to an unnamed one.
         optional &= len(names) > 0 and all(map(_fills, chain[:, : len(names)]))
-        rules = Rules(parameters, chain[:n], chain[n], divisible, optional, (*names, *[None] * others), labels)
-        check_rules(rules, layout)
-        return rules
+        constraints = Constraints(
+            parameters, chain[:n], chain[n], divisible, optional, (*names, *[None] * others), labels
+        )
+        check_constraints(constraints, layout)
+        return constraints
 
 
 def checked_names(names: Any) -> tuple[Hashable, ...]:
@@ -131,7 +145,8 @@ def checked_names(names: Any) -> tuple[Hashable, ...]:
 
 
 def position(name: Any, names: Sequence[Any], what: str) -> int:
-    texts, text = list(map(str, names)), text_of(name)
+    texts = list(map(str, names))
+    text = text_of(name)
     if text not in texts:
         close = difflib.get_close_matches(text, texts, 1)
         hint = f"did you mean {close[0]!r}?" if close else f"the choices are {', '.join(texts[:12])}"
@@ -150,7 +165,8 @@ def _number(value: Any, what: str) -> float:
 
 
 def _freeze(row: np.ndarray, attribute: Attribute, values: Mapping[Any, Any]) -> None:
-    family, fixed = attribute.family, row[attribute.parameters]
+    family = attribute.family
+    fixed = row[attribute.parameters]
     if not isinstance(values, Mapping):
         raise InputError(f"give the frozen parameters of {attribute.name!r} by name, as in {{'mean': 0}}")
     places = {key: place[0].astype(int) for key, place in family.named(np.arange(len(fixed))[None] * 1.0).items()}
@@ -163,7 +179,7 @@ def _freeze(row: np.ndarray, attribute: Attribute, values: Mapping[Any, Any]) ->
             raise InputError(f"{attribute.name} {key} must have the shape {np.shape(place)}")
         fixed[np.ravel(place)] = [_number(each, f"{attribute.name} {key}") for each in np.ravel(value).tolist()]
         try:
-            family.allowing(key, fixed[place])
+            optional.allowing(family, key, fixed[place])
         except InputError as error:
             raise InputError(f"{attribute.name} {error}") from None
 
@@ -173,10 +189,10 @@ def _fills(fixed: np.ndarray) -> bool:
     return not np.any(fixed < 0) and total < 1 + _SLACK and (total > 1 - _SLACK or bool(np.isnan(fixed).any()))
 
 
-def check_rules(rules: Rules, layout: Layout) -> None:
-    names = rules.names or range(len(rules.initial))
-    rows = {"the starts": rules.initial}
-    for name, transitions, parameters in zip(names, rules.transitions, rules.parameters, strict=True):
+def check_constraints(constraints: Constraints, layout: Layout) -> None:
+    names = constraints.names or range(len(constraints.initial))
+    rows = {"the starts": constraints.initial}
+    for name, transitions, parameters in zip(names, constraints.transitions, constraints.parameters, strict=True):
         rows[f"the transitions from {name!r}"] = transitions
         for attribute in layout.attributes:
             if isinstance(attribute.family, Categorical):
@@ -184,15 +200,19 @@ def check_rules(rules: Rules, layout: Layout) -> None:
     for what, fixed in rows.items():
         if not _fills(fixed):
             raise InputError(f"{what} cannot be probabilities that add up to 1, given what is forbidden or frozen")
-    if np.any((np.vstack([rules.transitions, rules.initial]) > 0) & (rules.divisible | rules.optional)):
+    if np.any(
+        (np.vstack([constraints.transitions, constraints.initial]) > 0) & (constraints.divisible | constraints.optional)
+    ):
         raise InputError("a class that may be divided cannot have a frozen probability of being entered")
 
 
-def rules_of_zeros(layout: Layout, hypothesis: Hypotheses, names: tuple[Hashable, ...] = ()) -> Rules:
-    """A role for each class, in which whatever has probability 0 is forbidden."""
+def constraints_of_zeros(layout: Layout, hypothesis: Hypotheses, names: tuple[Hashable, ...] = ()) -> Constraints:
+    """A rule for each class, in which whatever has probability 0 is forbidden."""
     n = hypothesis.n_classes
     stated = hypothesis.parameters[0]
-    forbids = np.hstack([a.family.forbidding(stated[:, a.parameters]) for a in layout.attributes])
-    transitions = np.ones((n, n)) if hypothesis.transitions is None else hypothesis.transitions[0]
-    transitions, initial = (np.where(each == 0, 0.0, np.nan) for each in (transitions, hypothesis.initial[0]))
-    return Rules(np.where(forbids, stated, np.nan), transitions, initial, np.zeros(n, bool), np.zeros(n, bool), names)
+    forbids = np.hstack([optional.forbidding(a.family, stated[:, a.parameters]) for a in layout.attributes])
+    transitions = hypothesis.dynamics.matrix()[0] if hypothesis.order else np.ones((n, n))
+    transitions, initial = (np.where(each == 0, 0.0, np.nan) for each in (transitions, hypothesis.dynamics.initial[0]))
+    return Constraints(
+        np.where(forbids, stated, np.nan), transitions, initial, np.zeros(n, bool), np.zeros(n, bool), names
+    )

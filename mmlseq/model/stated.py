@@ -9,12 +9,16 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_ATTRIBUTES, MAX_CLASSES, refuse_above
+from mmlseq.engine.constraints import Constraints
+from mmlseq.engine.dynamics import Dynamics, Independent, Markov
 from mmlseq.engine.hypothesis import Hypotheses
-from mmlseq.engine.layout import Layout, columns_of
-from mmlseq.families import Family
+from mmlseq.engine.inputs import columns_of
+from mmlseq.engine.layout import Layout
+from mmlseq.families import Family, optional
 from mmlseq.families.categorical import distributions
+from mmlseq.families.regression import computing
 from mmlseq.kernels.stationary import stationary
-from mmlseq.model.known import checked_names, position, rules_of_zeros
+from mmlseq.model.known import checked_names, constraints_of_zeros, position
 from mmlseq.model.state import State
 
 
@@ -31,7 +35,7 @@ def check_attributes(attributes: Any) -> None:
         if family is not None and not isinstance(family, Family):
             raise InputError(f"attribute {name!r} needs a family, such as Gaussian() with its brackets, not {family!r}")
         if family is not None:
-            family.check_columns(columns_of(name))
+            optional.check_columns(family, columns_of(name))
         for column in columns_of(name):
             if column in seen:
                 raise InputError(f"column {column!r} is in more than one attribute")
@@ -44,42 +48,56 @@ def stated(
     transitions: ArrayLike | None,
     initial: ArrayLike | None,
     sequence: Hashable | None,
+    outlier_rate: float | None = None,
 ) -> State:
     check_attributes(attributes)
     if set(parameters) != set(attributes):
         raise InputError("parameters must have one entry for each attribute")
-    families, arrays = {}, {}
+    families = {}
+    arrays = {}
     for name, family in attributes.items():
         try:
-            families[name], arrays[name] = family.stated(parameters[name], columns_of(name))
+            family, arrays[name] = computing(family).stated(parameters[name], columns_of(name))
+            families[name] = getattr(family, "declared", family)
         except (ValueError, TypeError) as error:
             raise InputError(f"attribute {name!r}: {error}") from error
-    layout, n = Layout(families), len(next(iter(arrays.values())))
+    layout = Layout(families, outlying_rows=outlier_rate is not None)
+    n = len(next(iter(arrays.values())))
     refuse_above(MAX_CLASSES, n, "classes")
-    chain = None if transitions is None else distributions(transitions, 2, "transitions")[None]
-    start = None if initial is None else distributions(initial, 1, "initial")[None]
-    if (chain is not None and chain.shape != (1, n, n)) or (start is not None and start.shape != (1, n)):
-        raise InputError(
-            f"transitions must be {n} by {n} and initial of length {n}, since the parameters have {n} classes"
-        )
     if any(len(array) != n for array in arrays.values()):
         raise InputError("every attribute must have parameters for the same number of classes")
-    abundances = stationary(chain) if chain is not None else np.full((1, n), 1 / n) if start is None else start
-    if start is None and abundances.min() < 1e-25 and chain is not None:
-        left = abundances.argmin()
-        raise InputError(f"give initial=, since the chain leaves class {left} for good, and so would never start there")
+    dynamics, abundances = _dynamics(n, transitions, initial)
+    if layout.class_lags and not dynamics.order:
+        raise InputError("a level that switches needs transitions, since a row then depends on earlier rows' classes")
     hypothesis = Hypotheses(
         np.concatenate([arrays[attribute.name] for attribute in layout.attributes], axis=1)[None],
         np.ones((1, n, len(families)), bool),
-        abundances if start is None else start,
-        chain,
-        np.array([chain is not None and (start is None or np.allclose(start, abundances, rtol=1e-9, atol=0))]),
+        dynamics,
         np.zeros((1, n), np.int64),
+        None if outlier_rate is None else np.array([outlier_rate], float),
     )
-    rules = rules_of_zeros(layout, hypothesis)
-    if all(np.isnan(fixed).all() for fixed in (rules.parameters, rules.transitions, rules.initial)):
-        return State(layout, hypothesis, abundances[0], sequence)
-    return State(layout, replace(hypothesis, roles=np.arange(n)[None]), abundances[0], sequence, rules)
+    constraints = constraints_of_zeros(layout, hypothesis)
+    if not (constraints.fixes_parameters or constraints.fixes_chain):
+        return State(layout, hypothesis, abundances, Constraints.none(layout.n_parameters), sequence)
+    return State(layout, replace(hypothesis, rule_numbers=np.arange(n)[None]), abundances, constraints, sequence)
+
+
+def _dynamics(n: int, transitions: ArrayLike | None, initial: ArrayLike | None) -> tuple[Dynamics, np.ndarray]:
+    """And the abundances of the classes in a long sequence."""
+    chain = None if transitions is None else distributions(transitions, 2, "transitions")[None]
+    start = None if initial is None else distributions(initial, 1, "initial")[None]
+    if (chain is not None and chain.shape != (1, n, n)) or (start is not None and start.shape != (1, n)):
+        shapes = f"transitions must be {n} by {n} and initial of length {n}"
+        raise InputError(f"{shapes}, since the parameters have {n} classes")
+    if chain is None:
+        abundances = np.full((1, n), 1 / n) if start is None else start
+        return Independent(abundances), abundances[0]
+    abundances = stationary(chain)
+    if start is None and abundances.min() < 1e-25:
+        left = abundances.argmin()
+        raise InputError(f"give initial=, since the chain leaves class {left} for good, and so would never start there")
+    tied = start is None or np.allclose(start, abundances, rtol=1e-9, atol=0)
+    return Markov(abundances if start is None else start, chain, np.array([tied])), abundances[0]
 
 
 def renamed(state: State, names: Any) -> State:

@@ -10,18 +10,21 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from mmlseq.base.errors import InputError
-from mmlseq.engine.layout import columns_of
+from mmlseq.engine.inputs import columns_of
 from mmlseq.engine.tables import TableSource
 from mmlseq.families import Categorical, Gamma, LogNormal
 from mmlseq.families.angles import RADIANS_PER
 from mmlseq.families.columns import numbers
+from mmlseq.families.scale import Scale
 from mmlseq.model.model import Model
 from mmlseq.plots.classes import draw_probabilities
 from mmlseq.plots.style import axes_or_new, class_colours, label_ticks, literal, literals
 
 _TAIL = 0.002
 _LONG_TAIL = 15  # positive values that reach this many times their median get a log axis
-_MOST_BINS, _MOST_LEVELS, _MOST_IN_LEGEND = 90, 30, 8
+_MOST_BINS = 90
+_MOST_LEVELS = 30
+_MOST_IN_LEGEND = 8
 
 
 def plot_attribute(model: Model, column: Hashable, table: Any = None, ax: Axes | None = None) -> Axes:
@@ -43,15 +46,19 @@ def plot_attribute(model: Model, column: Hashable, table: Any = None, ax: Axes |
     name = next((name for name in model.attributes if column in columns_of(name)), None)
     if name is None:
         raise InputError(f"the model has no column {column!r}")
-    family, state, ax = model.attributes[name], model.state, axes_or_new(ax)
+    family = model.attributes[name]
+    state = model.state
+    ax = axes_or_new(ax)
     parameters = state.hypothesis.parameters[0, :, state.layout.by_name[name].parameters]
     data = None if table is None else TableSource.of(table).columns(column)[0]
     if isinstance(family, Categorical):
         _draw_symbols(ax, model, family, parameters, data)
         ax.set_xlabel(literal(column))
-    elif marginals := family.marginals(parameters):
+    elif marginals := state.layout.by_name[name].family.marginals(parameters):
         at = columns_of(name).index(column)
-        step = np.broadcast_to(getattr(family, "accuracy", None) or float(family.discrete), len(marginals))[at]
+        step = np.broadcast_to(getattr(family, "accuracy", None) or float(Scale.of(family).discrete), len(marginals))[
+            at
+        ]
         values = np.empty(0) if data is None else numbers(data.dropna())
         note = _draw_numbers(ax, model, family, marginals[at], values, step)
         ax.set_xlabel(literal(column) + note)
@@ -64,10 +71,12 @@ def _draw_symbols(
     ax: Axes, model: Model, family: Categorical, probabilities: np.ndarray, data: pd.Series | None
 ) -> None:
     overall = model.abundances @ probabilities
-    rows, labels = [*probabilities, overall], [*model.classes, "model"]
+    rows = [*probabilities, overall]
+    labels = [*model.classes, "model"]
     if data is not None and data.count():
         codes = np.minimum(family.read([data.dropna()]), len(overall) - 1)
-        rows, labels = [*rows, np.bincount(codes, minlength=len(overall)) / len(codes)], [*labels, "data"]
+        rows = [*rows, np.bincount(codes, minlength=len(overall)) / len(codes)]
+        labels = [*labels, "data"]
     shown = np.sort(np.argsort(-overall, kind="stable")[:_MOST_LEVELS])
     draw_probabilities(ax, np.array([row[shown] for row in rows]))
     ax.axhline(model.n_classes - 0.5, color="black", linewidth=0.8)
@@ -80,10 +89,15 @@ def _draw_symbols(
 
 def _draw_numbers(ax: Axes, model: Model, family: Any, marginal: Any, values: np.ndarray, step: float) -> str:
     """Returns what the axis label should add to the column's name."""
-    note, n_values, weights, in_logs = "", len(values), model.abundances, False
-    if family.circular:
+    note = ""
+    n_values = len(values)
+    weights = model.abundances
+    in_logs = False
+    if Scale.of(family).circular:
         high = math.pi / RADIANS_PER[family.unit]
-        low, values, note = -high, (values + high) % (2 * high) - high, f" ({family.unit})"
+        low = -high
+        values = (values + high) % (2 * high) - high
+        note = f" ({family.unit})"
         ax.set_xticks(np.linspace(low, high, 5), ["−π", "−π/2", "0", "π/2", "π"] if family.unit == "radians" else None)
         edges = _round_edges(np.linspace(low, high, _n_bins(n_values, model.n_classes) + 1), step)
     else:
@@ -100,11 +114,13 @@ def _draw_numbers(ax: Axes, model: Model, family: Any, marginal: Any, values: np
             edges = _round_edges(np.geomspace(low, high + step, _n_bins(len(values), model.n_classes) + 1), step)
             ax.set_xscale("log")
         else:
-            edges = _edges(low, high, step, _MOST_BINS if family.discrete else _n_bins(len(values), model.n_classes))
+            edges = _edges(
+                low, high, step, _MOST_BINS if Scale.of(family).discrete else _n_bins(len(values), model.n_classes)
+            )
     if len(values):
         density = np.histogram(values, edges)[0] / n_values / np.diff(np.log10(edges) if in_logs else edges)
         ax.stairs(density, edges, fill=True, color="0.85", label="Data")
-    if family.discrete:
+    if Scale.of(family).discrete:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         x = (edges[1:] + edges[:-1]) / 2
         curves = np.diff(marginal.cdf(edges[:, None]), axis=0) / np.diff(edges)[:, None] * weights
@@ -114,8 +130,9 @@ def _draw_numbers(ax: Axes, model: Model, family: Any, marginal: Any, values: np
     else:
         x = np.linspace(low, high, 401)
         curves = marginal.pdf(x[:, None]) * weights
-    total, few = curves.sum(axis=1), model.n_classes <= _MOST_IN_LEGEND
-    style: dict[str, Any] = {"marker": "o", "markersize": 3} if family.discrete and len(x) <= 40 else {}
+    total = curves.sum(axis=1)
+    few = model.n_classes <= _MOST_IN_LEGEND
+    style: dict[str, Any] = {"marker": "o", "markersize": 3} if Scale.of(family).discrete and len(x) <= 40 else {}
     names = literals(model.classes, 14)
     for name, curve, colour in zip(names, curves.T, class_colours(model.n_classes), strict=True):
         label = f"Class {name}" if few else None
@@ -123,8 +140,11 @@ def _draw_numbers(ax: Axes, model: Model, family: Any, marginal: Any, values: np
     ax.plot(x, total, color="black", linewidth=1.1, linestyle="--", label="Model")
     # A class that is narrower than a bar would flatten everything else.
     top = min(ax.get_ylim()[1], 2 * density.max()) if len(values) and density.any() else None
-    ax.set(ylabel="Probability" if family.discrete else "Density per decade" if in_logs else "Density", ylim=(0, top))
-    ax.set_xlim((low, high) if family.circular else (edges[0], edges[-1]))
+    ax.set(
+        ylabel="Probability" if Scale.of(family).discrete else "Density per decade" if in_logs else "Density",
+        ylim=(0, top),
+    )
+    ax.set_xlim((low, high) if Scale.of(family).circular else (edges[0], edges[-1]))
     ax.spines[["top", "right"]].set_visible(False)
     longest = max(map(len, names))
     n_columns = 6 if longest <= 2 else 4 if longest <= 7 else 3
@@ -155,5 +175,6 @@ def _edges(low: float, high: float, step: float, n_bins: int) -> np.ndarray:
     """Bars that hold whole recording steps, so that rounded values make no false peaks."""
     width = (high - low) / n_bins or 1.0
     if step:
-        width, low = max(math.ceil(width / step), 1) * step, (math.floor(low / step) - 0.5) * step
+        width = max(math.ceil(width / step), 1) * step
+        low = (math.floor(low / step) - 0.5) * step
     return low + width * np.arange(math.ceil((high - low) / width) + 1)

@@ -22,7 +22,8 @@ def _diagram(model: ChainMixture, k: int, n_symbols: int, least: float) -> Diagr
     model.check_class(k)
     if not 0 <= least <= 1 or n_symbols < 1:
         raise InputError("least must be a probability, and n_symbols at least 1")
-    state, symbols = model.state, model.symbols
+    state = model.state
+    symbols = model.symbols
     edge = state.chains.population.end
     visits = state.arrivals(k)[:edge]
     nodes = [
@@ -88,11 +89,13 @@ def plot_chains(model: ChainMixture, *, n_symbols: int = 7, least: float = 0.15)
         plot_chain(model, k, ax, n_symbols=n_symbols, least=least)
         sizes[k] = np.ptp(ax.get_xlim()), np.ptp(ax.get_ylim())
     # A graph is laid out in inches, so each panel gets at least the room that it asks for.
-    widths, heights = sizes[:, 0].reshape(n_rows, -1).max(0), sizes[:, 1].reshape(n_rows, -1).max(1)
+    widths = sizes[:, 0].reshape(n_rows, -1).max(0)
+    heights = sizes[:, 1].reshape(n_rows, -1).max(1)
     grid = figure.add_gridspec(n_rows, n_columns, width_ratios=widths, height_ratios=heights)
     for k, ax in enumerate(panels):
         ax.set_subplotspec(grid[k])
-        left, top = ax.get_xlim()[0], ax.get_ylim()[1]
+        left = ax.get_xlim()[0]
+        top = ax.get_ylim()[1]
         ax.set(xlim=(left, left + widths[k % n_columns]), ylim=(top - heights[k // n_columns], top))
     figure.set_size_inches(widths.sum() + 0.2, heights.sum() + 0.3 * n_rows)
     if n < model.n_classes:

@@ -14,14 +14,14 @@ from scipy.special import betaincinv, ndtri
 from mmlseq.base.errors import InputError
 from mmlseq.base.sequences import Sequences
 from mmlseq.engine.tables import as_frame
-from mmlseq.model.applying.classifying import class_number
 from mmlseq.model.judging.checks import visits
 from mmlseq.model.model import Model
 from mmlseq.plots.style import axes_or_new, class_colours, literal
 
 __all__ = ["check_figure", "plot_autocorrelation", "plot_dwell_times", "plot_qq"]
 
-_MOST_POINTS, _MOST_LINES = 400, 10
+_MOST_POINTS = 400
+_MOST_LINES = 10
 _BAND: dict[str, Any] = {"color": "0.88", "linewidth": 0, "zorder": 0, "label": "95% if the model is right"}
 
 
@@ -35,7 +35,8 @@ def plot_qq(
     lengths: ArrayLike | None = None,
 ) -> Axes:
     """Pseudo-residuals against normal quantiles, for one column or the first ten. A bend suggests a wrong family."""
-    residuals, ax = _residuals(model, table, column, sequence, lengths), axes_or_new(ax, (4.8, 4.4))
+    residuals = _residuals(model, table, column, sequence, lengths)
+    ax = axes_or_new(ax, (4.8, 4.4))
     for (name, values), colour in zip(residuals.items(), class_colours(_MOST_LINES), strict=False):
         ranks, n = _ranks(values.count())
         ordered = np.sort(values.to_numpy())[ranks - 1]
@@ -66,12 +67,11 @@ def plot_autocorrelation(
     lengths: ArrayLike | None = None,
 ) -> Axes:
     """The pseudo-residuals' autocorrelation within sequences: memory that the classes do not explain."""
-    residuals, sequences = (
-        _residuals(model, table, column, sequence, lengths),
-        _sequences(model, table, sequence, lengths),
-    )
+    residuals = _residuals(model, table, column, sequence, lengths)
+    sequences = _sequences(model, table, sequence, lengths)
     ids = np.repeat(np.arange(len(sequences)), sequences.lengths)
-    lags, ax = np.arange(1, min(max_lag + 1, sequences.lengths.max())), axes_or_new(ax)
+    lags = np.arange(1, min(max_lag + 1, sequences.lengths.max()))
+    ax = axes_or_new(ax)
     fewest = np.full(len(lags), np.inf)
     for (name, values), colour in zip(residuals.items(), class_colours(_MOST_LINES), strict=False):
         z = sequences.group(((values - values.mean()) / values.std(ddof=0)).to_numpy())
@@ -104,12 +104,14 @@ def plot_dwell_times(
     Visits are those of a path drawn from the posterior, since the most probable path smooths short ones away. The
     curve is Kaplan and Meier's, which allows for visits that the end of a sequence cuts short.
     """
-    wanted = None if which is None else [class_number(model, which)]
-    sequences, ax = _sequences(model, table, sequence, lengths), axes_or_new(ax)
+    wanted = None if which is None else [model.state.class_number(which)]
+    sequences = _sequences(model, table, sequence, lengths)
+    ax = axes_or_new(ax)
     path = model.classes.get_indexer(model.sample_paths(table, seed=0, sequence=sequence, lengths=lengths)[0])
     classes, durations, ended = visits(sequences.group(path), sequences)
     for k in wanted or np.unique(classes)[:_MOST_LINES]:
-        chosen, colour = classes == k, class_colours(model.n_classes)[k]
+        chosen = classes == k
+        colour = class_colours(model.n_classes)[k]
         times, places = np.unique(np.r_[1, durations[chosen]], return_inverse=True)
         ends, cut = (np.bincount(places[1:], flags[chosen], len(times)) for flags in (ended, ~ended))
         at_risk = np.cumsum((ends + cut)[::-1])[::-1] - cut

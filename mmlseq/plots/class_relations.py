@@ -33,25 +33,31 @@ def plot_transition_graph(model: Model, ax: Axes | None = None, *, least: float 
     """
     if not 0 <= least <= 1:
         raise InputError(f"least must be a probability, not {least!r}")
-    n, stay = model.n_classes, model.transitions.diagonal()
+    n = model.n_classes
+    stay = model.transitions.diagonal()
     moves = model.transitions - np.diag(stay)
     flows = moves * model.abundances[:, None]
     shown = moves >= least
     shown[np.arange(n), moves.argmax(1)] = shown[flows.argmax(0), np.arange(n)] = True
-    arrows, side = moves * shown, float(np.clip(1.05 * n**0.5, 4, 14))
-    ax, places = axes_or_new(ax, (side, side)), _places(arrows)
+    arrows = moves * shown
+    side = float(np.clip(1.05 * n**0.5, 4, 14))
+    ax = axes_or_new(ax, (side, side))
+    places = _places(arrows)
     points = min(ax.bbox.size) * 72 / ax.figure.dpi / (np.ptp(places, axis=0).max() + 1)  # to a unit of distance
     diameters = min(0.62 * points, 36) * (0.7 + 0.5 * np.sqrt(model.abundances / model.abundances.max()))
     for source, target in np.argwhere(arrows):
-        p, clear = arrows[source, target], diameters[[source, target]] / 2 + 1.5
+        p = arrows[source, target]
+        clear = diameters[[source, target]] / 2 + 1.5
         arrow = FancyArrowPatch(places[source], places[target], shrinkA=clear[0], shrinkB=clear[1], color=_INK)
         arrow.set(arrowstyle="-|>", connectionstyle="arc3,rad=0.12", mutation_scale=7 + 3 * p)
         ax.add_patch(arrow).set(linewidth=0.3 + 2.5 * p, alpha=min(0.25 + 1.2 * p, 0.9), gid=f"{source}-{target}")
-    colours, (xs, ys) = class_colours(n), places.T
+    colours = class_colours(n)
+    (xs, ys) = places.T
     ax.scatter(xs, ys, s=diameters**2, c=colours, edgecolors=_INK, linewidths=3.5 * stay * (stay >= least), zorder=2)
     for name, x, y, colour, diameter in zip(model.classes, xs, ys, colours, diameters, strict=True):
         ax.text(x, y, literal(name, 12), ha="center", va="center_baseline", size=diameter * 0.5, color=ink_on(colour))
-    low, high = places.min(0) - 0.5, places.max(0) + 0.5
+    low = places.min(0) - 0.5
+    high = places.max(0) + 0.5
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     ax.set_title("Wider arrows are likelier; a ring is the chance of staying", size=8, color="0.35")
     ax.set_axis_off()
@@ -60,7 +66,8 @@ def plot_transition_graph(model: Model, ax: Axes | None = None, *, least: float 
 
 def _places(arrows: np.ndarray) -> np.ndarray:
     """Stress majorisation from classical scaling: distances on the page follow those along the arrows."""
-    n, strengths = len(arrows), np.maximum(arrows, arrows.T)
+    n = len(arrows)
+    strengths = np.maximum(arrows, arrows.T)
     wanted = shortest_path(np.where(strengths > 0, 1.9 - 0.9 * np.sqrt(strengths), 0))
     if n < 3:
         return np.c_[np.arange(n), np.zeros(n)]
@@ -99,8 +106,10 @@ def plot_class_tree(model: Model, ax: Axes | None = None, *, angles: Sequence[Ha
     """
     if model.n_classes < 2:
         raise InputError("a tree needs at least two classes")
-    tree, torus = dendrogram(class_tree(model, angles), no_plot=True), Torus.of(model, angles)
-    ax, leaves = axes_or_new(ax, (6.4, min(1.2 + 0.135 * model.n_classes, 40))), tree["leaves"]
+    tree = dendrogram(class_tree(model, angles), no_plot=True)
+    torus = Torus.of(model, angles)
+    ax = axes_or_new(ax, (6.4, min(1.2 + 0.135 * model.n_classes, 40)))
+    leaves = tree["leaves"]
     for across, along in zip(tree["dcoord"], tree["icoord"], strict=True):
         ax.plot(across, (np.array(along) - 5) / 10, color=_INK, linewidth=0.8)
     ax.scatter(

@@ -13,7 +13,8 @@ from mmlseq.plots.style import axes_or_new, class_colours, ink_on, literal
 from mmlseq.proteins.places import chain_names, residue_names, runs_of
 from mmlseq.proteins.residues import classify_residues
 
-_PER_LINE, _MOST_LINES = 60, 40
+_PER_LINE = 60
+_MOST_LINES = 40
 _LINE_HEIGHT = 2.6  # a line holds a bar of up to 1, the strip, and the amino acids
 _STRIP = 0.55
 
@@ -42,13 +43,16 @@ def plot_class_strip(
     runs = runs_of(model, table, sequence, lengths)
     names = runs.group(chain_names(table, runs))
     name = _chosen(names, chain)
-    rows, starts = runs.group(np.arange(len(table)))[names == name], runs.first_rows()[names == name]
-    starts[0], n = True, len(rows)
+    rows = runs.group(np.arange(len(table)))[names == name]
+    starts = runs.first_rows()[names == name]
+    starts[0] = True
+    n = len(rows)
     residues = classify_residues(model, table.iloc[rows], lengths=np.diff(np.r_[np.flatnonzero(starts), n]))
 
     per_line = max(min(_PER_LINE, n), -(-n // _MOST_LINES))
     line, x = np.divmod(np.arange(n), per_line)
-    y, colours = -_LINE_HEIGHT * line, class_colours(model.n_classes)[model.classes.get_indexer(residues["class"])]
+    y = -_LINE_HEIGHT * line
+    colours = class_colours(model.n_classes)[model.classes.get_indexer(residues["class"])]
     ax = axes_or_new(ax, (1 + 0.15 * np.clip(per_line, 20, _PER_LINE), 0.7 + 0.75 * (line[-1] + 1)))
     ax.bar(x, residues["probability"], 0.8, y + 0.06, color="#b4bdcb")
     ax.bar(x, _STRIP, 1, y - _STRIP, color=colours)

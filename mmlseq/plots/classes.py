@@ -13,7 +13,8 @@ from mmlseq.model.applying.reading import source_of
 from mmlseq.model.model import Model
 from mmlseq.plots.style import axes_or_new, class_colours, label_ticks
 
-_MOST_WRITTEN_COLUMNS, _MOST_WRITTEN_ROWS = 12, 16
+_MOST_WRITTEN_COLUMNS = 12
+_MOST_WRITTEN_ROWS = 16
 
 
 def plot_transitions(model: Model, ax: Axes | None = None) -> Axes:
@@ -55,7 +56,7 @@ def plot_memberships(
     sequence, lengths : optional
         As for `Model.memberships`.
     """
-    source = source_of(model, table, sequence, lengths)
+    source = source_of(model.state, table, sequence, lengths)
     runs = source.sequences
     if not 0 <= start < runs.n_rows or n_rows < 1:
         raise InputError(f"start must be from 0 to {runs.n_rows - 1:,}, and n_rows at least 1")

@@ -11,8 +11,12 @@ from scipy.sparse.csgraph import shortest_path
 from mmlseq.base.files import PathLike, write_text
 from mmlseq.plots.style import axes_or_new, literal
 
-_COLUMN, _ROW = 1.45, 1.0  # inches
-_INK, _FILL, _FINAL_FILL = "#33475b", "#dcebf7", "#eeeeee"
+# inches
+_COLUMN = 1.45
+_ROW = 1.0
+_INK = "#33475b"
+_FILL = "#dcebf7"
+_FINAL_FILL = "#eeeeee"
 
 
 class Diagram(NamedTuple):
@@ -27,7 +31,8 @@ def write_diagram(diagram: Diagram, path: PathLike) -> None:
     for k, name in enumerate(names):
         lines.append(f'  s{k} [label="{_dot_text(name)}"{", peripheries=2" * int(final[k])}];')
     for source, target in np.argwhere(arrows):
-        probability, tail = arrows[source, target], "start" if source == len(names) else f"s{source}"
+        probability = arrows[source, target]
+        tail = "start" if source == len(names) else f"s{source}"
         lines.append(f'  {tail} -> s{target} [label="{probability:.3g}", penwidth={0.5 + 2 * probability:.2f}];')
     write_text(path, "\n".join([*lines, "}", ""]))
 
@@ -41,7 +46,8 @@ def _dot_text(name: str) -> str:
 def draw_diagram(diagram: Diagram, ax: Axes | None) -> Axes:
     names, arrows, final = diagram
     places = _places(arrows, final)
-    low, high = places.min(0) - [0.4, 0.75], places.max(0) + [0.7, 0.75]
+    low = places.min(0) - [0.4, 0.75]
+    high = places.max(0) + [0.7, 0.75]
     ax = axes_or_new(ax, (max(high[0] - low[0], 4), high[1] - low[1] + 0.3))
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     ax.set_axis_off()
@@ -82,7 +88,8 @@ def _places(arrows: np.ndarray, final: np.ndarray) -> np.ndarray:
     """(states + 1, 2) in inches. A state stands one column after the state before it on its likeliest path."""
     n = len(final)
     distances, parents = likeliest_paths(arrows)
-    columns, heights = np.zeros(n + 1, int), np.zeros(n + 1)
+    columns = np.zeros(n + 1, int)
+    heights = np.zeros(n + 1)
     for state in np.argsort(distances)[1:]:
         columns[state] = columns[parents[state]] + 1
     if not final.all():
@@ -98,7 +105,9 @@ def _places(arrows: np.ndarray, final: np.ndarray) -> np.ndarray:
 
 def _curve(places: np.ndarray, source: int, target: int, arrows: np.ndarray) -> np.ndarray:
     """Points along an arrow: a loop, or the least bent arc that keeps clear of the other states."""
-    t, tail, head = np.linspace(0, 1, 120)[:, None], places[source], places[target]
+    t = np.linspace(0, 1, 120)[:, None]
+    tail = places[source]
+    head = places[target]
     if source == target:
         return tail + 3 * (1 - t) ** 2 * t * [-0.5, 0.62] + 3 * (1 - t) * t**2 * [0.5, 0.62]
     across = (head - tail)[::-1] * [1, -1] / np.hypot(*(head - tail))
@@ -115,7 +124,8 @@ def _inside(points: np.ndarray, place: np.ndarray, n_characters: int, height: fl
 
 def likeliest_paths(arrows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Nits for the likeliest path from the start to each state, and the state before it on that path."""
-    n, square = arrows.shape[1], np.pad(arrows, [(0, 0), (0, 1)])
+    n = arrows.shape[1]
+    square = np.pad(arrows, [(0, 0), (0, 1)])
     costs = np.where(square > 0, 1e-3 - np.log(square + 1e-300), 0)
     costs[n, :n] = np.where(costs[n, :n] > 0, costs[n, :n], 1e3)  # a fragment may not be reached from the start
     return shortest_path(costs, indices=n, return_predecessors=True)

@@ -35,7 +35,8 @@ def plot_message_parts(model: Model, ax: Axes | None = None) -> Axes:
 
 def plot_lengths(model: Model, ax: Axes | None = None) -> Axes:
     """Draw the shortest message that the search saw at each class count, as its excess over the shortest of all."""
-    history, ax = model.history, axes_or_new(ax)
+    history = model.history
+    ax = axes_or_new(ax)
     shortest = min(history["length"].min(), model.message_length.total)
     for order, moves in history[history["shortest"]].sort_values("n_classes").groupby("order"):
         ax.plot(moves["n_classes"], moves["length"] - shortest, markersize=4, linewidth=1, **_ORDERS[order])
@@ -47,7 +48,8 @@ def plot_lengths(model: Model, ax: Axes | None = None) -> Axes:
 
 def plot_search(model: Model, ax: Axes | None = None) -> Axes:
     """Draw each move of the search in turn, with the shortest message so far."""
-    history, ax = model.history, axes_or_new(ax)
+    history = model.history
+    ax = axes_or_new(ax)
     excess = history["length"] - min(history["length"].min(), model.message_length.total)
     ax.step(history.index, np.minimum.accumulate(excess), where="post", color="0.4", linewidth=1)
     accepted = history["accepted"].to_numpy(bool)

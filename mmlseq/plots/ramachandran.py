@@ -56,7 +56,8 @@ def plot_ramachandran(
     """
     if not 0 < mass < 1:
         raise InputError(f"mass must be between 0 and 1, not {mass!r}")
-    torus, ax = Torus.of(model, angles), axes_or_new(ax, (7.2, 6.0))
+    torus = Torus.of(model, angles)
+    ax = axes_or_new(ax, (7.2, 6.0))
     half_turns = np.array([math.pi / RADIANS_PER[unit] for unit in torus.units])
     rows = np.empty((0, 2)) if table is None else torus.read(table)
     density = _data_density(rows) if len(rows) else _model_density(torus, model.abundances)

@@ -37,7 +37,8 @@ def literal(text: Any, width: int = 40) -> str:
 
 def literals(names: Iterable[Any], width: int) -> list[str]:
     """As `literal`, but names that would be cut to the same text show where they differ."""
-    texts, alike = list(map(label, names)), defaultdict(list)
+    texts = list(map(label, names))
+    alike = defaultdict(list)
     for text in texts:
         alike[literal(text, width)].append(text)
     head = width // 3
@@ -67,7 +68,8 @@ def label_ticks(axis: Axis, names: Iterable[Any]) -> None:
     """Name the positions 0, 1, ... in type as small as their number needs, skipping some if there are very many."""
     labels = literals(names, 16)
     stride = math.ceil(len(labels) / _MOST_TICKS)
-    positions, labels = range(0, len(labels), stride), labels[::stride]
+    positions = range(0, len(labels), stride)
+    labels = labels[::stride]
     longest = max(map(len, labels))
     upright = isinstance(axis, XAxis) and len(labels) * (longest + 1) > (70 if longest < 8 else 44)
     size = 10 if len(labels) <= 16 else 8 if len(labels) <= 36 else 7

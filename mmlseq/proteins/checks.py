@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
-from mmlseq.engine.layout import columns_of
+from mmlseq.engine.inputs import columns_of
 from mmlseq.families.columns import numbers
 from mmlseq.model.model import Model
 

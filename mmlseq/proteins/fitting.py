@@ -24,7 +24,7 @@ _FINEST_ACCURACY = 0.1
 
 @cache
 def alphabet() -> Model:
-    """The model of phi and psi that comes with the package, fitted on chains from the Protein Data Bank."""
+    """The model of phi and psi that comes with the package, fitted on chains from the Protein Data Stack."""
     return load(ALPHABET_FILE)
 
 
@@ -55,7 +55,7 @@ def fit_structures(table: Any, *, amino_acids: bool = False, **keywords: Any) ->
     if amino_acids:
         attributes["aa"] = Categorical(open=True)
     model = fit(table, attributes, **keywords)
-    if model.stopped != "converged" or model.state.rules is not None or keywords.pop("start", None) is not None:
+    if model.stopped != "converged" or not model.state.constraints.are_none or keywords.pop("start", None) is not None:
         return model
     keywords.pop("checkpoint", None)  # it belongs to the first search
     try:
@@ -78,7 +78,8 @@ def _shorter(*models: Model) -> Model:
 
 def _uncoupled(model: Model, accuracy: list[float]) -> Model:
     """The same classes with independent angles. Re-estimation widens them to make up for the couplings."""
-    families, parameters = dict(model.attributes), model.parameters
+    families = dict(model.attributes)
+    parameters = model.parameters
     pair = parameters.pop(BACKBONE)
     del families[BACKBONE]
     families = {name: VonMises("degrees", step) for name, step in zip(BACKBONE, accuracy, strict=True)} | families

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
-from mmlseq.engine.layout import columns_of
+from mmlseq.engine.inputs import columns_of
 from mmlseq.families.angles import RADIANS_PER, radians, wrapped
 from mmlseq.families.bivariate_von_mises.integrals import draw, draw_other
 from mmlseq.model.model import Model
@@ -27,7 +27,8 @@ def predict_angles(
         A table, which need have no columns of angles; or one chain's amino acids, such as ``"MKTAYIAK"``, for a model
         that was fitted with them.
     """
-    angles, table = list(Torus.of(model).columns), _with_attributes(model, residues)
+    angles = list(Torus.of(model).columns)
+    table = _with_attributes(model, residues)
     check_residues(model, table, sequence, lengths)
     table[angles] = model.impute(table, sequence=sequence, lengths=lengths)[angles]
     return table
@@ -51,15 +52,20 @@ def sample_angles(
     DataFrame
         With the columns ``sample``, from 0, and ``class``. Each copy's segments have numbers of their own.
     """
-    torus, (path_seed, angle_seed) = Torus.of(model), np.random.SeedSequence(seed).generate_state(2)
-    table, random = _with_attributes(model, residues), np.random.default_rng(angle_seed)
+    torus = Torus.of(model)
+    (path_seed, angle_seed) = np.random.SeedSequence(seed).generate_state(2)
+    table = _with_attributes(model, residues)
+    random = np.random.default_rng(angle_seed)
     check_residues(model, table, sequence, lengths)
     paths = model.sample_paths(table, n, int(path_seed), sequence=sequence, lengths=lengths).to_numpy().T.ravel()
     classes = model.classes.get_indexer(paths)
     copies = table.iloc[np.tile(np.arange(len(table)), n)].reset_index(drop=True)
-    copies["sample"], copies["class"] = np.arange(n).repeat(len(table)), paths
+    copies["sample"] = np.arange(n).repeat(len(table))
+    copies["class"] = paths
     given = np.column_stack([radians(copies[c], unit) for c, unit in zip(torus.columns, torus.units, strict=True)])
-    mean, kappa, coupling = torus.mean[classes], torus.kappa[classes], torus.coupling[classes]
+    mean = torus.mean[classes]
+    kappa = torus.kappa[classes]
+    coupling = torus.coupling[classes]
     offsets = np.where(np.isnan(given), np.transpose(draw(kappa[:, 0], kappa[:, 1], coupling, random)), given - mean)
     for i, column in enumerate(torus.columns):
         drawn = draw_other(coupling * np.sin(offsets[:, 1 - i]), kappa[:, i], random)

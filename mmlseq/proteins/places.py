@@ -16,7 +16,7 @@ from mmlseq.readers.structures.parsing import structure_name
 
 def runs_of(model: Model, table: pd.DataFrame, sequence: Hashable | None, lengths: ArrayLike | None) -> Sequences:
     check_residues(model, table, sequence, lengths)
-    return source_of(model, table, sequence, lengths).sequences
+    return source_of(model.state, table, sequence, lengths).sequences
 
 
 def chain_names(table: pd.DataFrame, runs: Sequences) -> np.ndarray:

@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
-from mmlseq.engine.layout import columns_of
+from mmlseq.engine.inputs import columns_of
+from mmlseq.families.scale import Scale
 from mmlseq.model.model import Model
 from mmlseq.proteins.checks import check_residues
 from mmlseq.proteins.places import chain_names, residue_names, runs_of
@@ -67,9 +68,12 @@ def surprising_windows(
     if not all(isinstance(count, Integral) and count >= 1 for count in (width, top)):
         raise InputError("the width of a window and the number of windows must be whole numbers from 1 up")
     runs = runs_of(model, table, sequence, lengths)
-    rows, chains = runs.group(np.arange(len(table))), runs.group(chain_names(table, runs))
+    rows = runs.group(np.arange(len(table)))
+    chains = runs.group(chain_names(table, runs))
     nits = runs.group(model.code_lengths(table, sequence=sequence, lengths=lengths).to_numpy())
-    angles = [column for name, family in model.attributes.items() if family.circular for column in columns_of(name)]
+    angles = [
+        column for name, family in model.attributes.items() if Scale.of(family).circular for column in columns_of(name)
+    ]
     lacking = runs.group(table[angles].isna().any(axis=1).to_numpy())
     totals = _window_sums(nits, width)
     whole = (_window_sums(lacking, width) == 0) & (_window_sums(runs.first_rows()[1:], width - 1) == 0)
@@ -98,7 +102,8 @@ def _window_sums(values: np.ndarray, width: int) -> np.ndarray:
 
 def _apart(starts: np.ndarray, width: int, n_rows: int) -> np.ndarray:
     """Which windows to keep, taking them in order and passing over any that overlaps one already taken."""
-    used, kept = np.zeros(n_rows, bool), np.zeros(len(starts), bool)
+    used = np.zeros(n_rows, bool)
+    kept = np.zeros(len(starts), bool)
     for i, start in enumerate(starts):
         if not (used[start] or used[start + width - 1]):
             used[start : start + width] = kept[i] = True

@@ -58,10 +58,12 @@ def fasta(
     path = model.decode(table, sequence=sequence, lengths=lengths) if classes is None else classes
     if np.shape(path) != (len(table),):
         raise InputError(f"classes must hold one class for each of the {len(table):,} rows")
-    letters, rows = runs.group(letters_of(model, path)), runs.group(np.arange(len(table)))
+    letters = runs.group(letters_of(model, path))
+    rows = runs.group(np.arange(len(table)))
     chains = chain_names(table, runs)[rows[runs.offsets[:-1]]]
     firsts, lasts = (residue_names(table, runs, rows[ends]) for ends in (runs.offsets[:-1], runs.offsets[1:] - 1))
-    records, seen = [], Counter[str]()
+    records = []
+    seen = Counter[str]()
     for chain, first, last, own in zip(chains, firsts, lasts, np.split(letters, runs.offsets[1:-1]), strict=True):
         name = "_".join(f"{chain}/{first}-{last}".split())
         seen[name] += 1

@@ -61,10 +61,11 @@ def divergences(model: Model, angles: Sequence[Hashable] | None = None) -> pd.Da
     """
     torus = Torus.of(model, angles)
     parameters = np.column_stack([torus.mean, torus.kappa, torus.coupling])
-    coefficients = BivariateVonMises("radians").coefficients(parameters, coded=False)
+    coefficients = BivariateVonMises("radians").coefficients(parameters, averaged=False)
     # A log density is linear in the features, so its mean needs only theirs.
     own = moments(torus.kappa[:, 0], torus.kappa[:, 1], torus.coupling)
-    sines, (first, second) = own.mean[:, 2], torus.mean.T
+    sines = own.mean[:, 2]
+    (first, second) = torus.mean.T
     resultants = np.column_stack([own.mean[:, :2], own.cosine_product - sines, own.cosine_product + sines])
     waves = resultants * np.exp(1j * np.column_stack([first, second, first + second, first - second]))
     fits = np.ascontiguousarray(waves).view(float) @ coefficients[:, 1:].T + coefficients[:, 0]

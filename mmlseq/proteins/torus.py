@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mmlseq.base.errors import InputError
-from mmlseq.engine.layout import columns_of
+from mmlseq.engine.inputs import columns_of
 from mmlseq.engine.tables import TableSource
 from mmlseq.families import BivariateVonMises, VonMises
 from mmlseq.families.angles import RADIANS_PER, radians, wrapped
@@ -57,6 +57,7 @@ class Torus:
 
     def log_density(self, k: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Of one class, at these offsets from its mean."""
-        kappa, coupling = self.kappa[k], self.coupling[k]
+        kappa = self.kappa[k]
+        coupling = self.coupling[k]
         height = kappa[0] * (np.cos(first) - 1) + kappa[1] * (np.cos(second) - 1)
         return height + coupling * np.sin(first) * np.sin(second) - log_normaliser(kappa[0], kappa[1], coupling)

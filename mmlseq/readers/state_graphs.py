@@ -14,7 +14,9 @@ from mmlseq.base.limits import MAX_CLASSES, MAX_LINE_BYTES, refuse_above
 from mmlseq.base.symbols import END
 from mmlseq.readers.text import naming, quoted, read_text
 
-ANY, REST, START = "<any>", "<rest>", "start"
+ANY = "<any>"
+REST = "<rest>"
+START = "start"
 _ARROW = r"[-=–—]{1,3}>|→"
 _TOKEN = re.compile(
     rf"""(?P<skip>\s+|\#.*)|(?P<comma>,)|(?P<end>;)|(?P<arrow>{_ARROW})|(?P<colon>:)

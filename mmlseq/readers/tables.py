@@ -17,7 +17,7 @@ from mmlseq.readers.delimited import split_text
 from mmlseq.readers.layout import SAMPLE_ROWS, Grid, all_numbers, is_number, is_value, name_key
 from mmlseq.readers.stray_rows import drop_dashes, drop_empty_rows, drop_totals
 from mmlseq.readers.text import binary_format, decode, file_name, naming, quoted, read_bytes
-from mmlseq.readers.times import note_disorder
+from mmlseq.readers.times import look_at_unread
 
 _ONE_ROW = "give the table one header row, with a different name for each column"
 
@@ -55,8 +55,8 @@ def read_table(
     optional : iterable of names
         Those of the named columns that the file may lack.
     in_order_by : iterable of names, optional
-        The named columns that tell sequences apart, or ``()`` for one sequence. If the first 2,000 rows have dates, a
-        notice then says where they go back in time.
+        The named columns that tell sequences apart, or ``()`` for one sequence. If ``only`` leaves out dates or
+        another clock, a notice then says where they go back within the first 2,000 rows.
 
     Returns
     -------
@@ -81,7 +81,7 @@ def read_table(
         with _blaming_a_second_header(grid):
             selected = _select(grid, [name for name in named if name_key(name) not in absent], only)
             if in_order_by is not None:
-                note_disorder(grid, [selected[name] for name in in_order_by])
+                look_at_unread(grid, list(selected.values()), [selected[name] for name in in_order_by], file_name(path))
             if all_text:
                 text = [name for name in selected if name not in numeric]
             values = {name: _convert(selected[name], name, grid, name in text, name in numeric) for name in selected}

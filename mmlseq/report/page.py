@@ -17,8 +17,9 @@ from numpy.typing import ArrayLike
 from mmlseq import __version__
 from mmlseq.base.display import as_html, caption, counted
 from mmlseq.base.files import PathLike, write_text
-from mmlseq.engine.layout import columns_of
+from mmlseq.engine.inputs import columns_of
 from mmlseq.families import Categorical
+from mmlseq.families.scale import Scale
 from mmlseq.model.model import Model
 from mmlseq.plots.attributes import plot_attribute
 from mmlseq.plots.classes import plot_memberships, plot_transitions
@@ -26,7 +27,9 @@ from mmlseq.plots.message import plot_lengths, plot_message_parts, plot_search
 from mmlseq.plots.style import class_colours, new_axes
 
 MOST_COLUMNS_DRAWN = 60
-_HALF, _FULL = 5.6, 11.4  # inches
+# inches
+_HALF = 5.6
+_FULL = 11.4
 _PAGE = """<!doctype html>
 <html lang="en">
 <head>
@@ -110,7 +113,8 @@ def _lead(model: Model) -> str:
 
 
 def _classes(model: Model) -> str:
-    table, text = model.summary(), "Abundance is a class's share of the rows."
+    table = model.summary()
+    text = "Abundance is a class's share of the rows."
     if model.order:
         text += " Stay is the probability that the next row has the same class."
         table.insert(2, "leaves for", _successors(model), allow_duplicates=True)
@@ -130,16 +134,18 @@ def _successors(model: Model) -> list[str]:
 
 def _attributes(model: Model, table: Any) -> str:
     columns = [(column, name) for name in model.attributes for column in columns_of(name)]
-    figures, text = [], "Each class's curve is weighted by its abundance, so that the curves add up to the model's."
+    figures = []
+    text = "Each class's curve is weighted by its abundance, so that the curves add up to the model's."
     if len(columns) > MOST_COLUMNS_DRAWN:
         text += f" Of {len(columns):,} columns, these are the {MOST_COLUMNS_DRAWN} significant in the most classes."
         significant = dict(zip(model.attributes, model.significant.sum(), strict=True))
         columns = sorted(columns, key=lambda pair: -significant[pair[1]])[:MOST_COLUMNS_DRAWN]
-    for column, name in sorted(columns, key=lambda pair: not model.attributes[pair[1]].numeric):
-        family, state = model.attributes[name], model.state
+    for column, name in sorted(columns, key=lambda pair: not Scale.of(model.attributes[pair[1]]).numeric):
+        family = model.attributes[name]
+        state = model.state
         if isinstance(family, Categorical):
             size = (_HALF, max(_lanes_height(model), 3.4))
-        elif family.marginals(state.hypothesis.parameters[0, :, state.layout.by_name[name].parameters]):
+        elif state.layout.by_name[name].family.marginals(state.parameters_of(name)):
             size = (_HALF, 3.4)
         else:
             continue

@@ -7,17 +7,22 @@ import numpy as np
 
 _UNMISTAKABLE = 4  # standard errors
 _CLUMPED = 12  # a deviance that the best of the probes seldom reaches by chance
-_PROBES, _NEIGHBOURS = 48, 640  # rows
+# rows
+_PROBES = 48
+_NEIGHBOURS = 640
 _BURSTS = (3, 6, 12, 24)  # rows
-_ERAS, _LONGEST_CYCLE = 32, 32
+_ERAS = 32
+_LONGEST_CYCLE = 32
 
 
 def clump(z: np.ndarray) -> np.ndarray | None:
     """The rows of a tight class within a broad one: a row's near neighbours, if they are far nearer than its next."""
     if not (n_ranks := (min(z.shape[1], _NEIGHBOURS) // 40).bit_length()):
         return None
-    some, ranks = z.take(_spaced(z.shape[1], _NEIGHBOURS), axis=1), 4 << np.arange(n_ranks)
-    squares, probes = np.einsum("ir,ir->r", some, some), _spaced(some.shape[1], _PROBES)
+    some = z.take(_spaced(z.shape[1], _NEIGHBOURS), axis=1)
+    ranks = 4 << np.arange(n_ranks)
+    squares = np.einsum("ir,ir->r", some, some)
+    probes = _spaced(some.shape[1], _PROBES)
     distances = np.einsum("ip,ir->pr", -2 * some[:, probes], some)
     distances += squares
     distances.sort()
@@ -52,13 +57,17 @@ def era(z: np.ndarray) -> np.ndarray | None:
 
 def burst(z: np.ndarray) -> np.ndarray | None:
     """A few consecutive rows whose mean lies plainly apart: the one visit to a rare class."""
-    totals, widths = z.cumsum(1), [width for width in _BURSTS if width * _ERAS < z.shape[1]]
-    best, rows = 2 * np.log(z.shape[1]) + 2 * len(z) + _UNMISTAKABLE**2, None  # chance seldom gives this chi-square
+    totals = z.cumsum(1)
+    widths = [width for width in _BURSTS if width * _ERAS < z.shape[1]]
+    # chance seldom gives this chi-square
+    best = 2 * np.log(z.shape[1]) + 2 * len(z) + _UNMISTAKABLE**2
+    rows = None
     for width in widths:
         sums = totals[:, width:] - totals[:, :-width]
         scores = np.einsum("ir,ir->r", sums, sums) / width
         if scores[first := scores.argmax()] > best:
-            best, rows = scores[first], np.abs(np.arange(z.shape[1]) - first - (width + 1) / 2) < width / 2
+            best = scores[first]
+            rows = np.abs(np.arange(z.shape[1]) - first - (width + 1) / 2) < width / 2
     return rows
 
 
@@ -74,13 +83,15 @@ def first_stage(runs: np.ndarray) -> np.ndarray | None:
 
 def clear_turns(z: np.ndarray, count: int) -> list[np.ndarray]:
     """If the rows plainly echo earlier ones: (turns, period) rows of ``count`` clear stretches, and of the whole."""
-    n, lags = z.shape[1], range(1, min(_LONGEST_CYCLE, z.shape[1] // 8) + 1)
+    n = z.shape[1]
+    lags = range(1, min(_LONGEST_CYCLE, z.shape[1] // 8) + 1)
     if len(lags) < 3:
         return []
     echoes = np.array([np.einsum("ir,ir->", z[:, lag:], z[:, :-lag]) for lag in lags]) / (n * len(z))
     # Only a rise counts, since classes that persist echo at every lag.
     persistence = np.maximum(np.minimum.accumulate(echoes), 0)
-    rises, error = echoes - persistence, np.sqrt((1 + 2 * (persistence**2).sum()) / n)
+    rises = echoes - persistence
+    error = np.sqrt((1 + 2 * (persistence**2).sum()) / n)
     best = int(rises.argmax()) + 1
     period = next(lag for lag in lags if best % lag == 0 and rises[lag - 1] >= rises.max() - 2 * error)
     if period < 3 or rises.max() < _UNMISTAKABLE * error:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_CLASSES
@@ -23,6 +23,7 @@ class Settings:
     max_classes: int | None = None
     seed: int | None = 0
     time_limit: float | None = None
+    proposals: tuple[Any, ...] = field(default=(), repr=False)  # to try before the search's own
 
     def __post_init__(self) -> None:
         if self.order not in (None, 0, 1):
@@ -64,6 +65,20 @@ class Resuming(Protocol):
 
 class OutOfTime(Exception):
     pass
+
+
+class Stopping:
+    """A block that ends quietly if time runs out or the user interrupts. ``reason`` then says which."""
+
+    reason = "converged"
+
+    def __enter__(self) -> "Stopping":
+        return self
+
+    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> bool:
+        if isinstance(error, OutOfTime | KeyboardInterrupt):
+            self.reason = "time limit" if isinstance(error, OutOfTime) else "interrupted"
+        return self.reason != "converged"
 
 
 @dataclass

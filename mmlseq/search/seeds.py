@@ -4,6 +4,7 @@ import numpy as np
 
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.shard import Shard
+from mmlseq.families import optional
 from mmlseq.search.patterns import burst, clump, era, first_stage
 
 _DOUBT = 0.05  # a guess is softened, so that EM can still move any row
@@ -13,7 +14,7 @@ _FADING = 0.75
 
 def coordinates_of(layout: Layout, shard: Shard, rows: slice | np.ndarray, random: np.random.Generator) -> np.ndarray:
     """(rows, any) numbers for the layout's attributes, which are the shard's first."""
-    return np.hstack([a.family.coordinates(shard.values[a.index][rows], random) for a in layout.attributes])
+    return np.hstack([optional.coordinates(a.family, shard.values[a.index][rows], random) for a in layout.attributes])
 
 
 def partitions(
@@ -70,7 +71,8 @@ def _main_direction(z: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Scores on the first principal component. einsum keeps BLAS's threads out of the result."""
     if len(z) == 1:
         return z[0]
-    correlations, direction = np.einsum("ir,jr->ij", z, z) / z.shape[1], random.standard_normal(len(z))
+    correlations = np.einsum("ir,jr->ij", z, z) / z.shape[1]
+    direction = random.standard_normal(len(z))
     for _ in range(4):
         correlations = np.einsum("ij,jk->ik", correlations, correlations)
         correlations /= correlations.trace() + 1e-300
@@ -105,7 +107,8 @@ def cells(coordinates: np.ndarray, count: int, random: np.random.Generator, memo
     z = standardised(coordinates.T[: MOST_COORDINATES // memory])
     z = np.vstack([_FADING**lag * np.roll(z, lag, axis=1) for lag in range(memory)])
     distances = np.empty((count, z.shape[1]))
-    nearest, squares = np.ones(z.shape[1]), np.einsum("ir,ir->r", z, z)
+    nearest = np.ones(z.shape[1])
+    squares = np.einsum("ir,ir->r", z, z)
     for cell in range(count):
         weights = np.cumsum(nearest**2)
         row = min(np.searchsorted(weights, random.random() * weights[-1]), len(weights) - 1)

@@ -10,14 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmlseq.engine.blocks import BLOCK_ROWS
-from mmlseq.engine.exact import draw_paths
-from mmlseq.engine.hypothesis import Hypotheses, Sums
-from mmlseq.engine.layout import Layout
+from mmlseq.engine.dynamics import Dynamics, Independent, Markov
+from mmlseq.engine.hypothesis import Hypotheses
+from mmlseq.engine.inputs import places_in_sequences
 from mmlseq.engine.passes import Pass
 from mmlseq.engine.problem import Problem
 from mmlseq.engine.shard import Shard
+from mmlseq.engine.sums import Sums
 from mmlseq.families import Categorical
+from mmlseq.kernels.lanes import BLOCK_ROWS
 from mmlseq.kernels.sweep import GIVEN, STATISTICS
 from mmlseq.search.descent import extrapolate
 from mmlseq.search.seeds import coordinates_of, partitions
@@ -46,9 +47,9 @@ class _Neighbour(Categorical):
         smoothed = np.maximum(statistics[..., 1:], 0) + _PSEUDOCOUNT / 2
         return smoothed / smoothed.sum(-1, keepdims=True)
 
-    def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
+    def cost(self, parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray) -> np.ndarray:
         """Roughly that of a row or a column of transitions: more for a class with many neighbours, or many rows."""
-        counts = np.maximum(statistics[..., 1:], 0) * share[..., None]
+        counts = np.maximum(statistics[..., 1:], 0) * certainty[..., None]
         return 0.5 * (np.log1p(counts) + counts / (counts + 1)).sum(-1)
 
 
@@ -56,22 +57,27 @@ def drawn_path(problem: Problem, sample: Shard, hypothesis: Hypotheses, random: 
     if hypothesis.n_classes == 1:
         return np.zeros(sample.n_rows, np.int64)
     if sample is not problem.data:  # a stretch may begin in a class that cannot start a sequence
-        hypothesis = replace(hypothesis, initial=np.maximum(hypothesis.initial, 1e-6))
-    return draw_paths(sample, hypothesis, 1, random, True, _ROUGH)[0]
+        dynamics = replace(hypothesis.dynamics, initial=np.maximum(hypothesis.dynamics.initial, 1e-6))
+        hypothesis = replace(hypothesis, dynamics=dynamics)
+    return sample.draw_paths(hypothesis, 1, random, True, _ROUGH)[0]
 
 
 class Trials:
     def __init__(self, problem: Problem, sample: Shard, hypothesis: Hypotheses, random: np.random.Generator) -> None:
-        self.problem, self.hypothesis, self.random = problem, hypothesis, random
+        self.problem = problem
+        self.hypothesis = hypothesis
+        self.random = random
         self.scale = problem.data.n_rows / sample.n_rows
-        n, path = hypothesis.n_classes, drawn_path(problem, sample, hypothesis, random)
+        n = hypothesis.n_classes
+        path = drawn_path(problem, sample, hypothesis, random)
         rows = np.argsort(path.astype(np.uint16), kind="stable")
         self.sizes = np.bincount(path, minlength=n)
         self.firsts = np.append(0, np.cumsum(self.sizes))
         edges = np.array(sorted({*self.firsts.tolist(), *range(0, sample.n_rows, BLOCK_ROWS)}))
         self.spans = edges.searchsorted(np.column_stack([self.firsts[:-1], self.firsts[1:]]))
-        families = {("attribute", a.index): a.family for a in sample.layout.attributes}
-        values, restarts = [column[rows] for column in sample.values], np.ones(sample.n_rows + 1, bool)
+        families = {a.name: a.family for a in sample.layout.attributes}
+        values = [column[rows] for column in sample.values]
+        restarts = np.ones(sample.n_rows + 1, bool)
         self.context = None
         if hypothesis.order:
             before = np.where(sample.restarts[:-1], n, np.roll(path, 1))[rows]
@@ -80,11 +86,14 @@ class Trials:
             run = np.cumsum(restarts[:-1]) - 1
             self.context = np.array([before[restarts[:-1]][run], after[restarts[1:]][run] + 1, run])
             values += [np.where(restarts[:-1], before, -1), after]
-            neighbour = _Neighbour(range(n + 1))
-            families |= {(side, 0): neighbour for side in ("before", "after")}
+            families |= dict.fromkeys([object(), object()], _Neighbour(range(n + 1)))  # names that no column has
+            for attribute in sample.layout.attributes:
+                if getattr(attribute.family, "class_lags", 0):
+                    own = attribute.family.within_visits(values[attribute.index], places_in_sequences(restarts))
+                    families[attribute.name], values[attribute.index] = own
             restarts[edges] = True
         weights = None if sample.weights is None else sample.weights[rows]
-        self.layout = Layout(dict(families.items()))
+        self.layout = sample.layout.with_families(families)
         self.shard = Shard(self.layout, values, restarts, sample.threads, weights, edges)
 
     def splits(self, classes: np.ndarray, n_seeds: int, n_passes: int) -> list[Split]:
@@ -105,7 +114,8 @@ class Trials:
         for done in range(n_passes):
             momentum = np.full(len(parents), max(done - 1, 0) / (done + 2))
             halves = self._estimate(extrapolate(self.layout, sums, before, momentum), parents, done > 1)
-            before, sums = sums, self._sweep(halves, parents, STATISTICS)
+            before = sums
+            sums = self._sweep(halves, parents, STATISTICS)
             if done > 2 and np.abs(sums.log_likelihood - before.log_likelihood).max() < _SETTLED:
                 break
         gains: np.ndarray = np.nan_to_num(self._gains(halves, sums), nan=-np.inf)
@@ -114,7 +124,7 @@ class Trials:
     def _sweep(self, halves: Hypotheses, parents: np.ndarray, stage: int, given: np.ndarray | None = None) -> Sums:
         run = Pass(self.shard, halves, True, spans=self.spans[parents], **({} if given is None else {"kept": given}))
         run.sweep(stage, tolerance=_ROUGH)
-        return self.shard.sums_of(run, constant=0.0)
+        return run.sums(constant=0.0)
 
     def _seeded(self, classes: np.ndarray, n_seeds: int) -> Sums:
         """The sums of each first guess, seed by seed."""
@@ -128,8 +138,8 @@ class Trials:
         # Memberships are given, so one sweep can take the halves of all the seeds as its classes.
         parameters = np.ones((len(classes), 2 * n_seeds, self.layout.n_parameters))
         parameters[..., : self.problem.layout.n_parameters] = self.hypothesis.parameters[0, classes, None]
-        whole = self._batch(parameters, np.ones(parameters.shape[:2]), None)
-        statistics = self._sweep(whole, classes, GIVEN, given.reshape(len(given), -1)).statistics
+        whole = self._batch(parameters, Independent(np.ones(parameters.shape[:2])))
+        statistics = self._sweep(whole, classes, GIVEN, given.reshape(len(given), -1).copy()).statistics
         statistics = np.concatenate([statistics[:, at : at + 2] for at in range(0, 2 * n_seeds, 2)])
         sums = Sums(statistics, None, np.zeros(len(statistics)))
         if self.context is None:
@@ -143,48 +153,60 @@ class Trials:
             counts[seed * len(classes) + i] = np.bincount(links, minlength=4).reshape(2, 2) + 0.5
         return Sums(sums.statistics, counts, sums.log_likelihood)
 
-    def _batch(self, parameters: np.ndarray, initial: np.ndarray, transitions: np.ndarray | None) -> Hypotheses:
+    def _batch(self, parameters: np.ndarray, dynamics: Dynamics) -> Hypotheses:
         unused = np.zeros((len(parameters), 2), np.int64)
-        return Hypotheses(parameters, unused, initial, transitions, unused, unused)
+        rates = self.hypothesis.outlier_rates
+        return Hypotheses(
+            parameters, unused, dynamics, unused, None if rates is None else rates.repeat(len(parameters))
+        )
 
     def _estimate(self, sums: Sums, parents: np.ndarray, selective: bool) -> Hypotheses:
-        problem, n_real = self.problem, self.problem.layout.n_parameters
+        problem = self.problem
+        n_real = self.problem.layout.n_parameters
         parameters = self.layout.estimate(sums.statistics)
-        real, statistics = parameters[..., :n_real], sums.statistics[..., : problem.layout.n_slots]
+        real = parameters[..., :n_real]
+        statistics = sums.statistics[..., : problem.layout.n_slots]
         if selective and len(problem.layout.attributes) > 4:  # among many attributes, noise would decide the split
-            own = problem.layout.misfits(real, statistics) + problem.layout.costs(real, statistics, sums.shares)
+            own = problem.layout.misfits(real, statistics) + problem.layout.costs(real, statistics, sums.certainties)
             shared = problem.layout.misfits(problem.population, statistics) < own
             real[:] = np.where(shared[..., problem.layout.owners], problem.population, real)
-        if problem.rules is not None:
-            roles = np.repeat(self.hypothesis.roles[0, parents, None], 2, axis=1)
-            problem.apply_rules(real, np.zeros((len(parents), 2, len(problem.layout.attributes))), sums, roles)
+        if problem.constraints.fixes_parameters:
+            rule_numbers = np.repeat(self.hypothesis.rule_numbers[0, parents, None], 2, axis=1)
+            problem.apply_constraints(
+                real, np.zeros((len(parents), 2, len(problem.layout.attributes))), sums, rule_numbers
+            )
         if sums.counts is None:
-            return self._batch(parameters, _normalised(sums.masses), None)
-        return self._batch(parameters, _normalised(sums.starts), _normalised(sums.counts, 1e-4))
+            return self._batch(parameters, Independent(_normalised(sums.masses)))
+        return self._batch(parameters, Markov(_normalised(sums.starts), _normalised(sums.counts, 1e-4)))
 
     def _gains(self, halves: Hypotheses, sums: Sums) -> np.ndarray:
         """What each split saves over its parent, with the saving in the data scaled up from the sample."""
-        layout, statistics, shares = self.layout, sums.statistics, sums.shares
+        layout = self.layout
+        statistics = sums.statistics
+        certainties = sums.certainties
         whole = layout.pool(statistics[:, :1], statistics[:, 1:])
-        (whole_misfit, whole_cost), (misfit, cost) = (
-            self._best(whole, np.ones((len(whole), 1))),
-            self._best(statistics, shares),
-        )
+        (whole_misfit, whole_cost) = self._best(whole, np.ones((len(whole), 1)))
+        (misfit, cost) = self._best(statistics, certainties)
         entropy = sums.log_likelihood + layout.misfits(halves.parameters, statistics).sum((1, 2))
         links = sums.masses if sums.counts is None else sums.counts
-        cost += 0.5 * np.log1p(links.min(-1) * shares.mean(1, keepdims=links.ndim > 2)).reshape(len(links), -1).sum(1)
+        cost += 0.5 * np.log1p(links.min(-1) * certainties.mean(1, keepdims=links.ndim > 2)).reshape(
+            len(links), -1
+        ).sum(1)
         saving = whole_misfit - misfit + entropy
         # Chance alone saves up to about a nit for each parameter, and that part would not grow with more rows.
         return saving + np.maximum(saving - layout.n_parameters - 2, 0) * (np.sqrt(self.scale) - 1) + whole_cost - cost
 
-    def _best(self, statistics: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _best(self, statistics: np.ndarray, certainties: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The misfit and the cost of the best parameters: a half's own, or the population's."""
         real = self.problem.layout
         parameters = self.layout.estimate(statistics)
-        misfits, costs = self.layout.misfits(parameters, statistics), self.layout.costs(parameters, statistics, shares)
-        shared, n = real.misfits(self.problem.population, statistics[..., : real.n_slots]), len(real.attributes)
+        misfits = self.layout.misfits(parameters, statistics)
+        costs = self.layout.costs(parameters, statistics, certainties)
+        shared = real.misfits(self.problem.population, statistics[..., : real.n_slots])
+        n = len(real.attributes)
         better = shared < misfits[..., :n] + costs[..., :n]
-        misfits[..., :n], costs[..., :n] = np.where(better, shared, misfits[..., :n]), costs[..., :n] * ~better
+        misfits[..., :n] = np.where(better, shared, misfits[..., :n])
+        costs[..., :n] = costs[..., :n] * ~better
         return misfits.sum((1, 2)), costs.sum((1, 2))
 
     def _split(self, i: int, parent: int, gain: float, halves: Hypotheses, sums: Sums) -> Split:

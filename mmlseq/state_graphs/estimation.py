@@ -1,22 +1,23 @@
 """Estimating the probabilities of state graphs. Nothing else in this folder knows the engine."""
 
-import copy
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from mmlseq.engine.hypothesis import Hypotheses, Sums
+from mmlseq.engine.dynamics import Markov
+from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.problem import Problem
+from mmlseq.engine.sums import Sums
 from mmlseq.engine.tables import adapted, data_fingerprints
 from mmlseq.families import Categorical
 from mmlseq.model.finding.guided import require_possible
-from mmlseq.model.known import rules_of_zeros
+from mmlseq.model.known import constraints_of_zeros
 from mmlseq.model.model import Model
 from mmlseq.model.state import State
 from mmlseq.readers.state_graphs import StateGraph
-from mmlseq.search.climb import Climb
 from mmlseq.search.descent import Fit, reestimate
+from mmlseq.search.racing import Racing
 from mmlseq.search.record import Move, Record, Settings
 from mmlseq.state_graphs.visits import Visits
 from mmlseq.state_graphs.weighted import WeightedGraph
@@ -59,7 +60,7 @@ class Estimator:
         require_possible(self._source, problem, _hypothesis(start), "in this state graph")
         if not start.is_deterministic:
             rivals = Hypotheses.join([_hypothesis(each) for each in starts])
-            winner = Climb(problem, record, random).race(rivals, np.inf, 100)
+            winner = Racing(record, random).race(problem, rivals, np.inf, 100)
             start = _reweighted(start, winner.hypothesis)
         return self.reestimate(start, max_iter=300, tol=1e-3)
 
@@ -67,7 +68,7 @@ class Estimator:
         problem = self._problem(graph)
         start = _hypothesis(graph)
         sums = problem.data.sweep(start)
-        hypothesis, _ = problem.estimate(sums, start.roles)
+        hypothesis, _ = problem.estimate(sums, start.rule_numbers)
         if graph.is_deterministic and self._is_complete:
             fit = Fit.of(problem, hypothesis, _rescored(problem, hypothesis, sums))
         else:
@@ -75,13 +76,14 @@ class Estimator:
         return Estimate(_reweighted(graph, fit.hypothesis), fit)
 
     def model(self, estimate: Estimate, moves: list[Move], stopped: str = "converged") -> Model:
-        state = State.fitted(self._problem(estimate.graph), estimate.fit, moves, stopped, self._sequence)
+        state = State.fitted(
+            replace(estimate.fit, problem=self._problem(estimate.graph)), moves, stopped, self._sequence
+        )
         return Model(state.of_data(data_fingerprints(self._source, state.layout)))
 
     def _problem(self, graph: WeightedGraph) -> Problem:
-        problem = copy.copy(self._unruled)
-        problem.rules = rules_of_zeros(problem.layout, _hypothesis(graph), graph.states)
-        problem.family_cost = graph.cost
+        problem = self._unruled.under(constraints_of_zeros(self._unruled.layout, _hypothesis(graph), graph.states))
+        problem.structure_cost = graph.cost
         return problem
 
 
@@ -90,24 +92,24 @@ def _hypothesis(graph: WeightedGraph) -> Hypotheses:
     return Hypotheses(
         parameters=graph.emissions[None],
         significant=np.ones((1, n_states, 1), bool),
-        initial=graph.initial[None],
-        transitions=graph.transitions[None],
-        tied=np.zeros(1, bool),
-        roles=np.arange(n_states)[None],
+        dynamics=Markov(graph.initial[None], graph.transitions[None], np.zeros(1, bool)),
+        rule_numbers=np.arange(n_states)[None],
     )
 
 
 def _reweighted(graph: WeightedGraph, hypothesis: Hypotheses) -> WeightedGraph:
-    assert hypothesis.transitions is not None
-    arrows = np.vstack([hypothesis.transitions[0], hypothesis.initial])
+    arrows = np.vstack([hypothesis.dynamics.matrix()[0], hypothesis.dynamics.initial])
     return replace(graph, emissions=hypothesis.parameters[0], arrows=arrows)
 
 
 def _rescored(problem: Problem, hypothesis: Hypotheses, sums: Sums) -> Sums:
     """Where the states are certain, another pass would find the same counts, so they give the new likelihood."""
     nits = problem.layout.misfits(hypothesis.parameters, sums.statistics).sum()
-    for counts, probabilities in ((sums.counts, hypothesis.transitions), (sums.starts, hypothesis.initial)):
-        assert counts is not None and probabilities is not None
+    for counts, probabilities in (
+        (sums.counts, hypothesis.dynamics.matrix()),
+        (sums.starts, hypothesis.dynamics.initial),
+    ):
+        assert counts is not None
         allowed = probabilities > 0
         nits -= counts[allowed] @ np.log(probabilities[allowed])
     return replace(sums, log_likelihood=np.array([-nits]))

@@ -10,12 +10,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError, notify
+from mmlseq.base.looking.tables import note_disorder
 from mmlseq.base.sequences import Sequences
 from mmlseq.base.symbols import END
 from mmlseq.engine.tables import TableSource, adapted, column_of
 from mmlseq.families import Categorical
 from mmlseq.families.columns import refuse_where
-from mmlseq.model.looking.tables import note_disorder
 from mmlseq.readers.state_graphs import ANY, REST, StateGraph
 from mmlseq.tabular.symbol_tables import are_lists, as_column
 

@@ -10,10 +10,10 @@ import pandas as pd
 
 from mmlseq.base.errors import CellError, InputError
 from mmlseq.base.limits import MAX_ALPHABET, refuse_above
+from mmlseq.base.looking.tables import note_disorder
 from mmlseq.base.sequences import Sequences
 from mmlseq.base.symbols import END, text_of
 from mmlseq.engine.tables import TableSource, as_frame, column_of
-from mmlseq.model.looking.tables import note_disorder
 from mmlseq.tabular.symbol_sequences import MISSING, Columns, SymbolSequences
 
 

@@ -123,7 +123,7 @@ def test_lines_that_were_split_in_the_wrong_way_are_refused(tmp_path, lines, mes
 @pytest.mark.parametrize("name", ["access_log", "access.log-20250303"])
 def test_the_command_never_takes_the_words_of_a_log_for_symbols(tmp_path, name):
     (path := tmp_path / name).write_text("\n".join(log_lines(70)))
-    assert "mmlseq sessions" in run("chains", path, status=2).err
+    assert set(run("chains", path, "--json").json["symbols"]) == set(mmlseq.read_sessions(path)["symbol"])
 
 
 def test_the_advice_reads_joined_symbols(tmp_path):

@@ -24,8 +24,9 @@ from mmlseq.chains.pitman_yor import PitmanYor
 from mmlseq.chains.population import Population
 from mmlseq.chains.search import ChainFamily, counted_rows
 from mmlseq.chains.shrinkage import CONCENTRATIONS, LEVEL, N_OWN
+from mmlseq.engine.dynamics import Independent
 from mmlseq.engine.layout import Layout
-from mmlseq.engine.problem import lone_class
+from mmlseq.engine.population import lone_class
 from mmlseq.engine.shard import Shard
 from mmlseq.tabular.symbol_tables import complete_sequences
 
@@ -273,7 +274,7 @@ def test_a_pass_over_sparse_counts_matches_scipy(n_classes):
     matrix = csr_array((values.astype(float), columns, np.r_[0, spans[:, 1]]), (len(sequences), len(cells)))
     shard = Shard(Layout({"chain": family}), [counts], np.ones(len(sequences) + 1, bool), threads=2)
     parameters, abundances = random.normal(size=(1, n_classes, family.n_parameters)), np.full(n_classes, 1 / n_classes)
-    hypothesis = replace(lone_class(shard.layout, parameters), initial=abundances[None])
+    hypothesis = replace(lone_class(shard.layout, parameters), dynamics=Independent(abundances[None]))
     joint = matrix @ parameters[0, :, :LEVEL].T + np.log(abundances)
     sums = shard.sweep(hypothesis)
     assert sums.log_likelihood[0] == pytest.approx(logsumexp(joint, axis=1).sum() + counts.log_common.sum())

@@ -47,7 +47,7 @@ def test_rows_out_of_time_order_are_pointed_out(form):
     mmlseq.write_table(table, name)
     assert not run("score", "m.json", name).err
     mmlseq.write_table(table[::-1], name)
-    assert "column 'when' goes back in time at line" in run("score", "m.json", name).err
+    assert "column 'when' goes back at line" in run("score", "m.json", name).err
 
 
 def test_the_end_of_summer_time_is_no_disorder():

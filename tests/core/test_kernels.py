@@ -49,9 +49,9 @@ def rows_of(model, lengths, seed=0):
 def fast_and_exact(model, rows, lengths):
     source = TableSource.of(rows, lengths=lengths)
     shard = source.load(adapted(source, model.attributes))
-    run = Pass(shard, model.state.hypothesis, coded=True)
+    run = Pass(shard, model.state.hypothesis, averaged=True)
     exact_pass(run, 0, STATISTICS)
-    return shard.sweep(model.state.hypothesis), shard.sums_of(run)
+    return shard.sweep(model.state.hypothesis), run.sums(shard.averaged_constant)
 
 
 def test_vector_exp_and_log_match_numpy():

@@ -84,7 +84,7 @@ def test_classify_gives_the_table_of_memory(tmp_path, kind):
 
 
 def test_classify_takes_a_folder_of_interleaved_sequences(tmp_path):
-    mixed = TABLE.sample(frac=1, random_state=0)
+    mixed = TABLE.sample(frac=1, random_state=0, ignore_index=True)
     with shard_rows(50):
         found = MODEL.classify(write_parts(mixed, tmp_path / "rows", 25), marginal=True).compute()
     assert list(found["x"]) == list(mixed["x"])

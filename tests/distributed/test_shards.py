@@ -27,8 +27,8 @@ def both(model, table, edges, sequence="id"):
 
 
 def assert_same_sums(found, expected):
-    for name, array in vars(expected).items():
-        np.testing.assert_allclose(getattr(found, name), array, rtol=1e-9, atol=1e-9)
+    for ours, array in zip(found.arrays(), expected.arrays(), strict=True):
+        np.testing.assert_allclose(ours, array, rtol=1e-9, atol=1e-9)
 
 
 def assert_same_rows(model, table, frame, **keywords):

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import stats
 
 import mmlseq
-from mmlseq.engine.layout import columns_of
+from mmlseq.engine.inputs import columns_of
 
 TRANSITIONS, INITIAL = np.array([[0.9, 0.1], [0.2, 0.8]]), np.array([0.3, 0.7])
 

@@ -8,6 +8,7 @@ import mmlseq
 from mmlseq import Categorical, Gamma, Gaussian, LogNormal, NegativeBinomial, Poisson, fit
 from mmlseq.engine.tables import TableSource
 from mmlseq.model.finding import choosing
+from mmlseq.model.finding.request import Request
 from mmlseq.search.record import Record, Settings
 
 UPPER = np.arange(800) // 40 % 2
@@ -81,7 +82,7 @@ def test_an_interrupt_in_a_later_search_keeps_the_best_so_far():
             raise KeyboardInterrupt
 
     source = TableSource.of(table_of(LogNormal))
-    outcome = choosing.search_families(source, {"LogNormal": None}, Record(Settings(), listener))
+    outcome = choosing.search_families(source, Request({"LogNormal": None}), Record(Settings(), listener))
     assert (outcome.stopped, outcome.fit.n_classes) == ("interrupted", 2)
 
 

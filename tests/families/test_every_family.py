@@ -10,7 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import mmlseq
+from mmlseq.engine.dynamics import Independent
 from mmlseq.engine.tables import TableSource, adapted
+from mmlseq.families import optional
+from mmlseq.families.scale import Scale
 from tests.families.cases import CASES, INITIAL, TRANSITIONS
 from tests.oracles import enumerate_paths
 
@@ -91,8 +94,8 @@ def test_pooled_statistics_are_those_of_the_union(case):
 
 def test_misfit_is_the_length_of_the_rows_behind_the_statistics(case):
     whole = Tallied(case, 300, missing=0 if case.misfit_has_entropy else 0.2)
-    first = replace(whole.hypothesis, initial=np.array([[1.0, 0]]), transitions=None)
-    nits = whole.shard.coded_constant - whole.shard.log_densities(first, coded=True).sum()
+    first = replace(whole.hypothesis, dynamics=Independent(np.array([[1.0, 0]])))
+    nits = whole.shard.averaged_constant - whole.shard.log_densities(first, averaged=True).sum()
     assert whole.family.misfit(whole.truth, whole.tally(np.ones((300, 2))))[0] == pytest.approx(nits, rel=1e-7)
 
 
@@ -108,14 +111,18 @@ def test_no_nearby_parameters_give_a_much_shorter_message(case, n_rows):
     best = whole.family.estimate(whole.statistics)
     for direction in np.random.default_rng(0).standard_normal((60, *best.shape)):
         moved = best * np.exp(direction * 0.3 / np.sqrt(n_rows))
-        moved = moved if whole.family.numeric else moved / moved.sum(1, keepdims=True)
+        moved = moved if Scale.of(whole.family).numeric else moved / moved.sum(1, keepdims=True)
         assert np.all(whole.length(moved) > whole.length(best) - 1.5 / np.sqrt(n_rows))
 
 
 def test_a_parameter_costs_half_the_log_of_the_count(case):
     whole = Tallied(case, 2000)
     costs = [whole.family.cost(whole.truth, whole.tally(whole.memberships * n), CERTAIN) for n in (1, 100)]
-    assert_allclose(costs[1] - costs[0], whole.family.n_free_parameters * np.log(100) / 2, rtol=0.03)
+    assert_allclose(
+        costs[1] - costs[0],
+        getattr(whole.family, "n_free_parameters", whole.family.n_parameters) * np.log(100) / 2,
+        rtol=0.03,
+    )
 
 
 def test_empty_tiny_and_extrapolated_statistics_give_valid_parameters(case):
@@ -127,24 +134,24 @@ def test_empty_tiny_and_extrapolated_statistics_give_valid_parameters(case):
         with np.errstate(all="raise", under="ignore"):
             parameters = whole.family.estimate(statistics)
             assert np.all(whole.family.cost(parameters, statistics, CERTAIN) >= 0)
-            assert np.isfinite(whole.family.coefficients(parameters, coded=True)).all()
+            assert np.isfinite(whole.family.coefficients(parameters, averaged=True)).all()
         whole.family.stated(whole.family.named(parameters), tuple(case.columns))
 
 
 def test_frozen_parameters_stay_and_are_not_paid_for(case):
     whole = Tallied(case, 3000)
     family, free = whole.family, np.full(whole.truth.shape, np.nan)
-    estimate, full_cost = family.estimate_given(whole.statistics, free, CERTAIN)
+    estimate, full_cost = optional.estimate_given(family, whole.statistics, free, CERTAIN)
     assert_allclose(estimate, family.estimate(whole.statistics))
     assert_allclose(full_cost, family.cost(estimate, whole.statistics, CERTAIN))
-    assert_allclose(family.estimate_given(whole.statistics, whole.truth, CERTAIN)[1], 0)
+    assert_allclose(optional.estimate_given(family, whole.statistics, whole.truth, CERTAIN)[1], 0)
     for places in family.named(np.arange(family.n_parameters)[None]).values():
         fixed, places = free.copy(), np.unique(places)
         fixed[:, places] = whole.truth[:, places]
         try:
-            parameters, cost = family.estimate_given(whole.statistics, fixed, CERTAIN)
+            parameters, cost = optional.estimate_given(family, whole.statistics, fixed, CERTAIN)
         except mmlseq.InputError:
-            assert type(family).estimate_given is mmlseq.Family.estimate_given
+            assert not hasattr(family, "estimate_given")
             continue
         assert_array_equal(parameters[:, places], whole.truth[:, places])
         assert np.all((cost >= 0) & (cost < full_cost - 1))
@@ -166,15 +173,15 @@ def test_the_search_finds_both_classes_and_the_model_survives_saving(case, tmp_p
 def test_samples_and_marginals_agree(case):
     whole, random = Tallied(case, 3000), np.random.default_rng(1)
     marginals, classes = whole.family.marginals(whole.truth), whole.table["class"].to_numpy()
-    assert len(marginals) == len(case.columns) * whole.family.numeric
+    assert len(marginals) == len(case.columns) * Scale.of(whole.family).numeric
     for column, marginal in zip(case.columns, marginals, strict=False):
-        x, step = whole.table[column].to_numpy(float)[:, None], 1 if whole.family.discrete else 1e-6
+        x, step = whole.table[column].to_numpy(float)[:, None], 1 if Scale.of(whole.family).discrete else 1e-6
         below, upto = marginal.cdf(x - step), marginal.cdf(x)
         uniform = random.uniform(below, np.maximum(upto, below))[np.arange(len(x)), classes]
         assert stats.kstest(uniform, "uniform").pvalue > 1e-3
         quartiles = marginal.ppf(np.array([[0.5], [0.75]]))
         assert np.all(marginal.cdf(quartiles) >= np.array([[0.5], [0.75]]) - 1e-6)
         rise = (marginal.cdf(quartiles) - marginal.cdf(quartiles - step)) / step
-        assert_allclose((marginal.pmf if whole.family.discrete else marginal.pdf)(quartiles), rise, rtol=1e-3)
-        if not whole.family.circular:
+        assert_allclose((marginal.pmf if Scale.of(whole.family).discrete else marginal.pdf)(quartiles), rise, rtol=1e-3)
+        if not Scale.of(whole.family).circular:
             assert_allclose(marginal.mean(), [x[classes == k].mean() for k in range(2)], rtol=0.1)

@@ -1,7 +1,5 @@
 """Values on which mixture software tends to go wrong, and each family's own arithmetic."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,13 +22,12 @@ from mmlseq import (
     fit,
 )
 from mmlseq.base.coding import block_cost
-from mmlseq.engine.shard import Shard
+from mmlseq.engine.tables import TableSource
 from mmlseq.families.columns import Survey
 from mmlseq.families.multivariate_gaussian.correlations import log_correlation_volume
 from mmlseq.families.negative_binomial import _size_cost
 from mmlseq.families.positive import averaged_log
 from mmlseq.families.von_mises import estimate_kappa
-from mmlseq.model.applying.reading import by_row
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 REALS = [Gaussian, LogNormal, Gamma]
@@ -89,7 +86,7 @@ def test_the_dtype_does_not_matter(family):
 def test_no_code_length_is_negative(family, centre, spread, accuracy):
     x = centre * np.exp(spread * noise(12, 2) / 2)
     model = fit(x, {PAIR if family is MultivariateGaussian else 0: family(accuracy)}, n_classes=1)
-    log_densities, _ = by_row(model, partial(Shard.log_densities, coded=True), x, None, None)
+    log_densities = TableSource.of(x).load(model.state.layout).log_densities(model.state.hypothesis, averaged=True)
     assert log_densities.max() < 1e-6  # code_lengths would hide a negative length
     assert min(model.message_length.parts.values()) >= 0
 

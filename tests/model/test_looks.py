@@ -139,8 +139,8 @@ def test_totals_priced_by_other_rules_are_not_compared(model, tmp_path, edit):
 def doubled(base, name):
     @dataclass(frozen=True)
     class Doubled(base):
-        def coefficients(self, parameters, coded):
-            return base.coefficients(self, 2 * parameters, coded)
+        def coefficients(self, parameters, averaged):
+            return base.coefficients(self, 2 * parameters, averaged)
 
     Doubled.__name__ = name
     return Doubled

@@ -32,8 +32,8 @@ def test_cut_and_newer_files_give_one_line(tmp_path):
         path.write_text(damaged)
         with pytest.raises(InputError, match=r"\A[^\n]*m\.json: [^\n]*\Z"):
             mmlseq.load(path)
-    path.write_text(text.replace('"version": 1', '"version": 2'))
-    with pytest.raises(InputError, match="version 2.*upgrade"):
+    path.write_text(text.replace('"version": 1', '"version": 99'))
+    with pytest.raises(InputError, match="version 99.*upgrade"):
         mmlseq.load(path)
 
 

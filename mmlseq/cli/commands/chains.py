@@ -83,8 +83,8 @@ def chains(
 
 def _read(files: list[str], form: SequenceForm) -> dict[str, Any]:
     """The keywords that give the sequences to `fit_chains`."""
-    from mmlseq.tabular.symbol_tables import whole_sequences
     from mmlseq.cli.chain_files import read_by_suffix, read_lines, read_tables, selected
+    from mmlseq.tabular.symbol_tables import whole_sequences
 
     is_wide = form.wide or bool(form.ignore)
     is_lines = form.lines or form.separator is not None

@@ -40,13 +40,14 @@ def forecast(
 
 def impute(model_file: ModelFile, inputs: Inputs, output: Output = None) -> None:
     """Fill in missing values from the rest of their sequences."""
-    from mmlseq.engine.layout import columns_of
+    from mmlseq.engine.inputs import columns_of
+    from mmlseq.families.scale import Scale
 
     model, data = load_and_read(model_file, inputs, output, keep=True)
     filled = data.apply(model.impute)
     shown = data.shown.copy()
     for name, family in model.attributes.items():
-        if family.discrete:  # so that other commands can read the file
+        if Scale.of(family).discrete:  # so that other commands can read the file
             filled[name] = filled[name].round().astype("int64")
         for column in columns_of(name):
             shown[column] = filled[column].array

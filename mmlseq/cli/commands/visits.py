@@ -27,6 +27,9 @@ class LogKeywords:
 
     gap_minutes: Annotated[float, option("--gap", "MINUTES", "A pause this long ends a visit.")] = 30
     depth: Annotated[int, option("--depth", "N", "How many folders make a symbol.")] = 1
+    forwarded_field: Annotated[
+        int | None, option("--forwarded-field", "N", "Behind a proxy: the client is in the Nth field after the size.")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -160,9 +163,11 @@ def _read_visits(inputs: VisitFiles, cutting: LogKeywords, model: Any) -> dict[s
     from mmlseq.cli.reading import read_inputs
 
     fitted_column, symbols = _symbols_of(model)
+    from mmlseq.readers.logs import is_log
+
     if inputs.lines:
         return {"visits": [visit for file in inputs.files for visit in respelt(mmlseq.read_sequences(file), symbols)]}
-    if inputs.logs or all(map(_LOG_NAME.search, inputs.files)):
+    if inputs.logs or all(_LOG_NAME.search(file) or is_log(file) for file in inputs.files):
         visits = mmlseq.read_sessions(inputs.files, **vars(cutting))
         return {"visits": visits, "symbol": "symbol", "sequence": "session"}
     symbol = inputs.symbol or fitted_column or "symbol"

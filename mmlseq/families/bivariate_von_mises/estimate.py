@@ -26,12 +26,15 @@ def estimate_sine_model(statistics: np.ndarray, shrinkages: np.ndarray) -> np.nd
     # Extrapolation can take one outside the unit circle. Clipping it would give a spike, so it is reflected.
     waves *= np.r_[shrinkages, [shrinkages.prod()] * 2] / np.maximum(np.abs(waves), 1) ** 2
     point = _first_guess(n, waves)
-    best, shortest, active = point.copy(), np.full(len(n), np.inf), np.arange(len(n))
+    best = point.copy()
+    shortest = np.full(len(n), np.inf)
+    active = np.arange(len(n))
     for _ in range(_MOST_STEPS):
         here = point[active]
         length, step, gain = _scoring_step(here, n[active], waves[active], shrinkages)
         better = length <= shortest[active]
-        best[active[better]], shortest[active[better]] = here[better], length[better]
+        best[active[better]] = here[better]
+        shortest[active[better]] = length[better]
         onward = np.minimum(np.maximum(here + step, _LOWEST), _HIGHEST)
         point[active] = np.where(better[:, None], onward, (here + 2 * best[active]) / 3)
         active = active[~(better & (gain < _SETTLED))]
@@ -51,11 +54,13 @@ def _turned(waves: np.ndarray, means: np.ndarray) -> np.ndarray:
 
 def _first_guess(n: np.ndarray, waves: np.ndarray) -> np.ndarray:
     """From the moments of a wrapped normal distribution. It is the answer for a tight class."""
-    means, resultants = np.angle(waves[:, :2]), np.maximum(np.abs(waves[:, :2]), 1e-12)
+    means = np.angle(waves[:, :2])
+    resultants = np.maximum(np.abs(waves[:, :2]), 1e-12)
     turned = _turned(waves, means).real
     covariance = np.arcsinh((turned[:, 3] - turned[:, 2]) / (2 * resultants.prod(1)))
     # A broad class cannot be as closely correlated as a tight one, and the shorter resultant is near its limit.
-    limit, spare = resultants.min(1), np.maximum(n - 3, 0)
+    limit = resultants.min(1)
+    spare = np.maximum(n - 3, 0)
     correlation = np.minimum(np.maximum(covariance / (2 * np.sqrt(np.log(resultants).prod(1))), -limit), limit)
     rho = 2 * correlation * spare / (n + 2 + np.sqrt(np.abs((n + 2) ** 2 - 20 * correlation**2 * spare)))
     kappa = estimate_kappa((n + 5 * rho**2)[:, None], resultants) / (1 - rho**2)[:, None]
@@ -66,9 +71,11 @@ def _scoring_step(
     point: np.ndarray, n: np.ndarray, waves: np.ndarray, shrinkages: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The length at each point, a step from it, and the nits that the step should gain."""
-    kappa, rho = np.exp(point[:, 2:4]), point[:, 4]
+    kappa = np.exp(point[:, 2:4])
+    rho = point[:, 4]
     scale = np.sqrt(kappa.prod(1))
-    coupling, turned = rho * scale, _turned(waves, point[:, :2])
+    coupling = rho * scale
+    turned = _turned(waves, point[:, :2])
     cosines = turned[:, :2].real
     # Extrapolated statistics may be those of no data. Held to the possible, they have a finite estimate.
     most = np.sqrt(np.abs(shrinkages**2 - cosines**2).prod(1))
@@ -92,7 +99,8 @@ def _scoring_step(
 def shape_jacobian(kappa: np.ndarray, coupling: np.ndarray) -> np.ndarray:
     """The derivatives of (κ1, κ2, λ) by (ln κ1, ln κ2, ρ)."""
     jacobian = np.zeros((*coupling.shape, 3, 3))
-    jacobian[..., 0, 0], jacobian[..., 1, 1] = kappa[..., 0], kappa[..., 1]
+    jacobian[..., 0, 0] = kappa[..., 0]
+    jacobian[..., 1, 1] = kappa[..., 1]
     jacobian[..., 2, :] = side_by_side(coupling / 2, coupling / 2, np.sqrt(kappa.prod(-1)))
     return jacobian
 
@@ -107,7 +115,8 @@ def _solve(diagonal: np.ndarray, off: np.ndarray, right: np.ndarray) -> np.ndarr
 
 def _mean_step(kappa: np.ndarray, coupling: np.ndarray, turned: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Newton's step for the means, and its gain for each row."""
-    of_sum, of_difference = coupling * turned[:, 2] / 2, coupling * turned[:, 3] / 2
+    of_sum = coupling * turned[:, 2] / 2
+    of_difference = coupling * turned[:, 3] / 2
     # The real parts are curvatures and the imaginary parts slopes. Their modulus is a safe curvature far from the top.
     pull = kappa * turned[:, :2] + np.column_stack([of_difference - of_sum, of_difference.conj() - of_sum])
     step = _solve(np.abs(pull), -(of_sum + of_difference).real, pull.imag)
@@ -117,13 +126,17 @@ def _mean_step(kappa: np.ndarray, coupling: np.ndarray, turned: np.ndarray) -> t
 
 def _shape_step(slope: np.ndarray, curvature: np.ndarray, rho: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The step in (ln κ1, ln κ2, ρ), and its gain. It is quadratic but for the barrier that ρ is heading towards."""
-    diagonal, off, cross = np.abs(curvature[:, [0, 1], [0, 1]]), curvature[:, 0, 1], curvature[:, :2, 2]
-    alone, following = _solve(diagonal, off, slope[:, :2]), _solve(diagonal, off, cross)
+    diagonal = np.abs(curvature[:, [0, 1], [0, 1]])
+    off = curvature[:, 0, 1]
+    cross = curvature[:, :2, 2]
+    alone = _solve(diagonal, off, slope[:, :2])
+    following = _solve(diagonal, off, cross)
     force = np.vecdot(cross, alone) - slope[:, 2]
     stiffness = np.maximum(curvature[:, 2, 2] - np.vecdot(cross, following), 0)
     net = force - 2 * rho / (1 - rho**2)
     side = np.copysign(1, force + stiffness * rho)
-    near, far = 1 - side * rho, 1 + side * rho
+    near = 1 - side * rho
+    far = 1 + side * rho
     stiffness += 1 / far**2
     # The gap left to the near barrier solves: stiffness gap² + slack gap = 1.
     slack = side * force + 1 / far - stiffness * near

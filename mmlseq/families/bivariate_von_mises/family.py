@@ -27,7 +27,7 @@ from mmlseq.families.bivariate_von_mises.estimate import estimate_sine_model, sh
 from mmlseq.families.bivariate_von_mises.integrals import draw, log_normaliser, log_over_other, mean_of_other, moments
 from mmlseq.families.bivariate_von_mises.marginal import SineMarginal
 from mmlseq.families.columns import Survey
-from mmlseq.families.family import Family, Features, side_by_side
+from mmlseq.families.family import Family, Features, check_names, side_by_side
 
 _NEGLIGIBLE_MEMBERSHIP = 1e-12
 _LEAST_KAPPA = 1e-30  # stands for 0, by which the integrals would divide
@@ -56,7 +56,7 @@ class BivariateVonMises(Family):
 
     parameter_names = ("mean", "kappa", "coupling")
     positive_parameters = may_be_zero = ("kappa",)
-    circular = can_be_alike = True
+    can_be_alike = True
     closed_form = False
     n_parameters = 5
     n_slots = 9  # the count; then the cosine and sine of each angle, of their sum and of their difference
@@ -78,8 +78,8 @@ class BivariateVonMises(Family):
     def _rounding(self) -> np.ndarray:
         return shrinkage(self.steps)
 
-    def _shrinkages(self, coded: bool) -> np.ndarray:
-        return self._rounding if coded else np.ones(2)
+    def _shrinkages(self, averaged: bool) -> np.ndarray:
+        return self._rounding if averaged else np.ones(2)
 
     def check_columns(self, columns: tuple[Hashable, ...]) -> None:
         if len(columns) != 2:
@@ -100,20 +100,22 @@ class BivariateVonMises(Family):
         angles = first, second, first + second, first - second
         return Features(~np.isnan(angles[2]), angles=angles, irregular=np.isnan(first) != np.isnan(second))
 
-    def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray | float:
-        return ~np.isnan(values) @ np.log(self.steps) if coded else 0.0
+    def log_constant(self, values: np.ndarray, averaged: bool) -> np.ndarray | float:
+        return ~np.isnan(values) @ np.log(self.steps) if averaged else 0.0
 
     def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
         return np.hstack([np.cos(values), np.sin(values)])
 
-    def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
+    def coefficients(self, parameters: np.ndarray, averaged: bool) -> np.ndarray:
         mean, kappa, coupling = self._unpack(parameters)
-        shrinkages, turn = self._shrinkages(coded), np.exp(1j * mean)
+        shrinkages = self._shrinkages(averaged)
+        turn = np.exp(1j * mean)
         waves = np.empty((*coupling.shape, 4), complex)
         waves[..., :2] = kappa * shrinkages * turn
         # 2 sin a sin b = cos(a - b) - cos(a + b)
         half = coupling * (shrinkages.prod() / 2) * turn[..., 0]
-        waves[..., 2], waves[..., 3] = -half * turn[..., 1], half * turn[..., 1].conj()
+        waves[..., 2] = -half * turn[..., 1]
+        waves[..., 3] = half * turn[..., 1].conj()
         constant = -log_normaliser(kappa[..., 0], kappa[..., 1], coupling) - kappa.sum(-1)
         return np.concatenate([constant[..., None], waves.view(float)], axis=-1)
 
@@ -122,18 +124,18 @@ class BivariateVonMises(Family):
         parameters[:, :2] /= RADIANS_PER[self.unit]
         return parameters.reshape(*statistics.shape[:-1], self.n_parameters)
 
-    def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
-        kappa, log_fisher, of_coupling = self._information(parameters, statistics, share)
+    def cost(self, parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray) -> np.ndarray:
+        kappa, log_fisher, of_coupling = self._information(parameters, statistics, certainty)
         return angle_cost(kappa, log_fisher).sum(-1) + of_coupling
 
     def cost_alike(
-        self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray, members: np.ndarray
+        self, parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray, members: np.ndarray
     ) -> np.ndarray:
-        kappa, log_fisher, of_coupling = self._information(parameters, statistics, share)
+        kappa, log_fisher, of_coupling = self._information(parameters, statistics, certainty)
         return scaled_angle_costs(kappa, log_fisher, members) + (of_coupling * members).sum(1)
 
     def _information(
-        self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray
+        self, parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each angle's κ and log Fisher determinant, and the cost of the coupling.
 
@@ -141,33 +143,36 @@ class BivariateVonMises(Family):
         from going negative by itself. As one block, a flat angle would make the other one free.
         """
         _, kappa, coupling = self._unpack(parameters)
-        model, jacobian = moments(kappa[..., 0], kappa[..., 1], coupling), shape_jacobian(kappa, coupling)
+        model = moments(kappa[..., 0], kappa[..., 1], coupling)
+        jacobian = shape_jacobian(kappa, coupling)
         of_shape = jacobian.swapaxes(-1, -2) @ model.covariance @ jacobian
         of_means = kappa * model.mean[..., :2] + (coupling * model.mean[..., 2])[..., None]
         of_means[..., 1] -= (coupling * model.cosine_product) ** 2 / (np.abs(of_means[..., 0]) + TINY)
         for i in range(2):  # Gaussian elimination leaves the factors on the diagonal
             ratios = of_shape[..., i + 1 :, i, None] / (of_shape[..., i, i, None, None] + TINY)
             of_shape[..., i + 1 :, :] -= ratios * of_shape[..., i, None, :]
-        log_n = np.log(np.abs(statistics[..., 0] * share) + TINY)
+        log_n = np.log(np.abs(statistics[..., 0] * certainty) + TINY)
         log_shape = np.log(np.abs(of_shape.diagonal(0, -2, -1)) + TINY) + log_n[..., None]
         log_angles = log_shape[..., :2] + np.log(np.abs(of_means) + TINY) + log_n[..., None]
         return kappa, log_angles - 2 * np.log(kappa), block_cost(-math.log(2), log_shape[..., 2], 1)
 
-    def irregular_log_densities(self, values: np.ndarray, parameters: np.ndarray, coded: bool) -> np.ndarray:
+    def irregular_log_densities(self, values: np.ndarray, parameters: np.ndarray, averaged: bool) -> np.ndarray:
         mean, kappa, coupling = self._unpack(parameters)
-        seen, _, offsets = self._lone_angles(values, mean, coded)
+        seen, _, offsets = self._lone_angles(values, mean, averaged)
         over_other = log_over_other(coupling * offsets.imag, kappa.T[1 - seen])
         return kappa.T[seen] * (offsets.real - 1) + over_other - log_normaliser(kappa[:, 0], kappa[:, 1], coupling)
 
     def irregular_statistics(self, values: np.ndarray, parameters: np.ndarray, memberships: np.ndarray) -> np.ndarray:
         """The missing angle is replaced by its expected cosine and sine, given the other."""
         mean, kappa, coupling = self._unpack(parameters)
-        seen, turns, offsets = self._lone_angles(values, mean, coded=True)
-        members, expected = memberships > _NEGLIGIBLE_MEMBERSHIP, np.zeros(memberships.shape, complex)
+        seen, turns, offsets = self._lone_angles(values, mean, averaged=True)
+        members = memberships > _NEGLIGIBLE_MEMBERSHIP
+        expected = np.zeros(memberships.shape, complex)
         expected[members] = mean_of_other((coupling * offsets.imag)[members], kappa.T[1 - seen][members])
         # The estimate will shrink the missing angle as if it had been rounded, which it was not.
         expected *= memberships * (np.exp(1j * mean) / self._rounding).T[1 - seen]
-        first, second = turns * (1 - seen), turns * seen
+        first = turns * (1 - seen)
+        second = turns * seen
         waves = np.empty((len(parameters), 4), complex)
         waves[:, 0] = first @ memberships + seen @ expected
         waves[:, 1] = second @ memberships + (1 - seen) @ expected
@@ -176,11 +181,12 @@ class BivariateVonMises(Family):
         return np.concatenate([memberships.sum(0)[:, None], waves.view(float)], axis=1)
 
     def _lone_angles(
-        self, values: np.ndarray, mean: np.ndarray, coded: bool
+        self, values: np.ndarray, mean: np.ndarray, averaged: bool
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Which angle θ each row has; exp(iθ); and exp(i(θ - μ)) for each class, averaged over the step."""
-        seen, turns = np.isnan(values[:, 0]).astype(int), np.exp(1j * np.fmax(values[:, 0], values[:, 1]))
-        return seen, turns, turns[:, None] * (self._shrinkages(coded) * np.exp(-1j * mean)).T[seen]
+        seen = np.isnan(values[:, 0]).astype(int)
+        turns = np.exp(1j * np.fmax(values[:, 0], values[:, 1]))
+        return seen, turns, turns[:, None] * (self._shrinkages(averaged) * np.exp(-1j * mean)).T[seen]
 
     def _unpack(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         kappa = np.maximum(parameters[..., 2:4], _LEAST_KAPPA)
@@ -192,7 +198,8 @@ class BivariateVonMises(Family):
         return list(wrapped(angles) / RADIANS_PER[self.unit])
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
-        (_, kappa, coupling), scale = self._unpack(parameters), RADIANS_PER[self.unit]
+        (_, kappa, coupling) = self._unpack(parameters)
+        scale = RADIANS_PER[self.unit]
         return [SineMarginal(parameters[:, i], kappa[:, i], kappa[:, 1 - i], coupling, scale) for i in range(2)]
 
     def conditional_means(self, values: np.ndarray, parameters: np.ndarray, column: int) -> np.ndarray:
@@ -209,7 +216,7 @@ class BivariateVonMises(Family):
         return each | {f"{columns[0]},{columns[1]} coupling": named["coupling"]}
 
     def stated(self, named: Mapping[str, ArrayLike], columns: tuple[Hashable, ...]) -> tuple[Self, np.ndarray]:
-        self.check_names(named)
+        check_names(self, named)
         mean, kappa, coupling = (np.asarray(named[name], float) for name in self.parameter_names)
         if coupling.ndim != 1 or not mean.shape == kappa.shape == (len(coupling), 2):
             raise InputError("mean and kappa must have a pair of numbers for each class, and coupling one number")

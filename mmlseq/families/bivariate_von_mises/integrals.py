@@ -28,7 +28,8 @@ class Moments(NamedTuple):
 
 def reach(first: np.ndarray, second: np.ndarray, coupling: np.ndarray) -> np.ndarray:
     """The a at which the greatest density over b has become negligible, or π. It is a quadratic in 1 - cos a."""
-    lead, half = first**2 + coupling**2, first * (second - _NEGLIGIBLE) - coupling**2
+    lead = first**2 + coupling**2
+    half = first * (second - _NEGLIGIBLE) - coupling**2
     root = np.sqrt(np.abs(half**2 + lead * _NEGLIGIBLE * (2 * second - _NEGLIGIBLE)))
     versine = np.where(2 * first > _NEGLIGIBLE, (root - half) / lead, 2)
     return 2 * np.arcsin(np.sqrt(np.minimum(versine / 2, 1)))
@@ -64,21 +65,26 @@ def log_normaliser(first: np.ndarray, second: np.ndarray, coupling: np.ndarray) 
 
 
 def moments(first: np.ndarray, second: np.ndarray, coupling: np.ndarray) -> Moments:
-    first, second, coupling = first[..., None], second[..., None], coupling[..., None]
+    first = first[..., None]
+    second = second[..., None]
+    coupling = coupling[..., None]
     nodes, weights = _quadrature(first, second, coupling)
     total = weights.sum(-1, keepdims=True)
     weights /= total
-    cosine, sine = np.cos(nodes), np.sin(nodes)
+    cosine = np.cos(nodes)
+    sine = np.sin(nodes)
     pull = coupling * sine
     length = np.sqrt(second**2 + pull**2)
-    along, across = second / length, pull / length
+    along = second / length
+    across = pull / length
     resultant, radial_variance = mean_resultant(length)
     given = side_by_side(cosine, resultant * along, resultant * across * sine)
     mean = weights[..., None, :] @ given
     # The variance of the means given a, plus the mean of the variances given a, which lie along and across b's mode.
     centred = given - mean
     covariance = (centred * weights[..., None]).swapaxes(-1, -2) @ centred
-    radial, tangential = weights * radial_variance, weights * resultant / length
+    radial = weights * radial_variance
+    tangential = weights * resultant / length
     covariance[..., 1, 1] += np.vecdot(radial, along**2) + np.vecdot(tangential, across**2)
     covariance[..., 2, 2] += np.vecdot(radial * across**2 + tangential * along**2, sine**2)
     covariance[..., 1, 2] += np.vecdot(radial - tangential, along * across * sine)
@@ -90,8 +96,10 @@ def draw(
     first: np.ndarray, second: np.ndarray, coupling: np.ndarray, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """One (a, b) for each set of parameters: a by rejection under its mode, and then b given a."""
-    a, waiting = np.zeros(len(first)), np.arange(len(first))
-    width, peak = reach(first, second, coupling), log_over_other(a, second)
+    a = np.zeros(len(first))
+    waiting = np.arange(len(first))
+    width = reach(first, second, coupling)
+    peak = log_over_other(a, second)
     while len(waiting):
         a[waiting] = width[waiting] * random.uniform(-1, 1, len(waiting))
         fall = peak[waiting] - log_marginal(a[waiting], first[waiting], second[waiting], coupling[waiting])

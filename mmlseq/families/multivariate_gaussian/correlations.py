@@ -17,8 +17,10 @@ def shrunk_correlations(sample: np.ndarray, n: np.ndarray, rounding: np.ndarray)
     size = sample.shape[-1]
     spreads, axes = np.linalg.eigh(sample)
     # The message is shortest where (n - D - 2) C + (D + 1) C² = (n - 1) times the sample's correlations.
-    n, spreads = np.maximum(n, 2)[..., None], np.maximum(spreads, 0)
-    linear, square = n - size - 2, size + 1
+    n = np.maximum(n, 2)[..., None]
+    spreads = np.maximum(spreads, 0)
+    linear = n - size - 2
+    square = size + 1
     root = np.sqrt(linear**2 + 4 * square * (n - 1) * spreads) + np.abs(linear) + TINY
     spreads = np.where(linear > 0, 2 * (n - 1) * spreads / root, root / (2 * square))
     least = (axes**2 * rounding[..., None]).sum(-2).clip(size * _LEAST_EIGENVALUE)

@@ -60,7 +60,8 @@ def completion(covariance: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np
     """
     size = covariance.shape[-1]
     order = np.r_[seen, np.delete(np.arange(size), seen)]
-    sd, n_seen = np.sqrt(diagonal(covariance))[:, order], len(seen)
+    sd = np.sqrt(diagonal(covariance))[:, order]
+    n_seen = len(seen)
     root = np.linalg.cholesky(covariance[:, order][:, :, order] / outer(sd))
     weights = root[..., :n_seen] @ np.linalg.inv(root[:, :n_seen, :n_seen]) * (sd[..., None] / sd[:, None, :n_seen])
     weights[:, :n_seen] = np.eye(n_seen)

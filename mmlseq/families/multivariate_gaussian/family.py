@@ -22,7 +22,7 @@ from mmlseq.base.coding import TINY
 from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_GROUP_COLUMNS, refuse_above
 from mmlseq.families.columns import Survey, numbers
-from mmlseq.families.family import Family, Features, side_by_side
+from mmlseq.families.family import Family, Features, check_names, side_by_side
 from mmlseq.families.gaussian import Gaussian
 from mmlseq.families.multivariate_gaussian import covariances as matrices
 from mmlseq.families.multivariate_gaussian.correlations import (
@@ -118,39 +118,46 @@ class MultivariateGaussian(Family):
         products = [gaps[i] * gaps[j] for i, j in zip(*matrices.triangle(self.size)[:2], strict=True)]
         return Features(near, linear=(*gaps, *products), irregular=some & ~near)
 
-    def log_constant(self, values: np.ndarray, coded: bool) -> np.ndarray | float:
-        return (~np.isnan(values) * np.log(self._steps)).sum(1) if coded else 0.0
+    def log_constant(self, values: np.ndarray, averaged: bool) -> np.ndarray | float:
+        return (~np.isnan(values) * np.log(self._steps)).sum(1) if averaged else 0.0
 
     def _split(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return parameters[..., : self.size], unpacked(parameters[..., self.size :])
 
-    def coefficients(self, parameters: np.ndarray, coded: bool) -> np.ndarray:
+    def coefficients(self, parameters: np.ndarray, averaged: bool) -> np.ndarray:
         mean, covariance = self._split(parameters)
         white, log_peak = matrices.whitening(covariance)
-        precision, offset = white.mT @ white, white @ (mean - self._centre)[..., None]
-        constant = log_peak - 0.5 * ((offset**2).sum((-2, -1)) + coded * (precision * self._rounding).sum((-2, -1)))
+        precision = white.mT @ white
+        offset = white @ (mean - self._centre)[..., None]
+        constant = log_peak - 0.5 * ((offset**2).sum((-2, -1)) + averaged * (precision * self._rounding).sum((-2, -1)))
         coefficients = np.zeros((*parameters.shape[:-1], self.n_slots))
         near = [constant[..., None], (white.mT @ offset)[..., 0], packed(precision * (np.eye(self.size) / 2 - 1))]
         coefficients[..., : 1 + self.n_parameters] = np.concatenate(near, -1)
         return coefficients
 
-    def irregular_log_densities(self, values: np.ndarray, parameters: np.ndarray, coded: bool) -> np.ndarray:
-        (mean, covariance), densities = self._split(parameters), np.empty((len(values), len(parameters)))
+    def irregular_log_densities(self, values: np.ndarray, parameters: np.ndarray, averaged: bool) -> np.ndarray:
+        (mean, covariance) = self._split(parameters)
+        densities = np.empty((len(values), len(parameters)))
         for rows, seen in matrices.patterns(values):
             white, log_peak = matrices.whitening(covariance[:, seen][:, :, seen])
-            log_peak -= 0.5 * coded * (white**2 * diagonal(self._rounding)[seen]).sum((1, 2))
+            log_peak -= 0.5 * averaged * (white**2 * diagonal(self._rounding)[seen]).sum((1, 2))
             z = white @ (values[rows].T[seen] - mean[:, seen, None])
             densities[rows] = log_peak - 0.5 * np.einsum("kcr,kcr->rk", z, z)
         return densities
 
     def irregular_statistics(self, values: np.ndarray, parameters: np.ndarray, memberships: np.ndarray) -> np.ndarray:
         """Missing values count as what each class expects of them, with the spread that remains."""
-        (mean, covariance), n = self._split(parameters), memberships.sum(0)
-        sums, products, entropy = np.zeros(mean.shape), np.zeros(covariance.shape), np.zeros(len(n))
+        (mean, covariance) = self._split(parameters)
+        n = memberships.sum(0)
+        sums = np.zeros(mean.shape)
+        products = np.zeros(covariance.shape)
+        entropy = np.zeros(len(n))
         for rows, seen in matrices.patterns(values):
             weights, unknown, missing_entropy = matrices.completion(covariance, seen)
-            gaps, members = values[rows].T[seen] - mean[:, seen, None], memberships[rows].T
-            shares, count = gaps * members[:, None], members.sum(1)[:, None, None]
+            gaps = values[rows].T[seen] - mean[:, seen, None]
+            members = memberships[rows].T
+            shares = gaps * members[:, None]
+            count = members.sum(1)[:, None, None]
             sums += (weights @ shares.sum(2, keepdims=True))[..., 0]
             products += weights @ (shares @ gaps.mT + count * self._rounding[seen][:, seen]) @ weights.mT
             products += count * unknown
@@ -183,7 +190,8 @@ class MultivariateGaussian(Family):
 
     def misfit(self, parameters: np.ndarray, statistics: np.ndarray) -> np.ndarray:
         """With missing values, EM's bound on it, which is tight at the parameters that the statistics came from."""
-        (n, average, scatter), (mean, covariance) = self._moments(statistics), self._split(parameters)
+        (n, average, scatter) = self._moments(statistics)
+        (mean, covariance) = self._split(parameters)
         white, log_peak = matrices.whitening(covariance)
         distance = ((white @ (average - mean)[..., None]) ** 2).sum((-2, -1))
         return n * (distance / 2 - log_peak) + (white @ scatter * white).sum((-2, -1)) / 2 - statistics[..., -1]
@@ -201,37 +209,41 @@ class MultivariateGaussian(Family):
 
     def _joined(self, columns: np.ndarray, n: np.ndarray, scatter: np.ndarray) -> np.ndarray:
         """Parameters from each column's mean and sd, and the scatter's correlations as the message shrinks them."""
-        mean, sd = columns[..., 0], columns[..., 1]
+        mean = columns[..., 0]
+        sd = columns[..., 1]
         scale = np.sqrt(np.maximum(diagonal(scatter), n[..., None] * diagonal(self._rounding)) + TINY)
         sample = np.where(np.eye(self.size), 1, np.clip(scatter / outer(scale), -1, 1))
         correlations = shrunk_correlations(sample, n, diagonal(self._rounding) / sd**2)
         return np.concatenate([mean, packed(correlations * outer(sd))], -1)
 
-    def cost(self, parameters: np.ndarray, statistics: np.ndarray, share: np.ndarray) -> np.ndarray:
-        moments, (mean, covariance) = self._moments(statistics), self._split(parameters)
+    def cost(self, parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray) -> np.ndarray:
+        moments = self._moments(statistics)
+        (mean, covariance) = self._split(parameters)
         sd = np.minimum(np.sqrt(diagonal(covariance)), self._each_column.range)
-        columns = self._each_column.cost(side_by_side(mean, sd), self._by_column(moments), share[..., None])
-        return columns.sum(-1) + correlation_cost(covariance, moments[0] * share, self.size + 2)
+        columns = self._each_column.cost(side_by_side(mean, sd), self._by_column(moments), certainty[..., None])
+        return columns.sum(-1) + correlation_cost(covariance, moments[0] * certainty, self.size + 2)
 
     def estimate_given(
-        self, statistics: np.ndarray, fixed: np.ndarray, share: np.ndarray
+        self, statistics: np.ndarray, fixed: np.ndarray, certainty: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """A class's mean, or its covariance, may be frozen as a whole."""
-        free, (fixed_mean, fixed_covariance) = np.isnan(fixed), self._split(fixed)
+        free = np.isnan(fixed)
+        (fixed_mean, fixed_covariance) = self._split(fixed)
         parts = free[..., : self.size], free[..., self.size :]
         if any(np.any(part.any(-1) != part.all(-1)) for part in parts):
             raise InputError("freeze the whole of a class's mean or covariance, or none of it")
-        (free_mean, free_covariance), (n, average, scatter) = (p[..., 0] for p in parts), self._moments(statistics)
+        (free_mean, free_covariance) = (p[..., 0] for p in parts)
+        (n, average, scatter) = self._moments(statistics)
         given = side_by_side(fixed_mean, np.sqrt(diagonal(fixed_covariance)))
         columns, costs = self._each_column.estimate_given(
-            self._by_column((n, average, scatter)), given, share[..., None]
+            self._by_column((n, average, scatter)), given, certainty[..., None]
         )
         scatter = scatter + n[..., None, None] * outer(average - columns[..., 0])
         parameters = np.where(free, self._joined(columns, n, scatter), fixed)
         covariance = self._split(parameters)[1]
         rest = -0.5 * log_correlation_determinant(covariance) * free_mean
-        rest += correlation_cost(covariance, n * share, self.size + 1) * free_covariance
-        return parameters, np.where(free.all(-1), self.cost(parameters, statistics, share), costs.sum(-1) + rest)
+        rest += correlation_cost(covariance, n * certainty, self.size + 1) * free_covariance
+        return parameters, np.where(free.all(-1), self.cost(parameters, statistics, certainty), costs.sum(-1) + rest)
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         mean, covariance = self._split(parameters)
@@ -239,13 +251,15 @@ class MultivariateGaussian(Family):
         return [Gaussian().marginals(columns[:, i])[0] for i in range(self.size)]
 
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
-        (mean, covariance), values = self._split(parameters), random.standard_normal((len(classes), self.size))
+        (mean, covariance) = self._split(parameters)
+        values = random.standard_normal((len(classes), self.size))
         for k, root in enumerate(np.linalg.cholesky(covariance)):
             values[classes == k] = mean[k] + values[classes == k] @ root.T
         return list(values.T)
 
     def conditional_means(self, values: np.ndarray, parameters: np.ndarray, column: int) -> np.ndarray:
-        (mean, covariance), means = self._split(parameters), np.empty((len(values), len(parameters)))
+        (mean, covariance) = self._split(parameters)
+        means = np.empty((len(values), len(parameters)))
         for rows, seen in matrices.patterns(values):
             weights = matrices.completion(covariance, seen)[0][:, column]
             means[rows] = mean[:, column] + np.einsum("kc,kcr->rk", weights, values[rows].T[seen] - mean[:, seen, None])
@@ -265,8 +279,9 @@ class MultivariateGaussian(Family):
         return table
 
     def stated(self, named: Mapping[str, ArrayLike], columns: tuple[Hashable, ...]) -> tuple[Self, np.ndarray]:
-        self.check_names(named)
-        (mean, covariance), size = (np.asarray(named[name], float) for name in self.parameter_names), len(columns)
+        check_names(self, named)
+        (mean, covariance) = (np.asarray(named[name], float) for name in self.parameter_names)
+        size = len(columns)
         if mean.shape[1:] != (size,) or covariance.shape not in ((size, size), (len(mean), size, size)):
             raise InputError(f"mean must be classes by {size}, and covariance classes by {size} by {size}")
         covariance = np.broadcast_to(covariance, (len(mean), size, size))

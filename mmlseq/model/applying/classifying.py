@@ -2,138 +2,71 @@
 
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmlseq.base.errors import InputError
+from mmlseq.base.sequences import Sequences
 from mmlseq.engine.decoding import best_path
 from mmlseq.engine.shard import Shard
-from mmlseq.engine.tables import as_frame
+from mmlseq.engine.tables import TableSource
 from mmlseq.model.applying.attaching import ResultColumns
-from mmlseq.model.applying.reading import by_row, source_of
+from mmlseq.model.applying.reading import naming_impossible_rows, source_of
+from mmlseq.model.finding.adapting import adapted_to
 from mmlseq.model.sources import is_partitioned, require_dask
-
-if TYPE_CHECKING:
-    from mmlseq.model.model import Model
+from mmlseq.model.state import State
 
 _PASSES: dict[str, Callable[..., np.ndarray]] = {
-    "memberships": partial(Shard.memberships, coded=False),
+    "memberships": partial(Shard.memberships, averaged=False),
     "path": best_path,
     "code_lengths": Shard.code_lengths,
+    "log_densities": partial(Shard.log_densities, averaged=False),
 }
 
 
-def classify(
-    self: "Model",
-    table: Any,
-    *,
-    memberships: bool = False,
-    nits: bool = False,
-    marginal: bool = False,
-    classes: bool = True,
-    sequence: Hashable | None = None,
-    lengths: ArrayLike | None = None,
-) -> pd.DataFrame:
-    """The table with each row's ``class``, on the most probable path, and that class's ``probability``.
+class InMemory:
+    """A model's results for a table in memory. `Partitioned` has the same methods."""
 
-    The rows keep their order and their index. A column with the name of a result is kept as, say, ``input class``.
-    A Dask DataFrame or a folder of Parquet files gives a lazy Dask DataFrame.
+    def __init__(self, state: State, source: TableSource) -> None:
+        self._state = state
+        self._source = source
 
-    Parameters
-    ----------
-    memberships : bool
-        Add the probability of every class, in columns named ``p(0)``, ``p(1)``, ...
-    nits : bool
-        Add the column ``nits``, as `code_lengths` gives it.
-    marginal : bool
-        Give each row its own likeliest class, rather than the one on the most probable path.
-    classes : bool
-        False leaves out ``class`` and ``probability``, and saves the time that they take.
-    """
-    columns = ResultColumns(self.classes, classes, marginal, memberships, nits)
-    if not columns.passes:
-        raise InputError("with classes=False, ask for memberships=True or nits=True")
-    if is_partitioned(table):
-        return _partitioned(self, table, sequence, lengths).classify(columns)
-    found = {}
-    for name in columns.passes:
-        found[name], _ = by_row(self, _PASSES[name], table, sequence, lengths, coded=name == "code_lengths")
-    return columns.attach(as_frame(table), found)
+    def classify(self, columns: ResultColumns) -> pd.DataFrame:
+        return columns.attach(self._source.table, {name: self.by_row(name) for name in columns.passes})
 
+    def memberships(self, classes: pd.Index) -> pd.DataFrame:
+        return pd.DataFrame(self.by_row("memberships"), self._source.table.index, classes, copy=False)
 
-def memberships(
-    self: "Model", table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
-) -> pd.DataFrame:
-    """The probability of each class at each row, given the whole of its sequence."""
-    if is_partitioned(table):
-        return _partitioned(self, table, sequence, lengths).memberships(self.classes)
-    memberships, index = by_row(self, _PASSES["memberships"], table, sequence, lengths)
-    return pd.DataFrame(memberships, index, self.classes, copy=False)
+    def decode(self, classes: pd.Index) -> pd.Series:
+        path = self.by_row("path")
+        names = path if isinstance(classes, pd.RangeIndex) else classes.array.take(path)
+        return pd.Series(names, self._source.table.index, name="class", copy=False)
+
+    def code_lengths(self) -> pd.Series:
+        return pd.Series(self.by_row("code_lengths"), self._source.table.index, name="nits", copy=False)
+
+    def sequence_code_lengths(self) -> tuple[Sequences, np.ndarray]:
+        sequences = self._source.sequences
+        return sequences, np.add.reduceat(sequences.group(self.by_row("code_lengths")), sequences.offsets[:-1])
+
+    def log_likelihood(self) -> float:
+        return float(self.by_row("log_densities").sum())
+
+    def by_row(self, name: str) -> np.ndarray:
+        """A pass's result for each row, in the table's order."""
+        state = self._state
+        if name == "code_lengths" and state.layout.lacks_accuracy:
+            state = adapted_to(self._source, state)
+        with naming_impossible_rows(self._source):
+            return self._source.sequences.ungroup(_PASSES[name](self._source.load(state.layout), state.hypothesis))
 
 
-def decode(
-    self: "Model", table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
-) -> pd.Series:
-    """The most probable path of classes."""
-    if is_partitioned(table):
-        return _partitioned(self, table, sequence, lengths).decode(self.classes)
-    path, index = by_row(self, best_path, table, sequence, lengths)
-    return pd.Series(class_names(self, path), index, name="class", copy=False)
-
-
-def code_lengths(
-    self: "Model", table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
-) -> pd.Series:
-    """Nits for each row, given the rows before it. On the fitted data they add up to ``message_length.data``."""
-    if is_partitioned(table):
-        return _partitioned(self, table, sequence, lengths).code_lengths()
-    nits, index = by_row(self, Shard.code_lengths, table, sequence, lengths, coded=True)
-    return pd.Series(nits, index, name="nits", copy=False)
-
-
-def sequence_code_lengths(
-    self: "Model", table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
-) -> pd.DataFrame:
-    """For each sequence: its ``rows``, its ``nits``, and its ``nits per row``, by which unusual ones stand out."""
-    if is_partitioned(table):
-        sequences, nits = _partitioned(self, table, sequence, lengths).sequence_code_lengths()
-    else:
-        sequences = source_of(self, table, sequence, lengths).sequences
-        of_rows = code_lengths(self, table, sequence=sequence, lengths=lengths).to_numpy()
-        nits = np.add.reduceat(sequences.group(of_rows), sequences.offsets[:-1])
-    columns = {"rows": sequences.lengths, "nits": nits, "nits per row": nits / sequences.lengths}
-    return pd.DataFrame(columns, sequences.names)
-
-
-def log_likelihood(
-    self: "Model", table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
-) -> float:
-    """The plain log density that other packages report: no accuracies, and angles per radian."""
-    if is_partitioned(table):
-        return _partitioned(self, table, sequence, lengths).log_likelihood()
-    return float(by_row(self, partial(Shard.log_densities, coded=False), table, sequence, lengths)[0].sum())
-
-
-def class_names(model: "Model", path: np.ndarray) -> Any:
-    """The names of the classes that have these numbers."""
-    names = model.state.classes
-    numbered = names == tuple(range(len(names)))
-    return path if numbered else model.classes.array.take(path)
-
-
-def class_number(model: "Model", label: Hashable) -> int:
-    """The number of the class that has this name."""
-    if not isinstance(label, Hashable) or label not in model.classes:
-        known = ", ".join(map(repr, model.classes[:10].tolist())) + ", ..." * (model.n_classes > 10)
-        raise InputError(f"the model has no class {label!r}; its classes are {known}")
-    return model.classes.get_loc(label)
-
-
-def _partitioned(model: "Model", table: Any, sequence: Hashable | None, lengths: ArrayLike | None) -> Any:
+def results_for(state: State, table: Any, sequence: Hashable | None, lengths: ArrayLike | None) -> Any:
+    if not is_partitioned(table):
+        return InMemory(state, source_of(state, table, sequence, lengths))
     require_dask()
     from mmlseq.model.applying.partitioned import Partitioned
 
-    return Partitioned(model.state, table, sequence, lengths)
+    return Partitioned(state, table, sequence, lengths)

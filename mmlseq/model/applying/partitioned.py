@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from mmlseq.base.looking.tables import note_disorder
 from mmlseq.base.sequences import Sequences
 from mmlseq.distributed.applying import Application
 from mmlseq.distributed.source import PartitionedSource
 from mmlseq.distributed.unaligned import Unaligned
 from mmlseq.model.applying.attaching import ResultColumns
-from mmlseq.model.finding.candidates import checked_layout
+from mmlseq.model.finding.adapting import adapted_to
 from mmlseq.model.state import State
 
 
@@ -23,6 +24,8 @@ class Partitioned:
     def __init__(self, state: State, table: Any, sequence: Hashable | None, lengths: ArrayLike | None) -> None:
         self._state = state
         self._source = PartitionedSource(table, state.sequence_column(sequence, lengths), lengths, None)
+        if state.uses_order:
+            note_disorder(self._source.head(), [*state.layout.columns, self._source.sequence])
 
     def classify(self, columns: ResultColumns) -> Any:
         names = self._source.partitions.header.columns
@@ -51,7 +54,7 @@ class Partitioned:
     def _application(self, with_accuracies: bool = False, kept: Iterable[Hashable] = ()) -> Application:
         state = self._state
         if with_accuracies and state.fitting is None:  # a stated model may not know them
-            state = state.laid_out_as(checked_layout(self._source, state.layout.families))
+            state = adapted_to(self._source, state)
         return Application(self._source, state.layout, state.hypothesis, kept)
 
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from mmlseq.base.errors import InputError, notify
 from mmlseq.base.files import PathLike
+from mmlseq.engine.dynamics import Independent, Markov
 from mmlseq.engine.fingerprint import Fingerprint
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.problem import Problem
@@ -49,11 +50,17 @@ class Checkpoint:
     """
 
     def __init__(self, path: PathLike, listener: Listener, data: list[Fingerprint], request: Mapping[str, Any]) -> None:
-        self._path, self._listener, self._data = path, listener, data
+        self._path = path
+        self._listener = listener
+        self._data = data
         self._request = {name: _digest(value) for name, value in request.items()}
         self._searches: dict[str, tuple[Hypotheses, int]] = {}
         self._begun: Counter[str] = Counter()
-        self._current, self._due, self._changed = "", -math.inf, False
+        self._current = ""
+        self._due = -math.inf
+        self._changed = False
+        self._layout: Any = None
+        self._chain: Any = None
         if Path(path).exists():
             self._read()
 
@@ -68,13 +75,16 @@ class Checkpoint:
             if not all(ours.matches(theirs, True) for ours, theirs in zip(self._data, saved, strict=True)):
                 raise InputError("the checkpoint is of other data or sequences; delete it, or name another")
             for key, (arrays, n_rows) in document["searches"].items():
-                fields = {name: None if array is None else np.array(array) for name, array in arrays.items()}
-                self._searches[key] = Hypotheses(**fields), int(n_rows)  # type: ignore[arg-type]
+                self._searches[key] = _hypothesis_of(arrays), int(n_rows)
         notify(f"resuming from {self._path}")
 
     def resume(self, problem: Problem, settings: Settings) -> tuple[Hypotheses, int] | None:
         attributes = [(a.name, type(a.family).__name__, a.family.n_parameters) for a in problem.layout.attributes]
-        kind = _digest([attributes, problem.rules is None, problem.data.n_rows, replace(settings, time_limit=None)])
+        kind = _digest(
+            [attributes, problem.constraints.are_none, problem.data.n_rows, replace(settings, time_limit=None)]
+        )
+        self._layout = problem.layout
+        self._chain = problem.chain
         self._begun[kind] += 1
         self._current = f"{kind}-{self._begun[kind]}"
         if (saved := self._searches.get(self._current)) and not _is_whole(saved[0], problem):
@@ -83,7 +93,8 @@ class Checkpoint:
 
     def __call__(self, move: Move, best: Fit) -> None:
         # A search notes its start on all the rows, even if it then goes to a sample.
-        if move.move != "start" and best.hypothesis is not self._searches.get(self._current, [None])[0]:
+        same_kind = best.problem.layout is self._layout and best.problem.chain is self._chain
+        if move.move != "start" and same_kind and best.hypothesis is not self._searches.get(self._current, [None])[0]:
             self._searches[self._current] = best.hypothesis, round(best.sums.masses.sum())
             self._changed = True
         if time.monotonic() >= self._due:
@@ -94,10 +105,11 @@ class Checkpoint:
         if not self._changed:
             return
         started = time.monotonic()
-        searches = {key: [vars(hypothesis), n_rows] for key, (hypothesis, n_rows) in self._searches.items()}
+        searches = {key: [_arrays_of(hypothesis), n_rows] for key, (hypothesis, n_rows) in self._searches.items()}
         document = {"kind": "checkpoint", "request": self._request, "data": self._data, "searches": searches}
         storage.write(self._path, document)
-        self._due, self._changed = started + min((time.monotonic() - started) / _WRITING_SHARE, 60), False
+        self._due = started + min((time.monotonic() - started) / _WRITING_SHARE, 60)
+        self._changed = False
 
 
 def _digest(value: Any) -> str:
@@ -105,14 +117,38 @@ def _digest(value: Any) -> str:
     return hashlib.sha256(pprint.pformat(value, width=1).encode()).hexdigest()[:16]
 
 
-def _is_whole(hypothesis: Hypotheses, problem: Problem) -> bool:
-    n, layout = np.size(hypothesis.initial), problem.layout
-    shapes = {
-        "parameters": (1, n, layout.n_parameters),
-        "significant": (1, n, len(layout.attributes)),
-        "initial": (1, n),
-        "transitions": () if hypothesis.transitions is None else (1, n, n),
-        "tied": (1,),
-        "roles": (1, n),
+def _arrays_of(hypothesis: Hypotheses) -> storage.Document:
+    dynamics = hypothesis.dynamics
+    return {
+        "parameters": hypothesis.parameters,
+        "significant": hypothesis.significant,
+        "initial": dynamics.initial,
+        "transitions": getattr(dynamics, "transitions", None),
+        "tied": getattr(dynamics, "tied", [False]),
+        "dynamics": storage.dynamics_entry(dynamics),
+        "roles": hypothesis.rule_numbers,
+        "outlier_rates": hypothesis.outlier_rates,
     }
-    return all(np.shape(getattr(hypothesis, name)) == shape for name, shape in shapes.items())
+
+
+def _hypothesis_of(entry: storage.Document) -> Hypotheses:
+    arrays: dict[str, Any] = {name: None if value is None else np.array(value) for name, value in entry.items()}
+    chain = arrays["initial"], arrays["transitions"], arrays["tied"]
+    dynamics = storage.dynamics_of(Independent(chain[0]) if chain[1] is None else Markov(*chain), entry.get("dynamics"))
+    return Hypotheses(
+        arrays["parameters"], arrays["significant"], dynamics, arrays["roles"], arrays.get("outlier_rates")
+    )
+
+
+def _is_whole(hypothesis: Hypotheses, problem: Problem) -> bool:
+    n = np.size(hypothesis.dynamics.initial)
+    layout = problem.layout
+    shapes = [
+        (hypothesis.parameters, (1, n, layout.n_parameters)),
+        (hypothesis.significant, (1, n, len(layout.attributes))),
+        (hypothesis.dynamics.initial, (1, n)),
+        (hypothesis.rule_numbers, (1, n)),
+    ]
+    if isinstance(hypothesis.dynamics, Markov):
+        shapes += [(hypothesis.dynamics.transitions, (1, n, n)), (hypothesis.dynamics.tied, (1,))]
+    return all(np.shape(array) == shape for array, shape in shapes)

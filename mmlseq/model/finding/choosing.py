@@ -6,21 +6,25 @@ then has a hope of winning, the search carries on with it.
 """
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mmlseq.engine.hypothesis import Hypotheses, Sums
+from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Layout
-from mmlseq.engine.problem import Problem, lone_class
+from mmlseq.engine.problem import Problem
 from mmlseq.engine.shard import Shard
-from mmlseq.engine.tables import Source
-from mmlseq.families import Family, Gaussian
+from mmlseq.engine.sums import Sums
+from mmlseq.engine.tables import Source, TableSource
+from mmlseq.families import Family
 from mmlseq.model.finding.candidates import Candidates, candidates
+from mmlseq.model.finding.request import Request
+from mmlseq.search.carrying import carried_over, tallied
 from mmlseq.search.descent import Fit
-from mmlseq.search.record import OutOfTime, Record
+from mmlseq.search.record import Record, Stopping
 from mmlseq.search.search import Outcome, search
 
 _SAMPLE_ROWS = 30_000
@@ -38,103 +42,94 @@ class _Lead(NamedTuple):
     slack: float = 0.0
 
 
-def search_families(source: Source, attributes: Mapping[Hashable, Family | None], record: Record) -> Outcome:
-    """The shortest message over the classes, and over the family of each attribute that has None."""
-    options = candidates(source, attributes, ordered=record.settings.order != 0)
-    # A Gaussian's values are the plain numbers, which every other numeric candidate takes too.
-    carriers = {n: next((f for f in fs if isinstance(f, Gaussian)), next(iter(fs))) for n, fs in options.items()}
-    data = source.load(Layout(carriers))
-    if all(len(families) == 1 for families in options.values()):
-        return search(Problem(data), record)
-    sample = data.sample(_SAMPLE_ROWS, np.random.default_rng(record.settings.seed))
+def search_families(source: Source, request: Request, record: Record) -> Outcome:
+    """The shortest message over the classes, and over whatever else the request leaves open."""
     settings = record.settings
+    options = candidates(source, request.attributes, ordered=settings.order != 0)
+    plainest = Layout({name: next(iter(families)) for name, families in options.items()}, bool(request.outlying_rows))
+    if request.plain and all(len(families) == 1 for families in options.values()):
+        return search(Problem(source.load(plainest), chain=request.chain), record)
+    columns = list(dict.fromkeys([*plainest.columns, *plainest.covariates, *request.covariates]))
+    sample = source.sample(_SAMPLE_ROWS, columns, np.random.default_rng(settings.seed))
     capped = settings if settings.n_classes else replace(settings, max_classes=min(settings.most, _MOST_CLASSES))
-    best = _Contest(options, sample, Record(capped, record.listener, record.started)).winner()
-    if sample is data:
-        best.record.settings = settings
+    best = _Contest(options, sample, request, Record(capped, record.listener, record.started)).winner()
+    best.record.settings = settings
+    if sample is source:
         held_back = capped.most < settings.most and any(n >= capped.most for _, n in best.record.shortest)
         if held_back and best.stopped == "converged":
             return search(best.problem, best.record, best.fit.hypothesis)
         return best
-    if best.problem.layout.families != carriers:
-        del data
-        data = source.load(best.problem.layout)
-    problem = Problem(data, family_cost=best.problem.family_cost)
+    problem = best.problem.on(source.load(best.problem.layout))
     if best.stopped == "converged":
         return _search_on(problem, record, best.fit.hypothesis)
     record.note("start", fit := Fit.of(problem, best.fit.hypothesis), True)
-    return Outcome(problem, fit, record, best.stopped)
+    return Outcome(fit, record, best.stopped)
 
 
 def _search_on(problem: Problem, record: Record, start: Hypotheses) -> Outcome:
-    record.note("start", Fit.of(problem, lone_class(problem.layout, problem.population)), True)  # for comparison
+    record.note("start", Fit.of(problem, problem.alone()), True)  # for comparison
     return search(problem, record, start)
 
 
 class _Contest:
-    def __init__(self, options: dict[Hashable, Candidates], sample: Shard, record: Record) -> None:
-        self.options, self.sample, self.record = options, sample, record
+    def __init__(
+        self, options: dict[Hashable, Candidates], sample: TableSource, request: Request, record: Record
+    ) -> None:
+        self.options = options
+        self.sample = sample
+        self.request = request
+        self.record = record
         self.open = [name for name, families in options.items() if len(families) > 1]
-        rivals: dict[Hashable, Family] = {(name, family): family for name in self.open for family in options[name]}
-        layout = Layout(rivals)
-        keys: list[Any] = [attribute.name for attribute in layout.attributes]
-        self.rivals = self._shard(layout, [name for name, _ in keys])
 
-    def _shard(self, layout: Layout, names: list[Hashable]) -> Shard:
-        """The sample's attributes of these names, for the layout's families."""
-        sample, values = self.sample, []
-        for name, attribute in zip(names, layout.attributes, strict=True):
-            held = sample.layout.by_name[name]
-            column = sample.values[held.index]
-            if attribute.family != held.family and not held.family.numeric:  # the symbols 0 and 1, as numbers
-                column = np.where(column < 0, np.nan, column)
-            values.append(column)
-        return Shard(layout, values, sample.restarts, sample.threads, sample.weights)
+    @cached_property
+    def rivals(self) -> Shard:
+        """Every candidate of every open column, as an attribute named by both."""
+        layout = Layout({(name, family): family for name in self.open for family in self.options[name]})
+        keys: list[Any] = [attribute.name for attribute in layout.attributes]
+        values = [self.sample.sequences.group(family.read(self.sample.columns(name))) for name, family in keys]
+        return Shard(layout, values, self.sample.restarts, self.sample.threads)
 
     def winner(self) -> Outcome:
+        plainest = tuple(next(iter(families)) for families in self.options.values())
+        if not self.open:
+            return self._search(_Lead(plainest, None))
         alone = self._shortest(self._lengths(np.ones((self.sample.n_rows, 1))))
-        leads = [_Lead(alone, None), _Lead(tuple(next(iter(families)) for families in self.options.values()), None)]
-        outcomes = {alone: (best := self._search(leads[0]))}
-        stopped, latest = best.stopped, best
-        try:
-            while stopped == "converged" and len(outcomes) < _MOST_SEARCHES:
+        leads = [_Lead(plainest, None)]
+        best = latest = self._search(_Lead(alone, None))
+        tried = {alone}
+        with Stopping() as stopping:
+            while latest.stopped == "converged" and len(tried) < _MOST_SEARCHES:
                 leads += self._leads(latest)
-                leads = [x for x in leads if x.choice not in outcomes and x.expected - x.slack < best.fit.length]
+                leads = [x for x in leads if x.choice not in tried and x.expected - x.slack < best.fit.length]
                 if not leads:
                     break
                 self.record.check_time()
                 lead = min(leads, key=lambda lead: lead.expected)
-                outcomes[lead.choice] = latest = self._search(lead)
-                best, stopped = min(best, latest, key=lambda outcome: self.record.rank(outcome.fit)), latest.stopped
-        except OutOfTime:
-            stopped = "time limit"
-        except KeyboardInterrupt:
-            stopped = "interrupted"
-        return replace(best, stopped=stopped)
+                tried.add(lead.choice)
+                latest = self._search(lead)
+                best = min(best, latest, key=lambda outcome: self.record.rank(outcome.fit))
+        return replace(best, stopped=latest.stopped if stopping.reason == "converged" else stopping.reason)
 
     def _search(self, lead: _Lead) -> Outcome:
-        layout = Layout(dict(zip(self.options, lead.choice, strict=True)))
-        shard = self._shard(layout, [attribute.name for attribute in layout.attributes])
-        problem = Problem(shard, family_cost=sum(self.options[name][f] for name, f in layout.families.items()))
+        layout = Layout(dict(zip(self.options, lead.choice, strict=True)), bool(self.request.outlying_rows))
+        shard = self.sample.load(layout)
+        naming = sum(self.options[name][family] for name, family in layout.families.items())
+        problem = Problem(
+            shard, structure_cost=naming + math.log(2) * (not self.request.plain), chain=self.request.chain
+        )
         record = Record(self.record.settings, self.record.listener, self.record.started)
         if lead.origin is None or lead.origin.fit.n_classes == 1:
             return search(problem, record)
-        old, old_layout = lead.origin.fit, lead.origin.problem.layout
-        rough = np.repeat(problem.population, old.n_classes, axis=1)
-        for attribute in layout.attributes:
-            if attribute.name not in self.open:
-                kept = old_layout.by_name[attribute.name].parameters
-                rough[..., attribute.parameters] = old.hypothesis.parameters[..., kept]
-        sums = replace(old.sums, statistics=_tally(shard, self._memberships(lead.origin), rough))
-        return _search_on(problem, record, problem.estimate(sums, old.hypothesis.roles)[0])
+        return _search_on(problem, record, carried_over(lead.origin.fit, problem, self._memberships(lead.origin)))
 
     def _memberships(self, outcome: Outcome) -> np.ndarray:
         assert isinstance(outcome.problem.data, Shard)
-        return outcome.problem.data.memberships(outcome.fit.hypothesis, coded=True)
+        return outcome.problem.data.memberships(outcome.fit.hypothesis, averaged=True)
 
     def _leads(self, outcome: Outcome) -> list[_Lead]:
         """Each column's best family given these classes, and each single change to that."""
-        fit, current = outcome.fit, outcome.problem.layout.families
+        fit = outcome.fit
+        current = outcome.problem.layout.families
         lengths = self._lengths(self._memberships(outcome))
         best = dict(zip(self.options, self._shortest(lengths), strict=True))
         expected = fit.length + sum(lengths[name, best[name]] - lengths[name, current[name]] for name in self.open)
@@ -150,28 +145,20 @@ class _Contest:
 
     def _lengths(self, memberships: np.ndarray) -> dict[Any, float]:
         """By column and family, the nits for its name, its parameters and its values, if the classes were given."""
-        shard, layout = self.rivals, self.rivals.layout
-        everyone = _tally(shard, np.ones((shard.n_rows, 1)))
-        statistics, population = _tally(shard, memberships), layout.estimate(everyone)
-        own, shares = layout.estimate(statistics), Sums(statistics, None, np.zeros(1)).shares
-        apart = layout.misfits(own, statistics) + layout.costs(own, statistics, shares)
+        shard = self.rivals
+        layout = self.rivals.layout
+        everyone = tallied(shard, np.ones((shard.n_rows, 1)))
+        statistics = tallied(shard, memberships)
+        population = layout.estimate(everyone)
+        own = layout.estimate(statistics)
+        certainties = Sums(statistics, None, np.zeros(1)).certainties
+        apart = layout.misfits(own, statistics) + layout.costs(own, statistics, certainties)
         sharing = np.minimum(apart, layout.misfits(population, statistics)).sum(1)
         nits = np.minimum(apart.sum(1), sharing + layout.costs(population, everyone, np.ones((1, 1)))[0])[0]
         lengths: dict[Any, float] = {}
         for name in self.open:
             for family, naming in self.options[name].items():
                 index = layout.by_name[name, family].index
-                constant = np.broadcast_to(family.log_constant(shard.values[index], coded=True), shard.n_rows).sum()
+                constant = np.broadcast_to(family.log_constant(shard.values[index], averaged=True), shard.n_rows).sum()
                 lengths[name, family] = naming + nits[index] - constant
         return lengths
-
-
-def _tally(shard: Shard, memberships: np.ndarray, rough: np.ndarray | None = None) -> np.ndarray:
-    """Statistics from given memberships. The first round only finds centres about which the second is exact."""
-    layout, shape = shard.layout, (1, memberships.shape[1])
-    parameters = layout.estimate(np.zeros((*shape, layout.n_slots))) if rough is None else rough
-    for _ in range(2):
-        classes = lone_class(layout, parameters[:, :1]).with_classes(np.zeros(shape[1], np.int64))
-        statistics = shard.tally(replace(classes, parameters=parameters), memberships)
-        parameters = layout.estimate(statistics)
-    return statistics

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,102 +14,138 @@ from mmlseq.engine.problem import Problem
 from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import Source, TableSource, adapted
 from mmlseq.families import Categorical, Family
-from mmlseq.model.finding.candidates import checked_layout
-from mmlseq.model.finding.casting import cast
+from mmlseq.model.finding.adapting import adapted_to, checked_families
 from mmlseq.model.finding.choosing import search_families
 from mmlseq.model.finding.inheriting import among, given_names, inherit, labels_of, namesakes
-from mmlseq.model.finding.starting import cast_alike, in_order, search_best, search_unruled, search_wider
+from mmlseq.model.finding.matching import match_rules
+from mmlseq.model.finding.request import Request
+from mmlseq.model.finding.starting import match_alike, search_best, search_unruled, search_wider
 from mmlseq.model.known import Known, position
-from mmlseq.model.labels import blind, labelled, with_labels, without_labels
+from mmlseq.model.labels import ignoring_labels, labelled, with_labels, without_labels
 from mmlseq.model.state import State
 from mmlseq.search.record import Record
 from mmlseq.search.search import Outcome, search
 
 
 def search_from(source: Source, start: State, record: Record) -> Outcome:
-    """Carry on from a model, under its own rules."""
-    if start.rules is not None and start.rules.labels in source.dtypes.index:
+    """Carry on from a model, under its own constraints."""
+    if start.constraints.labels in source.dtypes.index:
         start = with_labels(start)
-    data = source.load(checked_layout(source, start.layout.families))
-    start = start.laid_out_as(data.layout)
-    rules = start.rules
-    if rules is not None and not rules.names:  # a stated model's zeros hold, but its classes may come and go
-        rules = replace(rules, divisible=np.ones_like(rules.divisible), optional=np.ones_like(rules.optional))
-    if rules is not None:
-        _check_count(rules.optional, bool(rules.divisible.any()), record)
-        _keep_order(start, record)
-    problem = Problem(data, rules, start.family_cost)
+    start = adapted_to(source, start)
+    constraints = start.constraints
+    if (
+        not constraints.names and constraints.n_rules > 1
+    ):  # a stated model's zeros hold, but its classes may come and go
+        free = np.ones(constraints.n_rules, bool)
+        constraints = replace(constraints, divisible=free, optional=free)
+    _check_count(constraints.optional, bool(constraints.divisible.any()), record)
+    _keep_order(start, record)
+    problem = start.problem_on(source.load(start.layout), constraints)
     require_possible(source, problem, start.hypothesis, "under the starting model")
     return search_wider(problem, record, start.hypothesis)
 
 
+class _Naming(NamedTuple):
+    """The named classes of a fit, and how a starting model's stand to them."""
+
+    names: tuple[Hashable, ...]
+    labels: Hashable | None
+    given: list[Hashable]  # the names that a user chose for the start's classes
+    classes: np.ndarray  # those of the start's classes that are among the names
+    rule_numbers: np.ndarray  # and their places there
+    carries_on: bool  # whether the start's classes are just the named ones
+
+
+def _naming(source: Source, known: Known, labels: Hashable | None, start: State | None, most: int) -> _Naming:
+    names = known.names(() if labels is None or known.classes is not None else label_names(source, labels))
+    if start is None:
+        return _Naming(names, labels, [], np.zeros(0, np.int64), np.zeros(0, np.int64), False)
+    given = given_names(start)
+    unbounded = known.classes is None and known.others is not False and len(given) <= most
+    if unbounded and among(names, given):  # the labels need not show every named class
+        names = tuple(given)
+    if labels is None and labels_of(start, names) in source.dtypes.index:
+        labels = labels_of(start, names)
+    classes, rule_numbers = namesakes(start, names)
+    return _Naming(names, labels, given, classes, rule_numbers, start.n_classes == len(classes) == len(names))
+
+
 def search_knowing(
-    source: Source,
-    attributes: Mapping[Hashable, Family | None],
-    record: Record,
-    known: Known,
-    labels: Hashable | None,
-    start: State | None,
+    source: Source, request: Request, record: Record, known: Known, labels: Hashable | None, start: State | None
 ) -> Outcome:
-    """Find classes freely, unless ``start`` has the named ones; give them roles; and search on under the rules."""
+    """Find classes freely, unless ``start`` has the named ones; match them to the rules; and search on under those."""
     if start is not None and known.classes is None and labels is None:
         known = replace(known, classes=list(start.classes), others=known.others is not False)
-    names = known.names(() if labels is None or known.classes is not None else label_names(source, labels))
-    classes = roles = np.zeros(0, np.int64)
-    given = [] if start is None else given_names(start)
-    if start is not None:
-        unbounded = known.classes is None and known.others is not False and len(given) <= record.settings.most
-        if unbounded and among(names, given):  # the labels need not show every named class
-            names = tuple(given)
-        if labels is None and labels_of(start, names) in source.dtypes.index:
-            labels = labels_of(start, names)
-        classes, roles = namesakes(start, names)
-    carries_on = start is not None and start.hypothesis.n_classes == len(roles) == len(names)
+    naming = _naming(source, known, labels, start, record.settings.most)
+    names = naming.names
     unnamed_wanted = (record.settings.n_classes or 0) > len(names) and not known.divisible
     others = (known.classes is None or unnamed_wanted if known.others is None else known.others) or not names
-    _check_count(np.zeros(len(names), bool), others or bool(known.divisible), record)
+    may_grow = bool(others or known.divisible)
+    _check_count(np.zeros(len(names), bool), may_grow, record)
     if known.binds_order or (known.initial and record.settings.order is None):
         _bind_order(record)
-    _check_early(source, attributes, known, names, others)
+    _check_early(source, request.attributes, known, names, others)
+
     if start is not None:
         start = without_labels(start)
-        start = start.laid_out_as(checked_layout(source, known.allowed_by(start.layout.families)))
-    if start is not None and carries_on:
-        layout, free, family_cost, stopped = start.layout, start.hypothesis, start.family_cost, "converged"
+        families = checked_families(source, known.allowed_by(start.layout.families))
+        start = start.laid_out_as(start.layout.with_families(families))
+    if start is not None and naming.carries_on:
+        free = start
+        stopped = "converged"
     else:
-        may_grow = bool(others or known.divisible)
-        found = _search_freely(source, known.allowed_by(attributes), record, len(names), may_grow, start)
-        layout, free, family_cost = found.problem.layout, found.fit.hypothesis, found.problem.family_cost
+        request = replace(request, attributes=known.allowed_by(request.attributes), settled=known.attributes())
+        found = _search_freely(source, request, record, len(names), may_grow, start)
+        free = State.fitted(found.fit, [], found.stopped, None)
         stopped = found.stopped
-    rules = known.rules(layout, names, others, labels)
-    if start is not None and (carries_on or (among(names, given) and among(given, names))):
-        inherit(rules, start, classes, roles)
+    constraints = known.constraints(free.layout, names, others, naming.labels)
+    if start is not None and (naming.carries_on or (among(names, naming.given) and among(naming.given, names))):
+        inherit(constraints, start, naming.classes, naming.rule_numbers)
         _keep_order(start, record)
-    if labels is not None:
-        layout, rules = labelled(layout, rules)
-    problem = Problem(source.load(layout), rules, family_cost)
+    layout = free.layout
+    if naming.labels is not None:
+        layout, constraints = labelled(layout, constraints)
+    problem = Problem(source.load(layout), constraints, free.structure_cost, free.hypothesis.dynamics)
+    return _search_under_constraints(source, problem, record, free.hypothesis, start, naming, stopped)
+
+
+def _search_under_constraints(
+    source: Source,
+    problem: Problem,
+    record: Record,
+    free: Hypotheses,
+    start: State | None,
+    naming: _Naming,
+    stopped: str,
+) -> Outcome:
+    constraints = problem.constraints
     order = free.order if record.settings.order is None else record.settings.order
     plain = problem.first_hypothesis(order)
     require_possible(source, problem, plain, "given the labels and what is forbidden")
-    if carries_on:
-        require_possible(source, problem, blind(free, layout), "under the starting model")
-    sums, starts = in_order(problem.data.sweep(blind(free, layout)), order), []
-    castable = free.n_classes >= (~rules.optional).sum() and (free.n_classes <= len(names) or rules.divisible.any())
+    unlabelled = ignoring_labels(free, problem.layout)
+    if naming.carries_on:
+        require_possible(source, problem, unlabelled, "under the starting model")
+    sums = problem.data.sweep(unlabelled).in_order(order)
+    enough = free.n_classes >= (~constraints.optional).sum()
+    can_match = enough and (free.n_classes <= len(naming.names) or constraints.divisible.any())
     random = np.random.default_rng(record.settings.seed)
-    if start is not None and castable and len(roles) and not carries_on and (labels is None or given):
-        casts = cast_alike(problem, rules, sums, roles, blind(start.hypothesis, layout).parameters[0, classes], random)
-        return search_best(problem, record, [problem.estimate(sums, each[None])[0] for each in casts], stopped)
+    keeps_names = len(naming.classes) and not naming.carries_on and (naming.labels is None or naming.given)
+    if start is not None and can_match and keeps_names:
+        parameters = ignoring_labels(start.hypothesis, problem.layout).parameters[0, naming.classes]
+        matches = match_alike(problem, constraints, sums, naming.rule_numbers, parameters, random)
+        return search_best(problem, record, [problem.estimate(sums, each[None])[0] for each in matches], stopped)
+    starts = []
     # A start's classes may be numbered as the labels are, and yet in another order.
-    if castable and (not carries_on or labels is not None):
-        starts = [problem.estimate(sums, each[None])[0] for each in cast(problem, rules, sums, random)]
-    if carries_on:
-        return search_wider(problem, record, problem.estimate(sums, roles[None])[0], *starts, like=blind(free, layout))
+    if can_match and (not naming.carries_on or naming.labels is not None):
+        starts = [problem.estimate(sums, each[None])[0] for each in match_rules(problem, constraints, sums, random)]
+    if naming.carries_on:
+        own = problem.estimate(sums, naming.rule_numbers[None])[0]
+        return search_wider(problem, record, own, *starts, like=unlabelled)
     return search_best(problem, record, [*starts, plain], stopped)
 
 
 def _keep_order(start: State, record: Record) -> None:
-    rules = start.rules
-    if rules and start.hypothesis.order and not (np.isnan(rules.transitions).all() and np.isnan(rules.initial).all()):
+    if start.hypothesis.order and (start.constraints.fixes_chain or start.layout.class_lags):
         _bind_order(record)
 
 
@@ -119,7 +155,7 @@ def require_possible(source: Source, problem: Problem, hypothesis: Hypotheses, r
     place = "a sequence"
     try:
         if isinstance(source, TableSource) and isinstance(problem.data, Shard):
-            problem.data.log_densities(hypothesis, coded=True)
+            problem.data.log_densities(hypothesis, averaged=True)
     except ImpossibleRow as error:
         assert isinstance(source, TableSource)
         place = source.describe_row(error.row)
@@ -136,7 +172,8 @@ def label_names(source: Source, labels: Hashable, classes: Sequence[Hashable] = 
 
 
 def _check_count(optional: np.ndarray, may_grow: bool, record: Record) -> None:
-    settings, named = record.settings, int((~optional).sum())
+    settings = record.settings
+    named = int((~optional).sum())
     if named > (settings.n_classes or settings.max_classes or named):
         raise InputError(f"{named} classes are named, which is more than the {settings.most} allowed")
     if settings.fewest > len(optional) and not may_grow:
@@ -162,12 +199,12 @@ def _check_early(
             if attributes[name] is None and source.dtypes[name].kind in "fiu":
                 raise InputError(f"declare the family of {name!r}, since something is known of its parameters")
             families[name] = attributes[name] or Categorical()
-    known.rules(adapted(source, families), names, others, None)
+    known.constraints(adapted(source, families), names, others, None)
 
 
 def _search_freely(
     source: Source,
-    attributes: Mapping[Hashable, Family | None],
+    request: Request,
     record: Record,
     n_named: int,
     may_grow: bool,
@@ -177,9 +214,9 @@ def _search_freely(
     just_named = replace(record.settings, n_classes=max(n_named, 1))
     first = Record(record.settings if may_grow else just_named, record.listener, record.started)
     if start is None:
-        outcome = search_families(source, attributes, first)
+        outcome = search_families(source, request, first)
     else:
-        problem = Problem(source.load(start.layout), None, start.family_cost)
+        problem = start.problem_on(source.load(start.layout)).under(None)
         require_possible(source, problem, start.hypothesis, "under the starting model")
         outcome = search_unruled(problem, first, problem.data.sweep(start.hypothesis))
     if outcome.fit.n_classes < n_named and outcome.stopped == "converged":

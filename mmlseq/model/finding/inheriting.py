@@ -8,9 +8,8 @@ import numpy as np
 
 from mmlseq.base.errors import InputError
 from mmlseq.base.symbols import text_of
-from mmlseq.engine.exact import chain_of
-from mmlseq.engine.hypothesis import Rules
-from mmlseq.model.known import Known, check_rules, position
+from mmlseq.engine.constraints import Constraints
+from mmlseq.model.known import Known, check_constraints, position
 from mmlseq.model.state import State
 
 
@@ -18,13 +17,14 @@ def namesakes(start: State, names: Sequence[Hashable]) -> tuple[np.ndarray, np.n
     """The start's classes whose names are among ``names``, and their places there."""
     places = {str(name): place for place, name in enumerate(names)}
     pairs = [(k, places[str(name)]) for k, name in enumerate(start.classes) if str(name) in places]
-    classes, roles = np.array(pairs, np.int64).reshape(-1, 2).T
-    return classes, roles
+    classes, rule_numbers = np.array(pairs, np.int64).reshape(-1, 2).T
+    return classes, rule_numbers
 
 
 def given_names(start: State) -> list[Hashable]:
     """The names of classes that a user chose, in rules, in labels or by renaming."""
-    stems, defaults = start.rules.names if start.rules else (), replace(start, names=None).classes
+    stems = start.constraints.names
+    defaults = replace(start, names=None).classes
     return [name for name, default in zip(start.classes, defaults, strict=True) if name != default or name in stems]
 
 
@@ -34,26 +34,25 @@ def among(some: Collection[Hashable], names: Collection[Hashable]) -> bool:
 
 def labels_of(start: State, names: Sequence[Hashable]) -> Hashable | None:
     """The start's column of labels, if each label still names its class."""
-    if start.rules is None or start.rules.labels is None:
+    if start.constraints.labels is None:
         return None
-    for role, name in zip(start.hypothesis.roles[0], start.classes, strict=True):
-        if (label := start.rules.names[role]) is not None and not (label == name and among([name], names)):
+    for rule, name in zip(start.hypothesis.rule_numbers[0], start.classes, strict=True):
+        if (label := start.constraints.names[rule]) is not None and not (label == name and among([name], names)):
             return None
-    return start.rules.labels
+    return start.constraints.labels
 
 
-def inherit(rules: Rules, start: State, classes: np.ndarray, roles: np.ndarray) -> None:
-    """Fill what the new rules leave free for ``roles`` with what was fixed for the start's ``classes``."""
-    if start.rules is None:
-        return
-    old, before = start.rules, start.hypothesis.roles[0, classes]
+def inherit(constraints: Constraints, start: State, classes: np.ndarray, rule_numbers: np.ndarray) -> None:
+    """Fill what the new rules leave free for ``rules`` with what was fixed for the start's ``classes``."""
+    old = start.constraints
+    before = start.hypothesis.rule_numbers[0, classes]
     for fixed, place, values in (
-        (rules.parameters, roles, old.parameters[before]),
-        (rules.transitions, np.ix_(roles, roles), old.transitions[np.ix_(before, before)]),
-        (rules.initial, roles, old.initial[before]),
+        (constraints.parameters, rule_numbers, old.parameters[before]),
+        (constraints.transitions, np.ix_(rule_numbers, rule_numbers), old.transitions[np.ix_(before, before)]),
+        (constraints.initial, rule_numbers, old.initial[before]),
     ):
         fixed[place] = np.where(np.isnan(fixed[place]), values, fixed[place])
-    check_rules(rules, start.layout)
+    check_constraints(constraints, start.layout)
 
 
 def frozen_from(start: State, what: Collection[Any], known: Known, labels: Sequence[Hashable]) -> Known:
@@ -63,10 +62,13 @@ def frozen_from(start: State, what: Collection[Any], known: Known, labels: Seque
     """
     if not isinstance(what, Collection):
         raise InputError('freeze= lists attributes, (attribute, parameter) pairs, "transitions" or "initial"')
-    names, layout = list(start.classes), start.layout
-    initial, transitions = chain_of(start.hypothesis)
+    names = list(start.classes)
+    layout = start.layout
+    initial = start.hypothesis.dynamics.initial[0]
+    transitions = start.hypothesis.dynamics.matrix()[0]
     parameters: dict[Any, dict[Any, dict[Any, Any]]] = {text_of(name): {} for name in names}
-    for item in [what] if isinstance(what, str) else what:
+    items = [what] if isinstance(what, str) else what
+    for item in items:
         item = tuple(item) if isinstance(item, list) else item
         if item == "transitions" and item not in layout.families:
             pairs = {(a, b): transitions[i, j] for i, a in enumerate(names) for j, b in enumerate(names)}

@@ -1,66 +1,123 @@
 """Whether the data look as the model says they should."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from mmlseq.base.sequences import Sequences
-from mmlseq.model.applying.filtering import Recursion
-from mmlseq.model.applying.predictive import Angles, predictives
-from mmlseq.model.applying.reading import source_of
-
-if TYPE_CHECKING:
-    from mmlseq.model.model import Model
+from mmlseq.engine.layout import Attribute, Layout
+from mmlseq.engine.states import state_parameters
+from mmlseq.engine.tables import TableSource
+from mmlseq.families import Given
+from mmlseq.families.inputs import FACTOR, own_values
+from mmlseq.kernels.regression import GRID, GRID_WEIGHTS
+from mmlseq.model.applying.classifying import InMemory
+from mmlseq.model.applying.filtering import filtered_states, state_log_densities
+from mmlseq.model.applying.imputing import missing_cells
+from mmlseq.model.applying.predictive import Angles, attribute_predictives
+from mmlseq.model.state import State
 
 _SMALLEST_TAIL = 1e-15
+_CELLS_AT_ONCE = 2**21
 
 
-def residuals(
-    self: "Model",
-    table: Any,
-    *,
-    seed: int | None = 0,
-    sequence: Hashable | None = None,
-    lengths: ArrayLike | None = None,
-) -> pd.DataFrame:
-    """Forecast pseudo-residuals: where each value fell in its distribution given the rows before, as a normal score.
-
-    If the model is right, each column is independent standard normal draws. Counts, symbols and rounded values cover a
-    range of scores, from which one is drawn. A missing value gives NaN, and scores stop at about ±8.
-    """
-    source, random = source_of(self, table, sequence, lengths), np.random.default_rng(seed)
-    weights, scores = source.sequences.ungroup(Recursion(self.state).run(source, before=True)), {}
-    for _, column, predictive in predictives(self.state, unrounded=True):
-        below, through = predictive.bracket(weights, source.table[column])
-        share = below + random.random(len(below)) * (through - below)
-        share = share % 1 if isinstance(predictive, Angles) else share
-        scores[column] = ndtri(np.clip(share, _SMALLEST_TAIL, 1 - _SMALLEST_TAIL))
+def residuals(state: State, source: TableSource, seed: int | None) -> pd.DataFrame:
+    random = np.random.default_rng(seed)
+    predicted = filtered_states(state, source, before=True)
+    values = source.values(state.layout)
+    scores = {}
+    for name in state.layout.families:
+        attribute = state.layout.by_name[name]
+        weights = _given_same_row(state, attribute, values, predicted)
+        missing = dict(zip(attribute.columns, missing_cells(attribute, source), strict=True))
+        for column, (below, through, circular) in _brackets(state, source, attribute, values, weights).items():
+            share = below + random.random(len(below)) * (through - below)
+            share = share % 1 if circular else share
+            scores[column] = np.where(
+                missing[column], np.nan, ndtri(np.clip(share, _SMALLEST_TAIL, 1 - _SMALLEST_TAIL))
+            )
     return pd.DataFrame(scores, source.table.index)
 
 
-def dwell_times(
-    self: "Model", table: Any = None, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
-) -> pd.DataFrame:
-    """How many rows a visit to each class lasts: the ``mean`` and ``sd`` of the model's geometric distribution.
+def _brackets(
+    state: State, source: TableSource, attribute: Attribute, values: list[Any], weights: np.ndarray
+) -> dict[Hashable, tuple[np.ndarray, np.ndarray, bool]]:
+    """By column, in the table's order: the probability below each value and through it, and whether it is an angle."""
+    parameters = state_parameters(state.layout, state.hypothesis)[0]
+    positions = source.sequences.ungroup(np.arange(source.n_rows))
+    size = _CELLS_AT_ONCE // (weights.shape[1] * len(GRID)) + 1 if attribute.inputs else source.n_rows
+    parts: dict[Hashable, list[Any]] = {}
+    circular = False
+    for first in range(0, source.n_rows, size):
+        rows = positions[first : first + size]
+        inputs = values[attribute.index].inputs[rows, None] if attribute.inputs else None
+        components = _over_factor(attribute, parameters, inputs, weights[rows])
+        for column, predictive in attribute_predictives(state, attribute, *components[:2], unrounded=True):
+            cells = source.column(column).iloc[first : first + size]
+            parts.setdefault(column, []).append(predictive.bracket(components[2], cells))
+            circular = isinstance(predictive, Angles)
+    joined = {column: np.concatenate(own, axis=1) for column, own in parts.items()}
+    return {column: (both[0], both[1], circular) for column, both in joined.items()}
 
-    With a table, also the number of ``visits`` on the most probable path, and their ``decoded mean``. That is rows over
-    departures, so a visit that the end of its sequence cuts short does not bias it. Where no visit ends
-    there is no duration to give, and it is NaN.
-    """
-    stay = self.transitions.diagonal()
+
+def _over_factor(
+    attribute: Attribute, parameters: np.ndarray, inputs: Any, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+    """If the attribute depends on the hidden factor, each state becomes a component for each of its grid's values."""
+    if FACTOR not in attribute.inputs:
+        return parameters, inputs, weights
+    n_states = len(parameters)
+    inputs = inputs.repeat(n_states * len(GRID), axis=1)
+    inputs[..., attribute.inputs.index(FACTOR)] = np.tile(GRID, n_states)
+    return parameters.repeat(len(GRID), axis=0), inputs, np.kron(weights, GRID_WEIGHTS)
+
+
+def _given_same_row(state: State, attribute: Attribute, values: list[Any], predicted: np.ndarray) -> np.ndarray:
+    """The probabilities of the states, given also the values in the row on which the attribute's depends."""
+    known = _ancestors(state.layout, attribute)
+    if not known:
+        return predicted
+    masked = [
+        own if a.name in known else _all_missing(own) for a, own in zip(state.layout.attributes, values, strict=True)
+    ]
+    logs = state_log_densities(state, masked) + np.log(predicted + 1e-300)
+    weights = np.exp(logs - logs.max(1, keepdims=True))
+    return weights / weights.sum(1, keepdims=True)
+
+
+def _ancestors(layout: Layout, attribute: Attribute) -> set[Hashable]:
+    needed = {each.column for each in attribute.inputs if each.lag == 0 and each != FACTOR}
+    found: set[Hashable] = set()
+    if not needed:
+        return found
+    for other in reversed(layout.in_sending_order):
+        if needed.intersection(other.columns):
+            found.add(other.name)
+            needed |= {each.column for each in other.inputs if each.lag == 0 and each != FACTOR}
+    return found
+
+
+def _all_missing(values: Any) -> Any:
+    own = own_values(values)
+    blank = np.full_like(own, np.nan if own.dtype.kind == "f" else -1)
+    return Given(blank, values.inputs) if isinstance(values, Given) else blank
+
+
+def dwell_times(state: State, source: TableSource | None) -> pd.DataFrame:
+    dynamics = state.hypothesis.dynamics
+    stay = dynamics.matrix()[0].diagonal()
     with np.errstate(divide="ignore", invalid="ignore"):
-        columns = {"stay": stay, "mean": 1 / (1 - stay), "sd": np.sqrt(stay) / (1 - stay)}
-        if table is not None:
-            source = source_of(self, table, sequence, lengths)
-            path = self.classes.get_indexer(self.decode(source.table, sequence=sequence, lengths=lengths))
-            classes, durations, ended = visits(source.sequences.group(path), source.sequences)
-            count, rows, ends = (np.bincount(classes, w, self.n_classes) for w in (None, durations - ~ended, ended))
-            columns |= {"visits": count, "decoded mean": rows / ends}
-    return pd.DataFrame(columns, self.classes).replace(np.inf, np.nan)
+        columns = {"stay": stay, "mean": 1 / (1 - stay), "sd": dynamics.visit_sds()[0]}
+        if source is not None:
+            path = source.sequences.group(InMemory(state, source).by_row("path"))
+            classes, durations, ended = visits(path, source.sequences)
+            columns["visits"] = np.bincount(classes, minlength=state.n_classes)
+            rows = np.bincount(classes, durations - ~ended, state.n_classes)
+            columns["decoded mean"] = rows / np.bincount(classes, ended, state.n_classes)
+    return pd.DataFrame(columns, state.index).replace(np.inf, np.nan)
 
 
 def visits(path: np.ndarray, sequences: Sequences) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

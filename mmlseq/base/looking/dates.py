@@ -15,7 +15,8 @@ _DATE = (
 )
 _DATE_OR_TIME = re.compile(rf"({_DATE}|{_TIME_OF_DAY})([ T.].*)?")
 _CELLS_TO_TELL = 25
-_HOUR, _DAY = 3600, 86400
+_HOUR = 3600
+_DAY = 86400
 
 
 def holds_dates(column: pd.Series) -> bool:

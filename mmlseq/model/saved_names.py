@@ -1,4 +1,4 @@
-"""How a saved model names its families, so that it is never read with a namesake."""
+"""How a saved model names its families and its dynamics, so that it is never read with a namesake."""
 
 import json
 from collections.abc import Hashable, Iterator
@@ -8,7 +8,9 @@ import numpy as np
 
 from mmlseq import families
 from mmlseq.base.errors import InputError
+from mmlseq.engine.dynamics import Dynamics
 from mmlseq.families import Family
+from mmlseq.families.regression import computing
 
 _CHECKED_COEFFICIENTS = 16
 
@@ -36,7 +38,16 @@ def family_of(entry: dict[str, Any], columns: tuple[Hashable, ...]) -> Family:
     raise InputError(f"the family {name!r} is not the one that was saved; import {entry.get('module')} first")
 
 
-def _subclasses(kind: Any) -> Iterator[type[Family]]:
+def dynamics_kind(name: str, module: str) -> type[Dynamics]:
+    namesakes = [kind for kind in _subclasses(Dynamics) if kind.__name__ == name]
+    own = [kind for kind in namesakes if kind.__module__ == module]
+    outside = [kind for kind in namesakes if not kind.__module__.startswith("mmlseq.")]
+    if not own and len(outside) != 1:
+        raise InputError(f"the dynamics {name!r} are unknown; import {module} first")
+    return (own or outside)[-1]
+
+
+def _subclasses(kind: Any) -> Iterator[Any]:
     for subclass in kind.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)
@@ -50,12 +61,12 @@ def _made(kind: type[Family], entry: dict[str, Any]) -> Family:
 
 
 def _coefficients(family: Family, parameters: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(family.coefficients(parameters, coded=False)).ravel()[:_CHECKED_COEFFICIENTS]
+    return np.nan_to_num(computing(family).coefficients(parameters, False)).ravel()[:_CHECKED_COEFFICIENTS]
 
 
 def _computes_as_saved(kind: type[Family], entry: dict[str, Any], columns: tuple[Hashable, ...]) -> bool:
     try:
-        own = _coefficients(*_made(kind, entry).stated(entry["parameters"], columns))
+        own = _coefficients(*computing(_made(kind, entry)).stated(entry["parameters"], columns))
     except InputError:
         return False
     saved = entry.get("coefficients", own)

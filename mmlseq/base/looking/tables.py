@@ -1,15 +1,14 @@
 """The columns of a table that are clocks or ids rather than measurements, and rows that are out of order."""
 
 from collections.abc import Collection, Hashable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
 from mmlseq.base.errors import notify
+from mmlseq.base.looking.dates import holds_dates, seconds_between
 from mmlseq.base.sequences import Sequences
-from mmlseq.engine.tables import TableSource, column_of
-from mmlseq.model.looking.dates import holds_dates, seconds_between
 
 DATES = "holds dates or times"
 _CLOCK = "looks like a row number or a time"
@@ -21,6 +20,14 @@ _MOST_COLUMNS = 50  # that are searched for a sign of disorder
 _EPOCHS = [(3e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # 1979 to 2096, in seconds and their thousandths
 
 
+class InSequences(Protocol):
+    @property
+    def table(self) -> pd.DataFrame: ...
+
+    @property
+    def sequences(self) -> Sequences: ...
+
+
 class _Clock(NamedTuple):
     """``trust`` is highest for dates, and least for a table's own row labels. ``back`` is a row, in grouped order."""
 
@@ -29,14 +36,14 @@ class _Clock(NamedTuple):
     back: int | None
 
 
-def clocks_and_ids(source: TableSource, names: Collection[Hashable], ordered: bool) -> dict[Hashable, str]:
+def clocks_and_ids(source: InSequences, names: Collection[Hashable], ordered: bool) -> dict[Hashable, str]:
     """Why each of these columns is no measurement, for those that are not.
 
     Unless the rows are ``ordered``, a column that merely rises may be a measurement by which they were sorted.
     """
-    columns = {name: column_of(source.table, name) for name in names}
+    columns = {name: source.table[name] for name in names}
     reasons: dict[Hashable, str] = {name: DATES for name, column in columns.items() if holds_dates(column)}
-    if source.n_rows < _ROWS_TO_TELL:
+    if len(source.table) < _ROWS_TO_TELL:
         return reasons
     stretches = [source.sequences]
     for name, column in columns.items():
@@ -50,7 +57,7 @@ def clocks_and_ids(source: TableSource, names: Collection[Hashable], ordered: bo
     return reasons
 
 
-def note_disorder(source: TableSource, measured: Collection[Hashable]) -> None:
+def note_disorder(source: InSequences, measured: Collection[Hashable], prefix: str = "") -> None:
     """Give a notice if the most trusted of the table's clocks go back, and none of them goes steadily on."""
     clocks = list(_clocks(source, measured))
     trust = max((clock.trust for clock in clocks), default=0)
@@ -59,12 +66,15 @@ def note_disorder(source: TableSource, measured: Collection[Hashable]) -> None:
         return
     _, name, row = trusted[0]
     remedy = "sort them" if len(source.sequences) > 1 else "sort them, or name the column of sequence ids"
-    label = source.label_of(row or 0)
-    notify(f"{name} goes back at row {label}; rows are taken in the table's order, so {remedy}")
+    index = source.table.index
+    label = index[source.sequences.group(np.arange(len(index)))[row or 0]]
+    place = "line" if index.name == "line" else "row"
+    notify(f"{prefix}{name} goes back at {place} {label}; rows are taken in the table's order, so {remedy}")
 
 
-def _clocks(source: TableSource, measured: Collection[Hashable]) -> Iterator[_Clock]:
-    table, sequences = source.table, source.sequences
+def _clocks(source: InSequences, measured: Collection[Hashable]) -> Iterator[_Clock]:
+    table = source.table
+    sequences = source.sequences
     others = [at for at, name in enumerate(table.columns) if name not in measured]
     for at in others[:_MOST_COLUMNS]:
         yield from _as_clock(f"column {table.columns[at]!r}", table.iloc[:, at], sequences)
@@ -73,7 +83,7 @@ def _clocks(source: TableSource, measured: Collection[Hashable]) -> Iterator[_Cl
     labels = pd.Series(table.index.get_level_values(-1))
     if labels.dtype.kind not in "iu":
         yield from _as_clock("the index", labels, sequences)
-    elif source.n_rows >= _ROWS_TO_TELL:
+    elif len(source.table) >= _ROWS_TO_TELL:
         steps = _steps(_numbers(labels, sequences), sequences)
         # Tables that were joined end to end start their labels again now and then.
         if np.count_nonzero(steps < 0) > 0.4 * np.count_nonzero(steps == steps):
@@ -149,7 +159,8 @@ def _goes_round(values: np.ndarray, steps: np.ndarray) -> bool:
 
 def _is_epoch(values: np.ndarray) -> bool:
     """Whether they could be seconds since 1970, which lie close together for their size, and seldom repeat."""
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    low = np.fmin.reduce(values)
+    high = np.fmax.reduce(values)
     if not any(first < low < high < min(last, 1.1 * low) for first, last in _EPOCHS):
         return False
     distinct = np.unique(values[:_FIRST_ROWS])
@@ -183,7 +194,7 @@ def _runs_that_never_return(column: pd.Series) -> Sequences | None:
     return Sequences(np.append(firsts, len(codes))) if len(firsts) > 1 else None
 
 
-def _names_sequences(runs: Sequences, source: TableSource, columns: dict[Hashable, pd.Series], ordered: bool) -> bool:
+def _names_sequences(runs: Sequences, source: InSequences, columns: dict[Hashable, pd.Series], ordered: bool) -> bool:
     """Two runs may be a switch that was thrown once, and rows in no order may be sorted by an attribute."""
     if len(runs) > 2 and ordered:
         return True
@@ -192,7 +203,7 @@ def _names_sequences(runs: Sequences, source: TableSource, columns: dict[Hashabl
     )
 
 
-def _starts_again(clock: pd.Series, runs: Sequences, source: TableSource) -> bool:
+def _starts_again(clock: pd.Series, runs: Sequences, source: InSequences) -> bool:
     values = clock.to_numpy(float, na_value=np.nan)
     firsts = runs.offsets[1:-1]
     return len(source.sequences) == 1 and bool(np.all(values[firsts] < values[firsts - 1]))

@@ -1,0 +1,112 @@
+"""What a model says of the rows that follow a table."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mmlseq.base.errors import InputError
+from mmlseq.engine.states import by_class, state_parameters
+from mmlseq.engine.tables import TableSource
+from mmlseq.families.inputs import FACTOR
+from mmlseq.model.applying.filtering import ahead, filtered_states
+from mmlseq.model.applying.predictive import predictives, tails
+from mmlseq.model.applying.sampling import Drawing
+from mmlseq.model.state import State
+
+_FUTURES = 4096  # for each sequence, where inputs make a forecast depend on what comes between
+_MOST_FUTURES = 2**18  # over all the sequences
+_FEWEST_FUTURES = 256
+
+
+def forecast_classes(state: State, source: TableSource, steps: int) -> pd.DataFrame:
+    probabilities = by_class(ahead(state, _following(state, source), steps), state.n_classes)
+    return pd.DataFrame(probabilities.reshape(-1, state.n_classes), _index(source, steps), state.index, copy=False)
+
+
+def forecast_attributes(
+    state: State, source: TableSource, steps: int, level: float, covariates: pd.DataFrame | None
+) -> pd.DataFrame:
+    tails(level)
+    weights = ahead(state, _following(state, source), steps)
+    if state.layout.has_inputs:
+        by_step = list(_simulate(state, source, weights[:, 0], steps, level, covariates))
+        columns = {name: np.stack([np.asarray(step[name]) for step in by_step], 1).ravel() for name in by_step[0]}
+    else:
+        parameters = state_parameters(state.layout, state.hypothesis)[0]
+        columns = _described(state, parameters, {}, weights.reshape(-1, weights.shape[2]), level)
+    return pd.DataFrame(columns, _index(source, steps))
+
+
+def _following(state: State, source: TableSource) -> np.ndarray:
+    """(sequences, hidden states) probabilities for the row after each sequence's last."""
+    return filtered_states(state, source)[source.sequences.offsets[1:] - 1] @ state.hidden_chain[1]
+
+
+def _index(source: TableSource, steps: int) -> pd.Index:
+    index = pd.RangeIndex(1, steps + 1, name="step")
+    return pd.MultiIndex.from_product([source.sequences.names, index]) if len(source.sequences) > 1 else index
+
+
+def _described(
+    state: State, parameters: np.ndarray, inputs: dict[Any, np.ndarray], weights: np.ndarray, level: float
+) -> dict[str, Any]:
+    return {
+        f"{column} {name}": values
+        for _, column, predictive in predictives(state, parameters, inputs)
+        for name, values in predictive.describe(weights, level).items()
+    }
+
+
+def _simulate(
+    state: State, source: TableSource, following: np.ndarray, steps: int, level: float, covariates: pd.DataFrame | None
+) -> Iterator[dict[str, Any]]:
+    """Each step's forecast: the mixture, over many futures, of its distribution given that future's inputs."""
+    layout = state.layout
+    n_sequences = len(source.sequences)
+    n_futures = int(np.clip(_MOST_FUTURES // n_sequences, _FEWEST_FUTURES, _FUTURES))
+    random = np.random.default_rng(0)
+    # Each future is a window of its sequence's last rows and the next, which slides on after each step.
+    width = layout.reach + 1
+    drawing = Drawing(state, n_sequences * n_futures * width, random)
+    lasts = source.sequences.offsets[1:, None] + np.arange(-layout.reach, 1)
+    for own, read in zip(layout.sources, source.read(layout)[len(layout.attributes) :], strict=True):
+        drawing.sources[own][:] = read[np.clip(lasts, 0, len(read) - 1)].repeat(n_futures, axis=0).ravel()
+    rows = np.arange(n_sequences * n_futures) * width + layout.reach
+    future_rows = _future_rows(covariates, source, steps)
+    chances = following.repeat(n_futures, axis=0)
+    evenly = np.full((n_sequences, n_futures), 1 / n_futures)
+    for step in range(steps):
+        states = _spread_over(chances, n_sequences, random)
+        drawing.take_covariates(covariates, rows, future_rows[:, step].repeat(n_futures))
+        drawing.sources[FACTOR][rows] = random.standard_normal(len(rows))
+        inputs = drawing.step(states, rows, (source.sequences.lengths + step).repeat(n_futures))[1]
+        inputs = {name: own.reshape(n_sequences, n_futures, -1) for name, own in inputs.items()}
+        yield _described(state, drawing.parameters[states.reshape(n_sequences, n_futures)], inputs, evenly, level)
+        chances = state.hidden_chain[1][states]
+        for values in drawing.sources.values():
+            values[:-1] = values[1:].copy()
+
+
+def _spread_over(chances: np.ndarray, n_sequences: int, random: np.random.Generator) -> np.ndarray:
+    """A state for each future. The draws are evenly spaced, so each state gets close to its exact share of them."""
+    n_futures = len(chances) // n_sequences
+    uniforms = random.permuted(np.tile((np.arange(n_futures) + 0.5) / n_futures, (n_sequences, 1)), axis=1)
+    return (chances.cumsum(1)[:, :-1] <= uniforms.reshape(-1, 1)).sum(1)
+
+
+def _future_rows(covariates: pd.DataFrame | None, source: TableSource, steps: int) -> np.ndarray:
+    """(sequences, steps): the row of the covariates for each step. Without ids, all sequences share them."""
+    sequences = source.sequences
+    rows = np.tile(np.arange(steps), (len(sequences), 1))
+    if covariates is None:
+        return rows
+    if sequences.ids is not None and sequences.ids.name in covariates:
+        by_id = covariates.groupby(sequences.ids.name, observed=True).indices
+        own = [by_id.get(name, ()) for name in sequences.ids]
+    else:
+        own = [np.arange(len(covariates))] * len(sequences)
+    if min(map(len, own)) < steps:
+        raise InputError(f"covariates= needs a row for each of the {steps} steps, for every sequence")
+    return np.array([each[:steps] for each in own])

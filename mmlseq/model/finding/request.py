@@ -1,0 +1,41 @@
+"""What kind of model a user has asked for."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mmlseq.base.errors import InputError
+from mmlseq.engine.dynamics import Dynamics
+from mmlseq.families import Family
+from mmlseq.search.record import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """The message chooses the family of an attribute that has None and, unless it must be ``plain``, more besides."""
+
+    attributes: Mapping[Hashable, Family | None]
+    chain: Dynamics | None = None
+    plain: bool = True
+    outlying_rows: bool | None = None
+    durations: bool | None = None
+    covariates: tuple[Hashable, ...] = ()  # that are offered
+    settled: tuple[str, ...] = ()  # the attributes that must stay just as they are declared, as text
+
+    def order(self, asked: int | None) -> int | None:
+        """The order of the search, which is 1 if what is asked for makes sense only in a chain."""
+        needs_chain = self.chain is not None or any(
+            getattr(family, "switching", None) == "level" for family in self.attributes.values()
+        )
+        if needs_chain and asked == 0:
+            raise InputError("independent rows (order 0) have no durations, transitions or switching levels")
+        return 1 if needs_chain else asked
+
+    def as_asked(self, settings: Settings) -> dict[str, Any]:
+        """Whatever decides the fit besides the data, for a checkpoint to know it by."""
+        asked = {name: getattr(settings, name) for name in ("order", "n_classes", "max_classes", "seed")}
+        asked["attributes"] = list(self.attributes.items())
+        plain = Request({})
+        return asked | {
+            name: value for name, value in vars(self).items() if name != "attributes" and value != vars(plain)[name]
+        }

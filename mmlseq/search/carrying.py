@@ -1,0 +1,35 @@
+"""The same classes, described in other terms."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mmlseq.engine.hypothesis import Hypotheses
+from mmlseq.engine.population import lone_class
+from mmlseq.engine.problem import Problem
+from mmlseq.engine.shard import Shard
+from mmlseq.search.descent import Fit
+
+
+def carried_over(fit: Fit, problem: Problem, memberships: np.ndarray) -> Hypotheses:
+    """The estimates, for a problem with other families, from a fit's memberships of the same rows."""
+    assert isinstance(problem.data, Shard)
+    old = fit.problem.layout
+    rough = np.repeat(problem.population, fit.n_classes, axis=1)
+    for attribute in problem.layout.attributes:
+        if old.families[attribute.name] == problem.layout.families[attribute.name]:
+            rough[..., attribute.parameters] = fit.hypothesis.parameters[..., old.by_name[attribute.name].parameters]
+    sums = replace(fit.sums, statistics=tallied(problem.data, memberships, rough))
+    return problem.estimate(sums, fit.hypothesis.rule_numbers)[0]
+
+
+def tallied(shard: Shard, memberships: np.ndarray, rough: np.ndarray | None = None) -> np.ndarray:
+    """Statistics from given memberships. The first round only finds centres about which the second is exact."""
+    layout = shard.layout
+    n = memberships.shape[1]
+    parameters = layout.estimate(np.zeros((1, n, layout.n_slots))) if rough is None else rough
+    classes = lone_class(layout, parameters[:, :1]).with_classes(np.zeros(n, np.int64))
+    for _ in range(2):
+        statistics = shard.tally(replace(classes, parameters=parameters), memberships)
+        parameters = layout.estimate(statistics)
+    return statistics
