@@ -41,6 +41,7 @@ def fit(
     *,
     sequence: Hashable | None = None,
     lengths: ArrayLike | None = None,
+    plain: bool | None = None,
     order: int | None = None,
     n_classes: int | None = None,
     max_classes: int | None = None,
@@ -69,6 +70,10 @@ def fit(
         A column of ids. The rows of a sequence need not be adjacent.
     lengths : array of int, optional
         Run lengths instead. With neither, the table is one sequence.
+    plain : bool, optional
+        Whether attributes are independent given the class, apart from any inputs that they declare, and visits are
+        geometric. Otherwise the message also chooses lags, correlations, tails, outliers and durations. By default it
+        is true only if every attribute's family is declared.
     order : {0, 1}, optional
         0 for independent rows, 1 for a Markov chain of classes. By default the shorter message wins.
     n_classes, max_classes : int, optional
@@ -109,7 +114,8 @@ def fit(
         sequence = first.sequence_column(sequence, lengths)
         first.check_width(array_width(table), sequence)
     source = open_source(table, sequence, lengths, threads)
-    request = Request(_checked(attributes, source, sequence, labels), dynamics)
+    attributes = _checked(attributes, source, sequence, labels)
+    request = Request(attributes, dynamics, None not in attributes.values() if plain is None else plain)
     settings = Settings(request.order(order), n_classes, max_classes, seed, time_limit, tuple(proposals))
     if first is not None and freeze:
         known = known or Known()

@@ -114,9 +114,7 @@ class _Contest:
         layout = Layout(dict(zip(self.options, lead.choice, strict=True)), bool(self.request.outlying_rows))
         shard = self.sample.load(layout)
         naming = sum(self.options[name][family] for name, family in layout.families.items())
-        problem = Problem(
-            shard, structure_cost=naming + math.log(2) * (not self.request.plain), chain=self.request.chain
-        )
+        problem = Problem(shard, structure_cost=naming, chain=self.request.chain)
         record = Record(self.record.settings, self.record.listener, self.record.started)
         if lead.origin is None or lead.origin.fit.n_classes == 1:
             return search(problem, record)
