@@ -37,6 +37,7 @@ from mmlseq.plots.state_graph import plot_state_graph as plot_state_graph
 from mmlseq.plots.state_graph import write_dot as write_dot
 from mmlseq.ranking.ranker import Ranker as Ranker
 from mmlseq.ranking.ranker import fit_ranker as fit_ranker
+from mmlseq.readers.bundled import example_economy as example_economy
 from mmlseq.readers.bundled import example_proteins as example_proteins
 from mmlseq.readers.bundled import example_structures as example_structures
 from mmlseq.readers.lines import read_sequences as read_sequences

@@ -41,7 +41,7 @@ def file_jobs(n_rows: int) -> Jobs:
     yield partial(mmlseq.read_dihedrals, "structures")
     yield partial(mmlseq.read_snob, "rows.s")
     yield from each([mmlseq.snob_attributes, mmlseq.fit_snob], mmlseq.read_snob("rows.s"))
-    yield from each([mmlseq.example_proteins, mmlseq.example_structures])
+    yield from each([mmlseq.example_economy, mmlseq.example_proteins, mmlseq.example_structures])
 
 
 def model_jobs(n_rows: int) -> Jobs:

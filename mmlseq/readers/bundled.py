@@ -7,8 +7,20 @@ import pandas as pd
 DATA_FOLDER = Path(__file__).parent.parent / "data"
 
 
+def example_economy() -> pd.DataFrame:
+    """The economy of the United States, in each quarter from 1959 to 2009.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by date. ``growth`` is that of real output since the quarter before, in per cent, and
+        ``jobless_change`` is the change in the unemployment rate, in percentage points.
+    """
+    return pd.read_csv(DATA_FOLDER / "economy.csv", index_col="date", parse_dates=True)
+
+
 def example_proteins() -> pd.DataFrame:
-    """The backbone angles of about 80 protein chains from the Protein Data Bank.
+    """The backbone angles of 30 unrelated protein chains from the Protein Data Bank.
 
     Returns
     -------

@@ -237,7 +237,7 @@ def test_the_reference_structures(real_data):
 def test_the_bundled_table_holds_the_angles_of_the_bundled_structures():
     proteins = example_proteins()
     assert list(proteins) == ["chain", "segment", "resnum", "aa", "phi", "psi"]
-    assert proteins.chain.nunique() == 80 and proteins.segment.is_monotonic_increasing
+    assert proteins.chain.nunique() == 30 and proteins.segment.is_monotonic_increasing
     assert proteins.groupby("segment").chain.nunique().max() == 1
     direct = read_dihedrals(example_structures() / "4cup.cif.gz")
     assert_angles(proteins.loc[proteins.chain == "4cupA", ["phi", "psi"]], direct[["phi", "psi"]], 0.0501)
