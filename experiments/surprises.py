@@ -38,6 +38,7 @@ def measure(fitted: pd.DataFrame, held_out: pd.DataFrame, target: float) -> list
     growth = mmlseq.grow_state_graph(fitted, target=target)
     seconds, rows = time.perf_counter() - started, []
     models = {"two states": mmlseq.fit_state_graph(fitted), "no target": growth.shortest, "target": growth.model}
+    models["smallest"] = growth.smallest
     for name, model in models.items():
         row = {"model": name, "states": model.n_classes, "nits": model.message_length.total}
         row |= {"worst_fitted": worst(model, fitted)[0], "seconds": seconds if name == "target" else np.nan}
@@ -49,16 +50,18 @@ def measure(fitted: pd.DataFrame, held_out: pd.DataFrame, target: float) -> list
 
 
 def draw(results: pd.DataFrame, target: float) -> Figure:
-    figure = Figure((4.6, 2.8))
+    figure = Figure((5.6, 2.8))
     ax = figure.subplots()
     folds = results[results["fold"] != "all"].groupby("model", sort=False)
     for shift, column, name in ((-0.08, "worst_fitted", "Fitted visits"), (0.08, "worst_held_out", "Held-out visits")):
         low, mean, high = (folds[column].agg(statistic) for statistic in ("min", "mean", "max"))
         spread = np.maximum([mean - low, high - mean], 0)
-        ax.errorbar(np.arange(3) + shift, mean, spread, fmt="o" if shift < 0 else "s", capsize=3, label=name)
+        ax.errorbar(np.arange(4) + shift, mean, spread, fmt="o" if shift < 0 else "s", capsize=3, label=name)
     ax.axhline(target, color="0.5", linestyle=":", label=f"Target, {target:g}")
-    ax.set_xticks(range(3), ["Two states", "Grown by\nmessage length", "Grown to\nthe target"])
-    ax.set(yscale="log", ylabel="Worst prefix's error (probability)", xlim=(-0.4, 2.4))
+    ax.set_xticks(
+        range(4), ["Two states", "Grown by\nmessage length", "Grown on to\nthe target", "Smallest for\nthe target"]
+    )
+    ax.set(yscale="log", ylabel="Largest error in the probability\nof a visit's opening", xlim=(-0.4, 3.4))
     ax.legend(title="Mean and range over folds", alignment="left")
     return figure
 

@@ -1,5 +1,6 @@
 """Named nodes and the arrows between them, drawn or written for Graphviz."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,16 +18,18 @@ _ROW = 1.0
 _INK = "#33475b"
 _FILL = "#dcebf7"
 _FINAL_FILL = "#eeeeee"
+_BACKING = {"boxstyle": "round,pad=0.1", "facecolor": "white", "edgecolor": "none", "alpha": 0.9}
 
 
 class Diagram(NamedTuple):
     names: list[str]
     arrows: np.ndarray  # (states + 1, states), with the start last; 0 where none is shown
     final: np.ndarray  # (states,): whether it only ends sequences
+    notes: Sequence[str] = ()  # drawn under each state's name
 
 
 def write_diagram(diagram: Diagram, path: PathLike) -> None:
-    names, arrows, final = diagram
+    names, arrows, final, _ = diagram
     lines = ["digraph states {", "  rankdir=LR;", '  start [shape=point, label=""];']
     for k, name in enumerate(names):
         lines.append(f'  s{k} [label="{_dot_text(name)}"{", peripheries=2" * int(final[k])}];')
@@ -44,7 +47,7 @@ def _dot_text(name: str) -> str:
 
 
 def draw_diagram(diagram: Diagram, ax: Axes | None) -> Axes:
-    names, arrows, final = diagram
+    names, arrows, final, notes = diagram
     places = _places(arrows, final)
     low = places.min(0) - [0.4, 0.75]
     high = places.max(0) + [0.7, 0.75]
@@ -58,13 +61,17 @@ def draw_diagram(diagram: Diagram, ax: Axes | None) -> Axes:
             place[0], place[1], literal(name, 16), ha="center", va="center", fontsize=8, bbox=style, zorder=3
         )
         boxes.append(text)
+    for note, (x, y) in zip(notes, places, strict=False):
+        ax.text(x, y - 0.17, note, ha="center", va="top", fontsize=7, color="#a23b1e", bbox=_BACKING, zorder=2)
+    noted = {k for k, note in enumerate(notes) if note}
     taken = list(places)
     pairs = sorted(np.argwhere(arrows).tolist(), key=lambda pair: -arrows[tuple(pair)])
     curves = np.array([_curve(places, source, target, arrows) for source, target in pairs])
     for number, ((source, target), curve) in enumerate(zip(pairs, curves, strict=True)):
         probability = arrows[source, target]
         outside = [~_inside(curve, places[k], len(boxes[k].get_text())) for k in (source, target)]
-        visible = curve[outside[0] & outside[1]]
+        outside += [~_inside(curve, places[k] - [0, 0.22], 9, 0.1) for k in (source, target) if k in noted]
+        visible = curve[np.all(outside, axis=0)]
         look: dict[str, Any] = {
             "arrowstyle": "-|>",
             "mutation_scale": 9,
@@ -78,9 +85,8 @@ def draw_diagram(diagram: Diagram, ax: Axes | None) -> Axes:
         rivals = np.delete(curves, number, axis=0).reshape(-1, 2)
         crossed = np.array([_inside(rivals, offer, 2, 0.08).any() for offer in offers])
         taken.append(offers[(np.minimum(room, 1) - 0.2 * crossed).argmax()])
-        backing = {"boxstyle": "round,pad=0.1", "facecolor": "white", "edgecolor": "none", "alpha": 0.9}
         x, y = taken[-1]
-        ax.text(x, y, f"{probability:.2g}", ha="center", va="center", fontsize=7, bbox=backing, zorder=2)
+        ax.text(x, y, f"{probability:.2g}", ha="center", va="center", fontsize=7, bbox=_BACKING, zorder=2)
     return ax
 
 

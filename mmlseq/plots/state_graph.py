@@ -13,7 +13,11 @@ from mmlseq.model.known import position
 from mmlseq.model.model import Model
 from mmlseq.plots.graphs import Diagram, draw_diagram, likeliest_paths, write_diagram
 
-_MOST_DRAWN = 16
+_MOST_IN_FULL = 8  # more states than these are drawn in outline
+_MOST_WHOLE = 48
+_MOST_DRAWN = 16  # of a graph that is too large to draw whole
+_LEAST = 0.05
+_LEAST_IN_OUTLINE = 0.3
 
 
 def _diagram(model: Model, states: Collection[Hashable] | None, least: float, most: int) -> Diagram:
@@ -32,13 +36,25 @@ def _diagram(model: Model, states: Collection[Hashable] | None, least: float, mo
     return Diagram([str(model.classes[k]) for k in shown], arrows * (arrows >= least), final[shown])
 
 
+def _outline(diagram: Diagram) -> Diagram:
+    """The likeliest way into each state, and the other likely arrows. A note takes the place of arrows to the end."""
+    names, arrows, final, _ = diagram
+    going_on = np.flatnonzero(~final)
+    endings = arrows[going_on][:, final].sum(1)
+    arrows = arrows[[*going_on, -1]][:, going_on]
+    shown = arrows >= _LEAST_IN_OUTLINE
+    shown[likeliest_paths(arrows)[1][:-1], np.arange(len(going_on))] = True
+    notes = [f"ends {ending:.2g}" if ending >= _LEAST else "" for ending in endings]
+    return Diagram([names[k] for k in going_on], arrows * shown, final[going_on], notes)
+
+
 def write_dot(model: Model, path: PathLike, *, states: Collection[Hashable] | None = None, least: float = 0.01) -> None:
     """Write the graph for Graphviz, by default with every state. The arguments are those of `plot_state_graph`."""
     write_diagram(_diagram(model, states, least, model.n_classes), path)
 
 
 def plot_state_graph(
-    model: Model, ax: Axes | None = None, *, states: Collection[Hashable] | None = None, least: float = 0.05
+    model: Model, ax: Axes | None = None, *, states: Collection[Hashable] | None = None, least: float | None = None
 ) -> Axes:
     """Draw the states from left to right, with the probability of each start and transition.
 
@@ -48,16 +64,25 @@ def plot_state_graph(
     ax : Axes, optional
         By default, those of a new figure that suits the graph.
     states : list of names, optional
-        The part of the graph to draw. By default the 16 states with the likeliest paths from the start.
-    least : float
-        Arrows with a lower probability are left out.
+        The part of the graph to draw. By default all of up to 48 states, or else the 16 with the likeliest paths.
+    least : float, optional
+        Arrows with a lower probability are left out: by default 0.05. But without it, more than eight states are drawn
+        in outline: the likeliest way into each, other arrows of 0.3 or more, and a note of each one's chance of ending.
 
     Returns
     -------
     Axes
     """
-    diagram = _diagram(model, states, least, _MOST_DRAWN)
-    ax = draw_diagram(diagram, ax)
+    most = _MOST_WHOLE if model.n_classes <= _MOST_WHOLE else _MOST_DRAWN
+    diagram = _diagram(model, states, 0, most)
     part = f"{len(diagram.names)} of {model.n_classes} states; " * (len(diagram.names) < model.n_classes)
-    ax.set_title(f"{part}arrows of probability {least:g} or more", fontsize=8, color="0.35", loc="left")
+    if least is None and np.count_nonzero(~diagram.final) > _MOST_IN_FULL:
+        diagram = _outline(diagram)
+        arrows = f"the likeliest way into each state, and other arrows of probability {_LEAST_IN_OUTLINE:g} or more"
+    else:
+        least = _LEAST if least is None else least
+        diagram = _diagram(model, states, least, most)
+        arrows = f"arrows of probability {least:g} or more"
+    ax = draw_diagram(diagram, ax)
+    ax.set_title(part + arrows, fontsize=8, color="0.35", loc="left", wrap=True)
     return ax

@@ -1,7 +1,7 @@
-"""The two ways in which a state graph grows, and those that a surprising prefix suggests.
+"""The two ways in which a state graph grows, those that a surprising prefix suggests, and the way in which it shrinks.
 
-Neither edit changes the probability of any sequence: it only gives re-estimation more freedom. Each is paid for by a
-bit that announces it, a bit for its kind, and the choice of its place among all that the graph then offers.
+Neither way of growing changes the probability of any sequence: it only gives re-estimation more freedom. Each is paid
+for by a bit that announces it, a bit for its kind, and the choice of its place among all that the graph then offers.
 """
 
 import itertools
@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy.special import entr
 
 from mmlseq.base.errors import InputError
 from mmlseq.families import Categorical
@@ -105,3 +106,32 @@ def _likeliest_path(graph: WeightedGraph, codes: Sequence[int]) -> list[int] | N
         return model.decode(np.array(codes)).tolist()
     except InputError:
         return None
+
+
+def merge(graph: WeightedGraph, kept: int, gone: int, uses: np.ndarray) -> WeightedGraph:
+    """Make one state of two, in proportion to their ``uses``. It is paid for by a bit, and the choice of the pair."""
+    n = len(graph.states)
+    weights = uses[[kept, gone]] / uses[[kept, gone]].sum()
+    emissions = graph.emissions.copy()
+    arrows = graph.arrows.copy()
+    emissions[kept] = weights @ emissions[[kept, gone]]
+    arrows[kept] = weights @ arrows[[kept, gone]]
+    arrows[:, kept] += arrows[:, gone]
+    states = tuple(name for k, name in enumerate(graph.states) if k != gone)
+    arrows = np.delete(np.delete(arrows, gone, axis=0), gone, axis=1)
+    cost = graph.cost + math.log(n * (n - 1))
+    return WeightedGraph(states, graph.symbols, np.delete(emissions, gone, axis=0), arrows, cost)
+
+
+def mergeable(graph: WeightedGraph, uses: np.ndarray) -> list[tuple[int, int]]:
+    """The pairs of states that emit the same symbols. Those that would lose least by merging come first."""
+    kinds = np.unique(graph.emissions > 0, axis=0, return_inverse=True)[1].ravel()
+    first, second = np.nonzero(np.triu(kinds[:, None] == kinds, 1))
+    counts = uses[:, None] * graph.transitions @ graph.emissions  # of the symbols that come next
+    losses = _nits(counts[first] + counts[second]) - _nits(counts[first]) - _nits(counts[second])
+    order = np.argsort(losses, kind="stable")
+    return list(zip(first[order].tolist(), second[order].tolist(), strict=True))
+
+
+def _nits(counts: np.ndarray) -> np.ndarray:
+    return entr(counts).sum(1) - entr(counts.sum(1))

@@ -1,5 +1,6 @@
 """The analyst's loop, run automatically: surprising prefixes propose states, and the message length decides."""
 
+import copy
 import itertools
 import math
 from collections.abc import Callable, Hashable, Iterator
@@ -9,14 +10,15 @@ from typing import Any, NamedTuple
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from mmlseq.base.coding import TINY
 from mmlseq.base.errors import Interrupted, notify
 from mmlseq.criticism.prefix_search import DEFAULT_MAX_LENGTH, Predictor, surprises
 from mmlseq.criticism.prefixes import check_epsilon
 from mmlseq.model.model import Model
 from mmlseq.readers.state_graphs import StateGraph
 from mmlseq.search.record import OutOfTime, Record, Settings
-from mmlseq.state_graphs.edits import proposals
-from mmlseq.state_graphs.estimation import Estimator
+from mmlseq.state_graphs.edits import merge, mergeable, proposals
+from mmlseq.state_graphs.estimation import Estimate, Estimator
 from mmlseq.state_graphs.visits import Visits, as_graph
 from mmlseq.state_graphs.weighted import WeightedGraph
 from mmlseq.tabular.symbol_sequences import SymbolSequences
@@ -36,6 +38,9 @@ class Growth:
         The final model and its graph.
     shortest : Model
         The model that message length alone chose, before any target was pursued.
+    smallest, smallest_graph
+        The model and graph with the fewest states found that meet the target. Its message is usually longer, but it is
+        easier to read. With no target, or if none was found that meets it, they are the final ones.
     steps : DataFrame
         Each accepted proposal: its ``prefix``, that prefix's ``interest``, the new ``states``, the ``nits`` by which
         the message changed, and whether it was ``forced`` by the target.
@@ -45,6 +50,8 @@ class Growth:
     graph: StateGraph
     shortest: Model
     steps: pd.DataFrame
+    smallest: Model
+    smallest_graph: StateGraph
 
     @property
     def target_cost(self) -> float:
@@ -82,6 +89,7 @@ class _Grower:
         # A bit ends the list of edits.
         self.current = self._estimator.from_scratch(graph, settings.seed).costing(math.log(2))
         self._record.note("start", self.current.fit, accepted=True)
+        self._start = self.current
         self.steps: list[_Step] = []
         self.stopped = "converged"
         self.was_capped = False
@@ -95,8 +103,8 @@ class _Grower:
         except KeyboardInterrupt:
             self.stopped = "interrupted"
 
-    def surprises(self, epsilon: float) -> pd.DataFrame:
-        graph = self.current.graph
+    def surprises(self, epsilon: float, graph: WeightedGraph | None = None) -> pd.DataFrame:
+        graph = graph or self.current.graph
         predictor = Predictor.hidden_markov(graph.symbols, graph.initial, graph.transitions, graph.emissions)
         return surprises(predictor, self._sequences, epsilon, DEFAULT_MAX_LENGTH)
 
@@ -121,6 +129,38 @@ class _Grower:
         """Give the worst prefix a path of its own, whatever that costs, until none is off by the target."""
         while offer := next(self._offers(self.surprises(target)), None):
             self._consider(offer, forced=True)
+
+    def start_again(self) -> "_Grower":
+        """A grower at the starting graph, on the same clock."""
+        again = copy.copy(self)
+        again.current = self._start.costing(math.log(2))  # a bit ends the list of merges
+        again.steps = []
+        again._record = Record(self._record.settings, started=self._record.started)
+        again._record.note("start", again.current.fit, accepted=True)
+        return again
+
+    def reach_with_few_states(self, target: float) -> None:
+        """Grow only for the target, and then merge the added states for as long as it is still met."""
+        self.reach(target)
+        tried: set[tuple[str, str]] = set()
+        while merged := next(self._merges(target, tried), None):
+            self._record.note("merge", merged.fit, accepted=True)
+            self.current = merged
+
+    def _merges(self, target: float, tried: set[tuple[str, str]]) -> Iterator[Estimate]:
+        graph = self.current.graph
+        uses = self.current.fit.sums.masses[0] + TINY
+        for kept, gone in mergeable(graph, uses):
+            pair = graph.states[kept], graph.states[gone]
+            if pair in tried or gone < len(self._start.graph.states):
+                continue
+            tried.add(pair)
+            self._record.check_time()
+            merged = merge(graph, kept, gone, uses)
+            if self.surprises(target, merged).empty:
+                estimate = self._estimator.reestimate(merged, max_iter=5, tol=0.05)
+                if self.surprises(target, estimate.graph).empty:
+                    yield estimate
 
     def _offers(self, table: pd.DataFrame) -> Iterator[_Offer]:
         for prefix, interest in zip(table["prefix"], table["interest"], strict=True):
@@ -173,7 +213,8 @@ def grow_state_graph(
     visits, graph, symbol, sequence, lengths, seed, threads
         As for `fit_state_graph`. The graph is where growth begins.
     target : float, optional
-        Then go on until no prefix is off by this much, even if the message grows.
+        Then go on until no prefix is off by this much, even if the message grows. The smallest graph that meets it
+        is sought too.
     max_classes : int, optional
         A cap on the states (200 by default).
     time_limit : float, optional
@@ -192,12 +233,24 @@ def grow_state_graph(
     shortest = grower.model()
     if target is not None and grower.stopped != "interrupted":
         grower.run(grower.reach, target)
+    small = grower if target is None or grower.stopped != "converged" else _smaller_of(grower, target)
     steps = pd.DataFrame(grower.steps, columns=_Step._fields)
-    growth = Growth(grower.model(), grower.current.graph.unweighted(), shortest, steps)
+    graphs = [each.current.graph.unweighted() for each in (grower, small)]
+    growth = Growth(grower.model(), graphs[0], shortest, steps, small.model(), graphs[1])
     if grower.stopped == "interrupted":
         raise Interrupted(growth)
     _tell_of_limits(grower, target)
     return growth
+
+
+def _smaller_of(grower: _Grower, target: float) -> _Grower:
+    """``grower``, or one that meets the target with fewer states."""
+    rival = grower.start_again()
+    rival.run(rival.reach_with_few_states, target)
+    if rival.stopped != "converged":
+        grower.stopped = rival.stopped
+    meeting = [each for each in (grower, rival) if each.surprises(target).empty]
+    return min(meeting, key=lambda each: len(each.current.graph.states), default=grower)
 
 
 def _tell_of_limits(grower: _Grower, target: float | None) -> None:

@@ -31,3 +31,14 @@ def test_graphviz_shows_names_as_they_are(model, tmp_path):
     drawn = subprocess.run(["dot", "-Tsvg", tmp_path / "g.dot"], capture_output=True, check=True).stdout
     texts = [each.text for each in ElementTree.fromstring(drawn).iterfind(".//{*}text")]
     assert set(NAMES) <= set(texts) and len(texts) == 5
+
+
+def test_many_states_are_drawn_in_outline():
+    walks = [list("abcdefghij"[:length]) for length in range(1, 11)] * 20
+    steps = "; ".join(f"{a} -> {b}, quit" for a, b in zip("abcdefghi", "bcdefghij", strict=True))
+    states = "; ".join(f"{name}: {name}" for name in "abcdefghij")
+    model = fit_state_graph(walks, f"{states}; quit: <end>; start -> a; {steps}; j -> quit")
+    ax = plot_state_graph(model, Figure().subplots())
+    texts = {text.get_text() for text in ax.texts}
+    assert len(ax.patches) == 10 and "quit" not in texts and {"ends 0.5", "ends 1"} <= texts
+    assert len(plot_state_graph(model, Figure().subplots(), least=0.05).patches) == 20

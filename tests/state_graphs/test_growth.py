@@ -115,3 +115,17 @@ def test_the_nasa_log(real_data):
         model = grow_state_graph(visits, max_classes=16).model
     assert surprising_prefixes(fit_state_graph(visits), visits)["interest"][0] > 0.3
     assert surprising_prefixes(model, visits, 0.1).empty
+
+
+def test_the_smallest_graph_meets_the_target_with_fewer_states():
+    """Three ways in lead to one run of images, which the shortest message also tells apart by rarer events."""
+    walks = []
+    for number, page in enumerate("abc"):
+        walks += [[page, "i", "i", "i"]] * 300 + [[page, f"rare {number}", f"rarer {number}"]] * 12
+    growth = grow_state_graph(walks, target=0.03)
+    assert surprising_prefixes(growth.smallest, walks, 0.03).empty
+    assert sum(name.startswith("i") for name in growth.smallest.classes) <= 4
+    assert growth.smallest.n_classes < growth.model.n_classes
+    assert growth.smallest.message_length.total > growth.shortest.message_length.total
+    refitted = fit_state_graph(walks, growth.smallest_graph)
+    assert refitted.message_length.data == pytest.approx(growth.smallest.message_length.data, abs=1)

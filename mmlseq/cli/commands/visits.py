@@ -15,7 +15,7 @@ from mmlseq.cli.stopping import Keeper
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mmlseq.criticism.growth import Growth
+    from mmlseq.state_graphs.growth import Growth
 
 _LOG_NAME = re.compile(r"[._]log([.-]\d+)?(\.gz)?$", re.IGNORECASE)
 _DRAWINGS = (".dot", ".gv", ".pdf", ".png", ".svg")
@@ -90,7 +90,9 @@ def surprises(
         str | None, option("--graph", "FILE", "Fit this state graph. By default it has two states.")
     ] = None,
     grow: Annotated[bool, switch("--grow", "Add states while they shorten the message.")] = False,
-    target: Annotated[float | None, option("--target", "P", "Grow on until no prefix is off by this much.")] = None,
+    target: Annotated[
+        float | None, option("--target", "P", "Find the smallest graph with no prefix off by this much.")
+    ] = None,
     saving: GraphOutputs,
     top: Annotated[int, option("--top", "N", "How many prefixes to print.", min=1)] = 20,
     max_length: Annotated[int | None, option("--max-length", "N", "The longest prefix.")] = None,
@@ -100,13 +102,13 @@ def surprises(
 ) -> None:
     """List the openings of sequences whose probability a model gets wrong.
 
-    A difference of less than about three times its sampling error may be chance.
+    A difference of less than about three times its sampling error may be chance. With both --grow and --target, states
+    are added while they shorten the message, and then until the target is met.
     """
     from mmlseq.criticism.prefixes import check_epsilon
 
     saving.check(output, [*inputs.files, model_file, graph_file])
-    grow = grow or target is not None
-    if model_file and (graph_file or grow or saving.save_graph):
+    if model_file and (graph_file or grow or target is not None or saving.save_graph):
         raise InputError("--model is judged as it stands; to fit, grow or save a state graph, leave it out")
     if epsilon is None:
         epsilon = target or 0.01
@@ -118,11 +120,11 @@ def surprises(
     visits = _read_visits(inputs, cutting, model)
     with Keeper() as keeper:
         summary = {}
-        if grow:
+        if grow or target is not None:
             growth = keeper.fit(mmlseq.grow_state_graph, **visits, graph=graph, target=target, **vars(search))
-            model = growth.model
-            graph = growth.graph
-            summary = _describe_growth(growth, target)
+            model = growth.model if grow else growth.smallest
+            graph = growth.graph if grow else growth.smallest_graph
+            summary = _describe_growth(growth, model, target)
         elif model is None:
             model = mmlseq.fit_state_graph(**visits, graph=graph, seed=search.seed, threads=search.threads)
             summary = {"message_length": model.message_length.total}
@@ -136,20 +138,22 @@ def surprises(
             print_json({"n_classes": model.n_classes, **summary, "surprises": table})
             return
         tell(f"{model!r}; prefixes that are off by {epsilon:g} or more: {len(table):,}")
-        if output is None:
+        if output is None and len(table):
             print_table(_with_prefixes_as_text(table.head(top)))
 
 
-def _describe_growth(growth: "Growth", target: float | None) -> dict[str, Any]:
-    """Tell what the target cost, and return a summary for scripts."""
+def _describe_growth(growth: "Growth", model: "mmlseq.Model", target: float | None) -> dict[str, Any]:
+    """Tell what the target cost with the chosen model, and return a summary for scripts."""
+    cost = model.message_length.total - growth.shortest.message_length.total
+    fewest = growth.smallest.n_classes
     if target is not None:
-        added = growth.model.n_classes - growth.shortest.n_classes
-        tell(f"the target cost {growth.target_cost:,.1f} nits and {added} more state(s)")
-    return {
-        "message_length": growth.model.message_length.total,
-        "target_cost": growth.target_cost,
-        "steps": growth.steps,
-    }
+        shortest = f"the shortest message, which has {growth.shortest.n_classes} states"
+        tell(f"the target cost {cost:,.1f} nits beyond {shortest}")
+    if fewest < model.n_classes:
+        tell(f"a graph of {fewest} states meets the target too; leave out --grow to get it")
+    elif fewest < growth.model.n_classes:
+        tell(f"this is the smallest graph found that meets the target; --grow gives {growth.model.n_classes} states")
+    return {"message_length": model.message_length.total, "target_cost": cost, "steps": growth.steps}
 
 
 def _with_prefixes_as_text(table: "pd.DataFrame") -> "pd.DataFrame":
