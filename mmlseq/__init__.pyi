@@ -27,6 +27,8 @@ from mmlseq.model.message import MessageLength as MessageLength
 from mmlseq.model.model import Model as Model
 from mmlseq.model.snob import fit_snob as fit_snob
 from mmlseq.model.snob import snob_attributes as snob_attributes
+from mmlseq.model.tree import ClassTree as ClassTree
+from mmlseq.model.tree import class_tree as class_tree
 from mmlseq.plots.attributes import plot_attribute as plot_attribute
 from mmlseq.plots.classes import plot_memberships as plot_memberships
 from mmlseq.plots.classes import plot_transitions as plot_transitions
@@ -35,6 +37,7 @@ from mmlseq.plots.message import plot_message_parts as plot_message_parts
 from mmlseq.plots.message import plot_search as plot_search
 from mmlseq.plots.state_graph import plot_state_graph as plot_state_graph
 from mmlseq.plots.state_graph import write_dot as write_dot
+from mmlseq.plots.timeline import plot_timeline as plot_timeline
 from mmlseq.ranking.ranker import Ranker as Ranker
 from mmlseq.ranking.ranker import fit_ranker as fit_ranker
 from mmlseq.readers.bundled import example_proteins as example_proteins

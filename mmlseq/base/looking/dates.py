@@ -61,3 +61,17 @@ def _steps(times: pd.Series) -> np.ndarray:
     end_of_summer = when.hour.isin([1, 2]) & when.month.isin([4, 10, 11])
     steps[back[end_of_summer.to_numpy(bool)]] = 0
     return steps[1:]
+
+
+def rising_dates(column: pd.Series) -> pd.Series | None:
+    """The column as dates, if it holds a date in every row and some way of reading them never goes back."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    if column.dtype.kind == "M":
+        readings = [pd.to_datetime(column)]
+    elif holds_dates(column) and re.match(_DATE, first := str(column.iloc[0])):
+        texts = column.astype(str)
+        readings = [pd.to_datetime(texts, format=form, errors="coerce", utc=True) for form in _formats(first)]
+    else:
+        return None
+    return next((times for times in readings if not times.hasnans and (_steps(times) >= 0).all()), None)
