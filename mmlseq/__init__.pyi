@@ -11,6 +11,7 @@ from mmlseq.criticism.summary import PolynomialSummary as PolynomialSummary
 from mmlseq.criticism.summary import polynomial_summary as polynomial_summary
 from mmlseq.families import BivariateVonMises as BivariateVonMises
 from mmlseq.families import Categorical as Categorical
+from mmlseq.families import Cycle as Cycle
 from mmlseq.families import Family as Family
 from mmlseq.families import Gamma as Gamma
 from mmlseq.families import Gaussian as Gaussian
@@ -18,6 +19,7 @@ from mmlseq.families import LogNormal as LogNormal
 from mmlseq.families import MultivariateGaussian as MultivariateGaussian
 from mmlseq.families import NegativeBinomial as NegativeBinomial
 from mmlseq.families import Poisson as Poisson
+from mmlseq.families import StudentT as StudentT
 from mmlseq.families import VonMises as VonMises
 from mmlseq.loading import load as load
 from mmlseq.model.comparison import compare as compare

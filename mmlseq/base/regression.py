@@ -25,11 +25,12 @@ N_FIXED_SUMS = 8
 class RegressionRows(NamedTuple):
     """``columns`` are in the order above, with None for one that is 0 throughout.
 
-    There is one predictor, or one for each level of a symbol. The hidden factor is a last slope, with no column.
+    There is one predictor, or one for each level of a symbol. The hidden factor has a last slope, and no column.
     """
 
     kind: int
     n_terms: int
+    room: int  # for terms, among the coefficients and the sums
     n_predictors: int
     has_factor: bool
     has_exceptions: bool  # outliers or held values

@@ -22,7 +22,7 @@ from mmlseq.engine.fingerprint import Fingerprint
 from mmlseq.engine.inputs import columns_of
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.shard import sample_stretches
-from mmlseq.engine.tables import TableSource, column_of, surveyed_columns, thread_count
+from mmlseq.engine.tables import TableSource, column_of, thread_count
 from mmlseq.families import Family
 from mmlseq.families.columns import Survey
 
@@ -86,11 +86,10 @@ class PartitionedSource:
         return self._arrangements[columns]
 
     def survey(self, families: Mapping[Hashable, Family]) -> Surveys:
-        columns = [column for name, family in families.items() for column in surveyed_columns(name, family)]
-        surveys = [task(_survey, frame, families=dict(families)) for frame in self.frames(columns)]
+        surveys = [task(_survey, frame, families=dict(families)) for frame in self.frames(families)]
         while len(surveys) > 1:
             surveys = [task(_add, surveys[i : i + _SURVEYS_AT_ONCE]) for i in range(0, len(surveys), _SURVEYS_AT_ONCE)]
-        return self._scan(columns, *surveys)[0]
+        return self._scan(families, *surveys)[0]
 
     def fingerprints(self, columns: list[Hashable]) -> list[Fingerprint]:
         if tuple(columns) not in self._fingerprints:
@@ -190,7 +189,7 @@ def _survey(frame: pd.DataFrame, families: dict[Hashable, Family]) -> Surveys | 
         return None
     with naming_file(frame):
         return {
-            name: family.survey([column_of(frame, column) for column in surveyed_columns(name, family)])
+            name: family.survey([column_of(frame, column) for column in columns_of(name)])
             for name, family in families.items()
         }
 

@@ -75,6 +75,7 @@ class KernelColumns:
         entry = np.empty(regression.N_FIELDS, np.int64)
         entry[regression.KIND] = rows.kind
         entry[regression.N_TERMS] = rows.n_terms
+        entry[regression.ROOM] = rows.room
         entry[regression.N_PREDICTORS] = rows.n_predictors
         entry[regression.HAS_FACTOR] = rows.has_factor
         entry[regression.HAS_EXCEPTIONS] = rows.has_exceptions

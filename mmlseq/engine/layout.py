@@ -1,7 +1,7 @@
 """Where each attribute's parameters and statistics lie, so that one array holds those of all attributes."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -17,8 +17,9 @@ from mmlseq.engine.inputs import (
     sending_order,
     source_of,
 )
-from mmlseq.families import Family, Given, Input
+from mmlseq.families import Family, Given, Input, optional
 from mmlseq.families.inputs import FACTOR
+from mmlseq.families.regression import computing
 from mmlseq.families.scale import Scale
 from mmlseq.kernels.lanes import N_COMMON_SLOTS
 
@@ -74,15 +75,15 @@ class Layout:
         self.stacks: list[Stack] = []
         self.n_parameters = 0
         self.n_slots = N_COMMON_SLOTS
-        alike: dict[Family, dict[Hashable, Family]] = {}
-        for name, family in families.items():
-            template = replace(family, **dict.fromkeys(getattr(family, "stacked_fields", ())))
-            alike.setdefault(template, {})[name] = family
-        for template, members in alike.items():
-            self._add_stack(template, members)
+        alike: dict[Hashable, dict[Hashable, Family]] = {}
+        for name, declared in families.items():
+            family = computing(declared)
+            alike.setdefault(optional.stacking_key(family), {})[name] = family
+        for members in alike.values():
+            self._add_stack(members)
         self.by_name = {attribute.name: attribute for attribute in self.attributes}
 
-    def _add_stack(self, template: Family, members: dict[Hashable, Family]) -> None:
+    def _add_stack(self, members: dict[Hashable, Family]) -> None:
         first = len(self.attributes)
         for name, family in members.items():
             parameters = slice(self.n_parameters, self.n_parameters + family.n_parameters)
@@ -90,15 +91,10 @@ class Layout:
             self.attributes.append(Attribute(name, family, len(self.attributes), parameters, slots))
             self.n_parameters = parameters.stop
             self.n_slots = slots.stop
-        arrays: dict[str, Any] = {}
-        for field in getattr(template, "stacked_fields", ()):
-            values = [getattr(family, field) for family in members.values()]
-            if None not in values:
-                arrays[field] = np.array(values)
         places = slice(first, len(self.attributes))
         parameters = slice(self.attributes[first].parameters.start, self.n_parameters)
         slots = slice(self.attributes[first].slots.start, self.n_slots)
-        self.stacks.append(Stack(replace(template, **arrays), len(members), places, parameters, slots))
+        self.stacks.append(Stack(optional.stacked(list(members.values())), len(members), places, parameters, slots))
 
     def with_families(self, families: Mapping[Hashable, Family]) -> "Layout":
         return Layout(families, self.outlying_rows)
@@ -215,6 +211,22 @@ class Layout:
         return self._each(
             lambda stack: stack.family.cost(stack.parameters(parameters), stack.slots(statistics), certainty)
         )
+
+    def costs_alone(self, parameters: np.ndarray, statistics: np.ndarray) -> np.ndarray:
+        """Of a lone class, which has none to share parameters with."""
+        costs = self.costs(parameters, statistics, np.ones((1, 1)))
+        for stack in self.stacks_with("cost_shared"):
+            alone = np.ones((1, 1, stack.size), bool)
+            own = stack.family.cost_shared(stack.parameters(parameters), stack.slots(statistics), 1.0 * alone, alone)
+            costs[:, 0, stack.attribute_range] += own
+        return costs
+
+    def estimate_alone(self, statistics: np.ndarray) -> np.ndarray:
+        parameters = self.estimate(statistics)
+        for stack in self.stacks_with("estimate_shared"):
+            own = stack.parameters(parameters)
+            own[:] = stack.family.estimate_shared(own, stack.slots(statistics), np.ones((1, 1, stack.size), bool))
+        return parameters
 
     def misfits(self, parameters: np.ndarray, statistics: np.ndarray) -> np.ndarray:
         return self._each(lambda stack: stack.family.misfit(stack.parameters(parameters), stack.slots(statistics)))

@@ -23,11 +23,11 @@ def fit_population(
     if not layout.closed_form:
         for _ in range(_MOST_ROUNDS):
             before = sums
-            sums = sweep(lone_class(layout, layout.estimate(before.statistics), before))
+            sums = sweep(lone_class(layout, layout.estimate_alone(before.statistics), before))
             if abs(sums.log_likelihood[0] - before.log_likelihood[0]) < _SETTLED:
                 break
-    parameters = layout.estimate(sums.statistics)
-    return parameters, layout.costs(parameters, sums.statistics, np.ones((1, 1)))[0, 0], sums
+    parameters = layout.estimate_alone(sums.statistics)
+    return parameters, layout.costs_alone(parameters, sums.statistics)[0, 0], sums
 
 
 def lone_class(layout: Layout, parameters: np.ndarray, sums: Sums | None = None) -> Hypotheses:

@@ -15,6 +15,7 @@ from mmlseq.engine.fingerprint import Fingerprint, Fingerprints, fingerprint
 from mmlseq.engine.inputs import columns_of
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.problem import Data
+from mmlseq.engine.scaling import Scales
 from mmlseq.engine.shard import Shard, sample_stretches
 from mmlseq.families import Family
 from mmlseq.families.columns import Survey
@@ -43,16 +44,12 @@ class Source(Protocol):
 def adapted(source: Source, families: Mapping[Hashable, Family], outlying_rows: bool = False) -> Layout:
     """The families with their priors, accuracies and alphabets read off the source."""
     surveys = source.survey(families)
-    return Layout({name: family.adapt(surveys[name]) for name, family in families.items()}, outlying_rows)
+    own = {name: family.adapt(surveys[name]) for name, family in families.items()}
+    return Layout(Scales(source.survey, source.dtypes).applied_to(own), outlying_rows)
 
 
 def data_fingerprints(source: Source, layout: Layout) -> Fingerprints:
     return tuple(zip(layout.columns, source.fingerprints(layout.columns), strict=True))
-
-
-def surveyed_columns(name: Hashable, family: Family) -> list[Hashable]:
-    """An attribute's own columns, and then any others whose scale its prior needs."""
-    return [*columns_of(name), *getattr(family, "given_columns", ())]
 
 
 def column_of(table: pd.DataFrame, name: Hashable) -> pd.Series:
@@ -136,10 +133,7 @@ class TableSource:
         return list(map(self.column, columns_of(name)))
 
     def survey(self, families: Mapping[Hashable, Family]) -> dict[Hashable, list[Survey]]:
-        return {
-            name: family.survey(list(map(self.column, surveyed_columns(name, family))))
-            for name, family in families.items()
-        }
+        return {name: family.survey(self.columns(name)) for name, family in families.items()}
 
     def fingerprints(self, columns: list[Hashable]) -> list[Fingerprint]:
         return [fingerprint(self.column(name), self.sequences) for name in columns]

@@ -10,11 +10,14 @@ from mmlseq.families.log_normal import LogNormal
 from mmlseq.families.multivariate_gaussian.family import MultivariateGaussian
 from mmlseq.families.negative_binomial import NegativeBinomial
 from mmlseq.families.poisson import Poisson
+from mmlseq.families.student_t import StudentT
+from mmlseq.families.terms import Cycle
 from mmlseq.families.von_mises import VonMises
 
 __all__ = [
     "BivariateVonMises",
     "Categorical",
+    "Cycle",
     "Family",
     "Features",
     "Gamma",
@@ -25,5 +28,6 @@ __all__ = [
     "MultivariateGaussian",
     "NegativeBinomial",
     "Poisson",
+    "StudentT",
     "VonMises",
 ]

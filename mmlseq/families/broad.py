@@ -50,7 +50,7 @@ class _Broad:
 
     def __init__(self, family: Any, column: int) -> None:
         self.scale = Scale.of(family)
-        self.on_logs = hasattr(family, "on_log_scale")
+        self.on_logs = hasattr(family, "zeros")
         self.zero = 0.5 if getattr(family, "zeros", False) else 0.0
         if self.scale.circular:
             self.even = _Even(-self.scale.turn / 2, self.scale.turn / 2)

@@ -15,15 +15,16 @@ from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_ALPHABET, refuse_above
 from mmlseq.base.symbols import plain, text_of
 from mmlseq.families.columns import Survey, refuse_where
-from mmlseq.families.family import Family, Features, check_names
+from mmlseq.families.dependent import Dependent
+from mmlseq.families.family import Features, check_names
 
 OTHER = "<other>"
 _TRUTHS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 _FEW_LEVELS = 12  # past this, random places seldom line up with the classes
 
 
-@dataclass(frozen=True)
-class Categorical(Family):
+@dataclass(frozen=True, repr=False)
+class Categorical(Dependent):
     """A symbol, with ``probabilities`` of shape (classes, levels).
 
     Parameters
@@ -46,6 +47,7 @@ class Categorical(Family):
             refuse_above(MAX_ALPHABET, len(self.levels), "levels")
             if len(set(map(str, self.levels))) < len(self.levels):
                 raise InputError("a categorical attribute's levels must differ from each other")
+        super().__post_init__()
 
     @property
     def alphabet(self) -> tuple[Any, ...]:
@@ -116,7 +118,11 @@ class Categorical(Family):
         return np.where(values[:, None] >= 0, places[np.minimum(values, n - 1)], np.nan)
 
     def coefficients(self, parameters: np.ndarray, averaged: bool) -> np.ndarray:
-        coefficients = np.zeros((*parameters.shape[:-1], self.n_slots))
+        return self.coefficients_of(parameters)
+
+    @staticmethod
+    def coefficients_of(parameters: np.ndarray) -> np.ndarray:
+        coefficients = np.zeros((*parameters.shape[:-1], 1 + parameters.shape[-1]))
         with np.errstate(divide="ignore"):
             np.log(parameters, out=coefficients[..., 1:])
         return coefficients

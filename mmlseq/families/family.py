@@ -42,7 +42,7 @@ class Features(NamedTuple):
 
     present: np.ndarray
     centred: np.ndarray | None = None
-    linear: tuple[np.ndarray, ...] = ()
+    linear: tuple[np.ndarray | None, ...] = ()
     symbols: np.ndarray | None = None
     irregular: np.ndarray | None = None
     angles: tuple[np.ndarray, ...] = ()

@@ -19,7 +19,7 @@ _SHAPE_TIMES_GAP = (_SHAPES * _GAPS)[::-1].copy()
 _INFORMATION = np.sqrt(2 * _SHAPES * (_SHAPES * zeta(2, _SHAPES) - 1))  # of a row, relative to a Gaussian's
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Gamma(Positive):
     """A positive attribute, with a ``mean`` and a ``shape`` in each class. Its sd is mean / sqrt(shape).
 
@@ -57,11 +57,8 @@ class Gamma(Positive):
         if fixed is not None:
             n_estimated = np.isnan(fixed[..., 0])
             mean = np.where(n_estimated, mean, fixed[..., 0])
-        # ln shape - digamma(shape) matches this gap, which for a large shape is half a relative variance.
         gap = (np.log(mean) - average_log + average / mean - 1) * n / np.maximum(n - n_estimated, 1)
-        gap = np.maximum(gap, np.maximum(prior.accuracy**2 / 24, 0.5 / _GREATEST_SHAPE))
-        shape = np.interp(np.log(gap), _LOG_GAPS, _SHAPE_TIMES_GAP) / gap
-        return side_by_side(mean, np.minimum(np.maximum(shape, prior.range**-2.0), _GREATEST_SHAPE))
+        return side_by_side(mean, shape_for(gap, prior))
 
     def overshoots(self, ahead: np.ndarray, now: np.ndarray) -> np.ndarray:
         return self.own_estimate(ahead)[..., 1] > 2 * self.own_estimate(now)[..., 1]
@@ -80,3 +77,10 @@ class Gamma(Positive):
 
     def own_sample(self, location: np.ndarray, spread: np.ndarray, random: np.random.Generator) -> np.ndarray:
         return random.gamma(spread, location / spread)
+
+
+def shape_for(gap: np.ndarray, prior: Any) -> np.ndarray:
+    """Where ln shape - digamma(shape) is this gap, which for a large shape is half a relative variance."""
+    gap = np.maximum(gap, np.maximum(prior.accuracy**2 / 24, 0.5 / _GREATEST_SHAPE))
+    shape = np.interp(np.log(gap), _LOG_GAPS, _SHAPE_TIMES_GAP) / gap
+    return np.minimum(np.maximum(shape, prior.range**-2.0), _GREATEST_SHAPE)

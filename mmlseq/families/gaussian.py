@@ -3,13 +3,14 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from mmlseq.base.coding import ROUNDING_COST, TINY, block_cost
 from mmlseq.families.columns import Survey, where_present
-from mmlseq.families.family import Family, Features, side_by_side
+from mmlseq.families.dependent import Dependent
+from mmlseq.families.family import Features, side_by_side
 from mmlseq.families.recording import steps_at
 
 # ln(sd / range) has a Cauchy prior of unit scale, cut off at 0. It favours usual spreads, and rules out none.
@@ -19,8 +20,8 @@ _LOG_PRIOR_MASS = math.log(math.pi / 2 - math.atan(USUAL_LOG_SPREAD))
 ALIKE_SD = 0.2
 
 
-@dataclass(frozen=True)
-class Gaussian(Family):
+@dataclass(frozen=True, repr=False)
+class Gaussian(Dependent):
     """A real attribute, with a ``mean`` and an ``sd`` in each class.
 
     Parameters
@@ -34,8 +35,8 @@ class Gaussian(Family):
     low: Any = field(default=None, kw_only=True, repr=False)
     high: Any = field(default=None, kw_only=True, repr=False)
 
-    parameter_names = ("mean", "sd")
-    positive_parameters = ("sd",)
+    parameter_names: ClassVar[tuple[str, ...]] = ("mean", "sd")
+    positive_parameters: ClassVar[tuple[str, ...]] = ("sd",)
     has_centred = True
     can_be_alike = True
     stacked_fields = ("accuracy", "low", "high")
@@ -139,7 +140,7 @@ class Gaussian(Family):
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         from scipy.stats import norm
 
-        return [norm(parameters[:, 0], parameters[:, 1])]
+        return [norm(parameters[..., 0], parameters[..., 1])]
 
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
         return [parameters[:, 0][classes] + parameters[:, 1][classes] * random.standard_normal(len(classes))]

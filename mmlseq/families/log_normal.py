@@ -10,7 +10,7 @@ from mmlseq.families.family import Features, side_by_side
 from mmlseq.families.positive import Positive, averaged_log
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class LogNormal(Positive):
     """A positive attribute, with the mean ``log_mean`` and the sd ``log_sd`` of its natural log in each class.
 

@@ -74,9 +74,10 @@ class WithZeros:
 
 @dataclass(frozen=True, eq=False)
 class WithExceptions:
-    """An ``ordinary`` distribution, except at some ``rate``. Its mean and its density are those of ordinary values.
+    """An ``ordinary`` distribution, except at some ``rate``. Its density is that of ordinary values.
 
-    The exceptions have the distribution function ``other``, and nearly all lie between ``low`` and ``high``.
+    The exceptions have the distribution function ``other``, and nearly all lie between ``low`` and ``high``. They count
+    towards the mean only if they are a ``held`` value, since one far outlier could move it anywhere.
     """
 
     ordinary: Any
@@ -84,11 +85,23 @@ class WithExceptions:
     other: Callable[[np.ndarray], np.ndarray]
     low: Any
     high: Any
+    held: Any = None
+    turn: float = 0.0
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("mean", "pdf", "pmf", "ppf", "resultant"):
+        if name in ("pdf", "pmf", "ppf", "positive"):
             return getattr(self.ordinary, name)
         raise AttributeError(name)
+
+    def mean(self) -> np.ndarray:
+        ordinary = self.ordinary.mean()
+        return ordinary if self.held is None else ordinary + self.rate * (self.held - ordinary)
+
+    def resultant(self) -> np.ndarray:
+        ordinary = self.ordinary.resultant()
+        if self.held is None:
+            return ordinary
+        return ordinary + self.rate * (np.exp(2j * math.pi * self.held / self.turn) - ordinary)
 
     def cdf(self, x: np.ndarray) -> np.ndarray:
         return (1 - self.rate) * self.ordinary.cdf(x) + self.rate * self.other(x)

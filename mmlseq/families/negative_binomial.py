@@ -16,7 +16,8 @@ from scipy.special import betaln
 
 from mmlseq.base.coding import TINY, block_cost
 from mmlseq.families.columns import Survey, counts, draw_counts
-from mmlseq.families.family import Family, Features, side_by_side
+from mmlseq.families.dependent import Dependent
+from mmlseq.families.family import Features, side_by_side
 from mmlseq.families.grids import minimiser
 from mmlseq.families.poisson import LEAST_RATE, Poisson
 
@@ -28,8 +29,8 @@ _SIZES = np.exp(_LOG_SIZES)
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 
 
-@dataclass(frozen=True)
-class NegativeBinomial(Family):
+@dataclass(frozen=True, repr=False)
+class NegativeBinomial(Dependent):
     """A count, with a ``mean`` and a ``size`` in each class. Its variance is mean + mean² / size."""
 
     prior_mean: Any = field(default=None, kw_only=True, repr=False)
@@ -137,7 +138,7 @@ class NegativeBinomial(Family):
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         from scipy.stats import nbinom
 
-        return [nbinom(parameters[:, 1], parameters[:, 1] / parameters.sum(1))]
+        return [nbinom(parameters[..., 1], parameters[..., 1] / parameters.sum(-1))]
 
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
         mean, size = parameters[classes].T

@@ -13,7 +13,8 @@ One that marks rows as ``irregular`` has ``irregular_log_densities(values, param
 """
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -31,6 +32,24 @@ def _overridable(default: Default) -> Default:
         return default(family, *arguments) if own is None else own(*arguments)
 
     return cast(Default, call)
+
+
+# For speed
+
+
+@_overridable
+def stacking_key(family: Any) -> Hashable:
+    """Attributes whose families have the same key share their calls."""
+    return replace(family, **dict.fromkeys(getattr(family, "stacked_fields", ())))
+
+
+def stacked(families: Sequence[Any]) -> Any:
+    """One family for attributes with the same key, whose arrays have an axis of attributes before their last."""
+    first = families[0]
+    if hasattr(first, "stacked"):
+        return first.stacked(families)
+    fields = {name: [getattr(family, name) for family in families] for name in getattr(first, "stacked_fields", ())}
+    return replace(first, **{name: None if None in values else np.array(values) for name, values in fields.items()})
 
 
 # For the search

@@ -9,25 +9,27 @@ from scipy.special import gammaln
 
 from mmlseq.base.coding import TINY, block_cost
 from mmlseq.families.columns import Survey, counts, draw_counts, refuse_where
-from mmlseq.families.family import Family, Features, side_by_side
+from mmlseq.families.dependent import Dependent
+from mmlseq.families.family import Features, side_by_side
 from mmlseq.families.optional import check_sign
 
 LEAST_RATE = 1e-100  # stands for 0 in costs
 _LARGEST_COUNT = 1e12  # x ln(rate) cancels with ln x!, leaving an error here of about 0.003 nits
 
 
-@dataclass(frozen=True)
-class Poisson(Family):
+@dataclass(frozen=True, repr=False)
+class Poisson(Dependent):
     """A count, with a ``rate`` in each class. The rate's prior is exponential, with the column's mean."""
 
     prior_mean: Any = field(default=None, kw_only=True, repr=False)
+    high: Any = field(default=None, kw_only=True, repr=False)
     # A rate of 0 needs a symbol for "above zero" to forbid, since the kernel cannot multiply a count of 0 by ln 0.
     zero_rates: bool = field(default=False, kw_only=True, repr=False)
 
     parameter_names = ("rate",)
     positive_parameters = ("rate",)
     may_be_zero = ("rate",)
-    stacked_fields = ("prior_mean",)
+    stacked_fields = ("prior_mean", "high")
     discrete = True
 
     @property
@@ -35,7 +37,9 @@ class Poisson(Family):
         return 4 if self.zero_rates else 2
 
     def adapt(self, surveys: list[Survey]) -> Self:
-        return replace(self, prior_mean=max(surveys[0].total, 0.5) / max(surveys[0].count, 1))
+        return replace(
+            self, prior_mean=max(surveys[0].total, 0.5) / max(surveys[0].count, 1), high=max(surveys[0].bounds[1], 0)
+        )
 
     def read(self, columns: list[pd.Series]) -> np.ndarray:
         values = counts(columns[0])
@@ -78,7 +82,7 @@ class Poisson(Family):
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         from scipy.stats import poisson
 
-        return [poisson(parameters[:, 0])]
+        return [poisson(parameters[..., 0])]
 
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
         return [draw_counts(parameters[:, 0][classes], random)]

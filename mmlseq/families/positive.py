@@ -14,7 +14,8 @@ from scipy.special import xlogy
 from mmlseq.base.coding import TINY, multistate_cost
 from mmlseq.base.errors import InputError
 from mmlseq.families.columns import Survey, numbers, refuse_where
-from mmlseq.families.family import Family, Features, side_by_side
+from mmlseq.families.dependent import Dependent
+from mmlseq.families.family import Features, side_by_side
 from mmlseq.families.gaussian import Gaussian
 from mmlseq.families.marginals import WithZeros
 from mmlseq.families.optional import check_sign
@@ -23,8 +24,8 @@ from mmlseq.families.recording import steps_at
 _FINEST_LOG_STEP = 1e-13  # what a double can resolve in a log
 
 
-@dataclass(frozen=True)
-class Positive(Family):
+@dataclass(frozen=True, repr=False)
+class Positive(Dependent):
     """A subclass describes the positive values, with two parameters. Zeros add a last parameter and a last slot."""
 
     accuracy: Any = None
@@ -148,8 +149,8 @@ class Positive(Family):
         return multistate_cost(counts, np.ones(2), probabilities, certainty)
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
-        positive = self.own_marginal(parameters[:, 0], parameters[:, 1])
-        return [WithZeros(positive, parameters[:, 2]) if self.zeros else positive]
+        positive = self.own_marginal(parameters[..., 0], parameters[..., 1])
+        return [WithZeros(positive, parameters[..., 2]) if self.zeros else positive]
 
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
         values = np.maximum(self.own_sample(parameters[:, 0][classes], parameters[:, 1][classes], random), TINY)
@@ -157,7 +158,7 @@ class Positive(Family):
 
     def stated(self, named: Mapping[str, ArrayLike], columns: tuple[Hashable, ...]) -> tuple[Self, np.ndarray]:
         family = replace(self, zeros="zero" in named) if self.zeros is None else self
-        return Family.stated(family, named, columns)
+        return Dependent.stated(family, named, columns)
 
     def allowing(self, name: str, values: np.ndarray) -> Self:
         if name != "zero":

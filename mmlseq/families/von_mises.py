@@ -22,7 +22,8 @@ from mmlseq.families.angles import (
     shrinkage,
 )
 from mmlseq.families.columns import Survey, where_present
-from mmlseq.families.family import Family, Features, side_by_side
+from mmlseq.families.dependent import Dependent
+from mmlseq.families.family import Features, side_by_side
 from mmlseq.families.grids import minimiser
 from mmlseq.families.marginals import VonMisesMarginal
 from mmlseq.families.recording import steps_at
@@ -31,8 +32,8 @@ _LEAST_KAPPA = 1e-9
 _LOG_KAPPAS = np.arange(-12, 22, 0.25)
 
 
-@dataclass(frozen=True)
-class VonMises(Family):
+@dataclass(frozen=True, repr=False)
+class VonMises(Dependent):
     """An angle, with a ``mean`` and a concentration ``kappa`` in each class.
 
     Parameters
@@ -67,7 +68,7 @@ class VonMises(Family):
     def step(self) -> Any:
         return np.minimum(self.accuracy * RADIANS_PER[self.unit], 2 * math.pi)
 
-    def _steps_of(self, values: np.ndarray) -> Any:
+    def steps_of(self, values: np.ndarray) -> Any:
         scale = RADIANS_PER[self.unit]
         return np.minimum(steps_at(values / scale, self.accuracy, self.wide_steps) * scale, 2 * math.pi)
 
@@ -86,11 +87,11 @@ class VonMises(Family):
     def features(self, values: np.ndarray) -> Features:
         if self.wide_steps is None:
             return Features(~np.isnan(values), angles=(values,))
-        lost = shrinkage(self.step) - shrinkage(self._steps_of(values))
+        lost = shrinkage(self.step) - shrinkage(self.steps_of(values))
         return Features(~np.isnan(values), angles=(values,), linear=(lost,))
 
     def log_constant(self, values: np.ndarray, averaged: bool) -> np.ndarray | float:
-        return where_present(values, np.log(self._steps_of(values))) if averaged else 0.0
+        return where_present(values, np.log(self.steps_of(values))) if averaged else 0.0
 
     def coordinates(self, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
         return side_by_side(np.cos(values), np.sin(values))
@@ -149,7 +150,7 @@ class VonMises(Family):
         return parameters, np.where(free.all(-1), self.cost(parameters, statistics, certainty), one_free)
 
     def marginals(self, parameters: np.ndarray) -> list[Any]:
-        return [VonMisesMarginal(parameters[:, 0], np.maximum(parameters[:, 1], TINY), RADIANS_PER[self.unit])]
+        return [VonMisesMarginal(parameters[..., 0], np.maximum(parameters[..., 1], TINY), RADIANS_PER[self.unit])]
 
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
         scale = RADIANS_PER[self.unit]

@@ -16,8 +16,8 @@ from mmlseq.kernels.densities import bounded_exp, log_kernel, log_normaliser, lo
 from mmlseq.kernels.vectors import LANES, Vector, fill, load, multiply_add, store, total, where_above
 
 # The columns of a table of regressions. FIRST_ROW is its first in ``Chunk.scratch``.
-KIND, N_TERMS, N_PREDICTORS, HAS_FACTOR, HAS_EXCEPTIONS, ON_GRID, FIRST_COLUMN, SLOT, FIRST_ROW = range(9)
-N_FIELDS = 9
+KIND, N_TERMS, ROOM, N_PREDICTORS, HAS_FACTOR, HAS_EXCEPTIONS, ON_GRID, FIRST_COLUMN, SLOT, FIRST_ROW = range(10)
+N_FIELDS = 10
 
 GRID = np.linspace(-3.5, 3.5, 15)
 GRID_WEIGHTS = np.exp(-(GRID**2) / 2) / np.exp(-(GRID**2) / 2).sum()
@@ -40,20 +40,15 @@ class Chunk(NamedTuple):
 
 
 @inlined
-def n_slopes(regression: np.ndarray) -> int:
-    return regression[N_TERMS] + regression[HAS_FACTOR]
-
-
-@inlined
 def level_slot(regression: np.ndarray, predictor: int) -> int:
     """Where a predictor's level is among the coefficients. Its slopes follow."""
-    first = regression[SLOT] + place.N_FIXED_COEFFICIENTS + 3 * regression[N_TERMS]
-    return first + predictor * (1 + n_slopes(regression))
+    first = regression[SLOT] + place.N_FIXED_COEFFICIENTS + 3 * regression[ROOM]
+    return first + predictor * (regression[ROOM] + 2)
 
 
 @inlined
 def loading(regression: np.ndarray, coefficients: np.ndarray, predictor: int) -> float:
-    return coefficients[level_slot(regression, predictor) + n_slopes(regression)] if regression[HAS_FACTOR] else 0.0
+    return coefficients[level_slot(regression, predictor) + regression[ROOM] + 1]
 
 
 @inlined
@@ -161,7 +156,7 @@ def exp_or_zero(x: Vector) -> Vector:
 
 @routine
 def add_log_densities(chunk: Chunk, regression: np.ndarray, row: int) -> None:
-    """Add an attribute's to a row of the scratch array. Its ordinary values' stay in LOGS.
+    """Add an attribute's to a row of the scratch array. They are left in LOGS too.
 
     ORDINARY, OUTLYING and HELD get the probability that each value is such.
     """
@@ -191,7 +186,9 @@ def add_log_densities(chunk: Chunk, regression: np.ndarray, row: int) -> None:
             store(scratch, ORDINARY, at, present * ordinary / mass)
             store(scratch, OUTLYING, at, present * outlying / mass)
             store(scratch, HELD, at, present * held / mass)
-        store(scratch, row, at, load(scratch, row, at) + where_above(present, fill(0.0), logs, fill(0.0)))
+        logs = where_above(present, fill(0.0), logs, fill(0.0))
+        store(scratch, LOGS, at, logs)
+        store(scratch, row, at, load(scratch, row, at) + logs)
 
 
 @routine

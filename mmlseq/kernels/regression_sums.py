@@ -12,6 +12,7 @@ from mmlseq.kernels.vectors import LANES, fill, load, multiply_add, store, total
 # These rows of the scratch array are free once the densities have been found.
 _WEIGHT = r.TOTAL
 _SCORE = r.LOGS
+_WEIGHTED = r.HELD
 
 
 @routine
@@ -79,7 +80,7 @@ def _count(chunk: Chunk, regression: np.ndarray, sums: np.ndarray) -> None:
         own = weight * load(scratch, r.ORDINARY, at)
         store(scratch, r.ORDINARY, at, own)
         ordinary += own
-        logs += where_above(own, fill(0.0), own * load(scratch, r.LOGS, at), fill(0.0))
+        logs += weight * load(scratch, r.LOGS, at)
         if regression[r.HAS_EXCEPTIONS]:
             outlying = multiply_add(weight, load(scratch, r.OUTLYING, at), outlying)
             held = multiply_add(weight, load(scratch, r.HELD, at), held)
@@ -139,33 +140,41 @@ def _score_level(chunk: Chunk, regression: np.ndarray, level: int) -> None:
 
 
 @inlined
-def _row_of_slope(regression: np.ndarray, slope: int) -> int:
-    return r.FACTOR if slope == regression[r.N_TERMS] else r.term_row(regression, slope)
+def _variable(regression: np.ndarray, slope: int) -> tuple[int, int]:
+    """A term's or the factor's row of the scratch array, and its row of the products."""
+    if slope == regression[r.N_TERMS]:
+        return r.FACTOR, regression[r.ROOM] + 1
+    return r.term_row(regression, slope), slope + 1
 
 
 @routine
 def _add_products(chunk: Chunk, regression: np.ndarray, predictor: int, sums: np.ndarray) -> None:
-    """The lower triangle, row by row, for 1, the terms and the working residual. Its last entry is left alone."""
+    """The lower triangle for 1, the terms, the factor and the working residual. Its last entry is left alone."""
     scratch = chunk.scratch
-    n_slopes = r.n_slopes(regression)
-    slot = regression[r.SLOT] + place.N_FIXED_SUMS + regression[r.N_TERMS]
-    slot += predictor * (n_slopes + 2) * (n_slopes + 3) // 2
-    for i in range(n_slopes + 2):
-        weighted = _WEIGHT if i == 0 else _SCORE if i > n_slopes else r.HELD
-        if weighted == r.HELD:  # which is free by now
-            for step in range(chunk.size):
-                term = load(scratch, _row_of_slope(regression, i - 1), step * LANES)
-                store(scratch, r.HELD, step * LANES, term * load(scratch, _WEIGHT, step * LANES))
-        alone = fill(0.0)
+    n_slopes = regression[r.N_TERMS] + regression[r.HAS_FACTOR]
+    size = regression[r.ROOM] + 3
+    first = regression[r.SLOT] + place.N_FIXED_SUMS + regression[r.ROOM] + predictor * size * (size + 1) // 2
+    _add_row(chunk, regression, np.int64(_WEIGHT), np.int64(0), sums, first)
+    _add_row(chunk, regression, np.int64(_SCORE), n_slopes, sums, first + (size - 1) * size // 2)
+    for slope in range(n_slopes):
+        row, i = _variable(regression, slope)
         for step in range(chunk.size):
-            alone += load(scratch, weighted, step * LANES)
-        sums[slot] += total(alone)
-        for j in range(min(i, n_slopes)):
-            products = fill(0.0)
-            row = _row_of_slope(regression, j)
-            for step in range(chunk.size):
-                products = multiply_add(
-                    load(scratch, weighted, step * LANES), load(scratch, row, step * LANES), products
-                )
-            sums[slot + 1 + j] += total(products)
-        slot += i + 1
+            at = step * LANES
+            store(scratch, _WEIGHTED, at, load(scratch, row, at) * load(scratch, _WEIGHT, at))
+        _add_row(chunk, regression, np.int64(_WEIGHTED), slope + 1, sums, first + i * (i + 1) // 2)
+
+
+@routine
+def _add_row(chunk: Chunk, regression: np.ndarray, weighted: int, n_slopes: int, sums: np.ndarray, slot: int) -> None:
+    """The sums of a row of the scratch array: alone, and times each of the first few terms."""
+    scratch = chunk.scratch
+    alone = fill(0.0)
+    for step in range(chunk.size):
+        alone += load(scratch, weighted, step * LANES)
+    sums[slot] += total(alone)
+    for slope in range(n_slopes):
+        row, j = _variable(regression, slope)
+        products = fill(0.0)
+        for step in range(chunk.size):
+            products = multiply_add(load(scratch, weighted, step * LANES), load(scratch, row, step * LANES), products)
+        sums[slot + j] += total(products)

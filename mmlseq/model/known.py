@@ -169,7 +169,10 @@ def _freeze(row: np.ndarray, attribute: Attribute, values: Mapping[Any, Any]) ->
     fixed = row[attribute.parameters]
     if not isinstance(values, Mapping):
         raise InputError(f"give the frozen parameters of {attribute.name!r} by name, as in {{'mean': 0}}")
-    places = {key: place[0].astype(int) for key, place in family.named(np.arange(len(fixed))[None] * 1.0).items()}
+    places = {
+        key: place[0].astype(int)
+        for key, place in getattr(family, "in_full", family.named)(np.arange(len(fixed))[None] * 1.0).items()
+    }
     for key, value in values.items():
         if isinstance(family, Categorical) and np.ndim(value) == 0:
             fixed[position(key, family.alphabet, f"{attribute.name} symbol")] = _number(value, "a probability")

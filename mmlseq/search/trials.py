@@ -118,7 +118,7 @@ class Trials:
             sums = self._sweep(halves, parents, STATISTICS)
             if done > 2 and np.abs(sums.log_likelihood - before.log_likelihood).max() < _SETTLED:
                 break
-        gains: np.ndarray = np.nan_to_num(self._gains(halves, sums), nan=-np.inf)
+        gains: np.ndarray = np.nan_to_num(self._gains(halves, sums, parents), nan=-np.inf)
         return [self._split(i, parent, gains[i], halves, sums) for i, parent in enumerate(parents.tolist())]
 
     def _sweep(self, halves: Hypotheses, parents: np.ndarray, stage: int, given: np.ndarray | None = None) -> Sums:
@@ -179,7 +179,7 @@ class Trials:
             return self._batch(parameters, Independent(_normalised(sums.masses)))
         return self._batch(parameters, Markov(_normalised(sums.starts), _normalised(sums.counts, 1e-4)))
 
-    def _gains(self, halves: Hypotheses, sums: Sums) -> np.ndarray:
+    def _gains(self, halves: Hypotheses, sums: Sums, parents: np.ndarray) -> np.ndarray:
         """What each split saves over its parent, with the saving in the data scaled up from the sample."""
         layout = self.layout
         statistics = sums.statistics
@@ -192,9 +192,21 @@ class Trials:
         cost += 0.5 * np.log1p(links.min(-1) * certainties.mean(1, keepdims=links.ndim > 2)).reshape(
             len(links), -1
         ).sum(1)
+        if layout.outlying_rows or layout.stacks_with(
+            "settle"
+        ):  # whose statistics tell only roughly of other parameters
+            whole_misfit = self._misfit_unsplit(whole, parents)
         saving = whole_misfit - misfit + entropy
         # Chance alone saves up to about a nit for each parameter, and that part would not grow with more rows.
         return saving + np.maximum(saving - layout.n_parameters - 2, 0) * (np.sqrt(self.scale) - 1) + whole_cost - cost
+
+    def _misfit_unsplit(self, whole: np.ndarray, parents: np.ndarray) -> np.ndarray:
+        """By a pass with each parent's own parameters."""
+        classes, firsts, places = np.unique(parents, return_index=True, return_inverse=True)
+        parameters = self.layout.estimate(whole[firsts])
+        parameters[..., : self.problem.layout.n_parameters] = self.hypothesis.parameters[0, classes, None]
+        alone = self._batch(parameters, Independent(np.ones((len(classes), 1))))
+        return -self._sweep(alone, classes, STATISTICS).log_likelihood[places]
 
     def _best(self, statistics: np.ndarray, certainties: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The misfit and the cost of the best parameters: a half's own, or the population's."""

@@ -8,6 +8,7 @@ import numpy as np
 from mmlseq.base.errors import InputError, notify
 from mmlseq.base.looking.symbols import mostly_unique
 from mmlseq.engine.inputs import columns_of
+from mmlseq.engine.scaling import Scales
 from mmlseq.engine.tables import Source
 from mmlseq.families import Categorical, Family
 from mmlseq.families.columns import MOST_STEPS, Survey
@@ -37,7 +38,7 @@ def checked_families(source: Source, families: Mapping[Hashable, Family]) -> dic
         if isinstance(family, Categorical):
             _check_symbols(name, surveys[0])
         adapted[name] = family.adapt(surveys)
-    return adapted
+    return Scales(source.survey, source.dtypes).applied_to(adapted)
 
 
 def check_accuracy(column: Hashable, values: Survey, declared: float | None) -> None:

@@ -78,7 +78,7 @@ def frozen_from(start: State, what: Collection[Any], known: Known, labels: Seque
         else:
             name, *chosen = item if isinstance(item, tuple) and item not in layout.families else (item,)
             attribute = layout.attributes[position(name, list(layout.by_name), "attribute")]
-            named = attribute.family.named(start.hypothesis.parameters[0, :, attribute.parameters])
+            named = getattr(attribute.family, "in_full", attribute.family.named)(start.parameters_of(attribute.name))
             keys = [list(named)[position(key, list(named), "parameter")] for key in chosen or named]
             for k, entry in enumerate(parameters.values()):
                 entry.setdefault(attribute.name, {}).update({key: named[key][k] for key in keys})
