@@ -11,6 +11,7 @@ from mmlseq.criticism.summary import PolynomialSummary as PolynomialSummary
 from mmlseq.criticism.summary import polynomial_summary as polynomial_summary
 from mmlseq.families import BivariateVonMises as BivariateVonMises
 from mmlseq.families import Categorical as Categorical
+from mmlseq.families import Cycle as Cycle
 from mmlseq.families import Family as Family
 from mmlseq.families import Gamma as Gamma
 from mmlseq.families import Gaussian as Gaussian
@@ -18,6 +19,7 @@ from mmlseq.families import LogNormal as LogNormal
 from mmlseq.families import MultivariateGaussian as MultivariateGaussian
 from mmlseq.families import NegativeBinomial as NegativeBinomial
 from mmlseq.families import Poisson as Poisson
+from mmlseq.families import StudentT as StudentT
 from mmlseq.families import VonMises as VonMises
 from mmlseq.loading import load as load
 from mmlseq.model.comparison import compare as compare
@@ -27,6 +29,8 @@ from mmlseq.model.message import MessageLength as MessageLength
 from mmlseq.model.model import Model as Model
 from mmlseq.model.snob import fit_snob as fit_snob
 from mmlseq.model.snob import snob_attributes as snob_attributes
+from mmlseq.model.tree import ClassTree as ClassTree
+from mmlseq.model.tree import class_tree as class_tree
 from mmlseq.plots.attributes import plot_attribute as plot_attribute
 from mmlseq.plots.classes import plot_memberships as plot_memberships
 from mmlseq.plots.classes import plot_transitions as plot_transitions
@@ -35,6 +39,7 @@ from mmlseq.plots.message import plot_message_parts as plot_message_parts
 from mmlseq.plots.message import plot_search as plot_search
 from mmlseq.plots.state_graph import plot_state_graph as plot_state_graph
 from mmlseq.plots.state_graph import write_dot as write_dot
+from mmlseq.plots.timeline import plot_timeline as plot_timeline
 from mmlseq.ranking.ranker import Ranker as Ranker
 from mmlseq.ranking.ranker import fit_ranker as fit_ranker
 from mmlseq.readers.bundled import example_economy as example_economy
