@@ -20,16 +20,17 @@ lint: .venv-dev/ready
 	.venv-dev/bin/lint-imports --no-cache
 
 docs: .venv-dev/ready
-	.venv-dev/bin/python docs/make_api.py
+	.venv-dev/bin/python -m mkdocs build
 
 figures: .venv-dev/ready
 	.venv-dev/bin/python -m experiments $(ARGS)
+	$(if $(ARGS),,.venv-dev/bin/python -m experiments.manual)
 
 bench: .venv-bench/ready
 	.venv-bench/bin/python -m experiments.bench $(ARGS)
 
 clean:
-	rm -rf .venv-demo .venv-dev .venv-bench mmlseq-demo
+	rm -rf .venv-demo .venv-dev .venv-bench mmlseq-demo site
 
 # The mark is made last, so an environment that was left half made is made afresh.
 .venv-%/ready: pyproject.toml

@@ -40,6 +40,7 @@ from mmlseq.plots.message import plot_search as plot_search
 from mmlseq.plots.state_graph import plot_state_graph as plot_state_graph
 from mmlseq.plots.state_graph import write_dot as write_dot
 from mmlseq.plots.timeline import plot_timeline as plot_timeline
+from mmlseq.plots.track import plot_track as plot_track
 from mmlseq.ranking.ranker import Ranker as Ranker
 from mmlseq.ranking.ranker import fit_ranker as fit_ranker
 from mmlseq.readers.bundled import example_economy as example_economy

@@ -23,7 +23,8 @@ class SequenceMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Density
     """Classes of sequential rows, found by Minimum Message Length.
 
     Say which rows form a sequence with a ``sequence`` column, or by passing ``groups=`` (an id for each row) or
-    ``lengths=`` to each method. With none of them, the rows are one sequence.
+    ``lengths=`` to each method. With none of them, the rows are one sequence. Splitters hand over ``groups`` only if
+    scikit-learn's metadata routing is on. `score` is a mean over the rows.
 
     Parameters
     ----------

@@ -53,6 +53,17 @@ def fit_chains(
     Returns
     -------
     ChainMixture
+
+    Notes
+    -----
+    Sequences that seem to have been split in the wrong way are refused: symbols that are the words of a log's lines,
+    sequences that are each one long symbol, and symbols that nearly all occur once. So is a gap inside a sequence.
+
+    Cutoffs are the same in every class, so a length that only one class favours may be imitated by extra classes.
+    Every sequence that stops at a cutoff is taken to have been cut off, so where chains also often end by themselves,
+    the model expects too many stops there. If ``n_classes`` asks for more than the data support, some are copies.
+    A row's transitions that were seen only once keep the population's proportions in every class, and so do all but
+    the 400,000 commonest transitions.
     """
     settings = Settings(order=0, n_classes=n_classes, max_classes=max_classes, seed=seed, time_limit=time_limit)
     threads = thread_count(threads)

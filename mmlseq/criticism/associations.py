@@ -80,6 +80,13 @@ def associations(
     DataFrame
         Best first: ``attributes`` (a tuple), ``variance`` (the least mean f² on the data, given 1 on the reference),
         ``formula``, ``p_value`` (adjusted for the search) and ``significant``.
+
+    Notes
+    -----
+    Each set uses its complete rows, and needs about four for each term of f. A value beyond the central 90% by more
+    than that range's width counts as missing. Constant, empty and text columns are left out, with a notice. A set is
+    left out unless its variance is below v max(√v, ½), where v is that of its best subset. A model's samples get the
+    table's gaps, and are rounded to its steps.
     """
     frame = as_frame(table)
     random = np.random.default_rng(seed)

@@ -47,6 +47,12 @@ def surprising_prefixes(
     DataFrame
         ``prefix`` (a tuple), ``observed``, ``expected``, ``interest`` (their absolute difference), ``error`` (the
         sampling error of ``observed``) and ``count``; the most interesting first.
+
+    Notes
+    -----
+    Prefixes that never occur are included. Two probabilities that differ by ``epsilon`` cannot both be below it, so
+    the search follows at most 2 / epsilon prefixes of each length. A sequence that breaks off without ``"<end>"``, or
+    at a missing symbol, is taken to go on as the others do (the Kaplan-Meier estimate).
     """
     check_epsilon(epsilon)
     if max_length is not None:

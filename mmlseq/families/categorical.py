@@ -27,6 +27,9 @@ _FEW_LEVELS = 12  # past this, random places seldom line up with the classes
 class Categorical(Dependent):
     """A symbol, with ``probabilities`` of shape (classes, levels).
 
+    Symbols are matched by their text. If the only levels are true and false, or 1 and 0, later data may spell them
+    either way and in any case.
+
     Parameters
     ----------
     levels : sequence, optional

@@ -30,6 +30,10 @@ class Gamma(Positive):
     zeros : bool, optional
         Whether each class also has a probability ``zero`` of exactly 0, which ``mean`` leaves out. By default, if the
         fitted data hold a zero.
+
+    Notes
+    -----
+    The shape is at most 10⁸, so the sd is at least 10⁻⁴ of the mean.
     """
 
     own_names = ("mean", "shape")

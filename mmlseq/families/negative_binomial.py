@@ -31,7 +31,10 @@ _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 
 @dataclass(frozen=True, repr=False)
 class NegativeBinomial(Dependent):
-    """A count, with a ``mean`` and a ``size`` in each class. Its variance is mean + mean² / size."""
+    """A count, with a ``mean`` and a ``size`` in each class. Its variance is mean + mean² / size.
+
+    A size lies between 0.001 and 440,000. Counts from 128 up bypass the compiled kernel, and are several times slower.
+    """
 
     prior_mean: Any = field(default=None, kw_only=True, repr=False)
     high: float = field(default=_OWN_CELLS - 1, kw_only=True, repr=False)

@@ -19,7 +19,10 @@ _LARGEST_COUNT = 1e12  # x ln(rate) cancels with ln x!, leaving an error here of
 
 @dataclass(frozen=True, repr=False)
 class Poisson(Dependent):
-    """A count, with a ``rate`` in each class. The rate's prior is exponential, with the column's mean."""
+    """A count, with a ``rate`` in each class. The rate's prior is exponential, with the column's mean.
+
+    A count is at most 10¹², where rounding costs its log probability about 0.003 nits of precision.
+    """
 
     prior_mean: Any = field(default=None, kw_only=True, repr=False)
     high: Any = field(default=None, kw_only=True, repr=False)

@@ -40,6 +40,19 @@ class Known:
     transitions : ``{(from, to): probability}``
     initial : ``{class: probability}``
         Frozen probabilities. The free ones share what is left.
+
+    Notes
+    -----
+    A `MultivariateGaussian`'s mean or covariance is frozen as a whole, and a `BivariateVonMises` takes all of a class's
+    parameters or none. A ``kappa``, a count's ``rate`` or ``mean``, or the probability ``zero`` may be frozen at 0.
+
+    The search first finds classes with no regard to the rules, gives each name to the class that suits it best, and
+    searches on. Names that no label or rule tells apart go to the classes in no set order.
+
+    With ``fit(start=)``, a value stated here prevails over the start's. The start's class names stay if it was fitted
+    with labels or rules, or if ``freeze`` or ``known`` is given; otherwise classes may come and go, and lose them.
+    A start that was fitted with labels reads their column again, provided that each label still names its class.
+    Labels keep their first spelling after `Model.renamed`; to use the new names, give ``labels=`` again.
     """
 
     classes: Sequence[Hashable] | None = None

@@ -1,37 +1,55 @@
 """How well the classes describe one attribute."""
 
 import math
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
+from mmlseq.base.coding import TINY
 from mmlseq.base.errors import InputError
 from mmlseq.engine.inputs import columns_of
 from mmlseq.engine.tables import TableSource
 from mmlseq.families import Categorical, Gamma, LogNormal
-from mmlseq.families.angles import RADIANS_PER
 from mmlseq.families.columns import numbers
 from mmlseq.families.scale import Scale
 from mmlseq.model.model import Model
-from mmlseq.plots.classes import draw_probabilities
-from mmlseq.plots.style import axes_or_new, class_colours, label_ticks, literal, literals
+from mmlseq.plots.classes import draw_probabilities, label_classes
+from mmlseq.plots.palette import Palette, palette_of
+from mmlseq.plots.style import axes_or_new, label_ticks, legend_above, literal
 
 _TAIL = 0.002
 _LONG_TAIL = 15  # positive values that reach this many times their median get a log axis
 _MOST_BINS = 90
 _MOST_LEVELS = 30
-_MOST_IN_LEGEND = 8
+_DRAWN_LENGTHS = [250] * 20  # of the sequences that stand in for a table
 
 
-def plot_attribute(model: Model, column: Hashable, table: Any = None, ax: Axes | None = None) -> Axes:
+class _Rows(NamedTuple):
+    """The rows that have a value in one column."""
+
+    cells: pd.Series
+    memberships: np.ndarray
+
+
+def plot_attribute(
+    model: Model,
+    column: Hashable,
+    table: Any = None,
+    ax: Axes | None = None,
+    *,
+    sequence: Hashable | None = None,
+    lengths: ArrayLike | None = None,
+) -> Axes:
     """Draw each class's distribution of one column, weighted by its abundance, over a histogram of the data.
 
     A gamma or log-normal attribute with a long tail gets a log axis. Symbols get a heat map of the classes by the
-    commonest levels instead.
+    commonest levels instead. A value that depends on earlier rows or other columns has no one distribution, so its
+    histogram is divided among the classes.
 
     Parameters
     ----------
@@ -42,122 +60,198 @@ def plot_attribute(model: Model, column: Hashable, table: Any = None, ax: Axes |
         Without it, only the model is drawn.
     ax : Axes, optional
         By default, those of a new figure.
+    sequence, lengths : optional
+        As for `Model.memberships`.
     """
     name = next((name for name in model.attributes if column in columns_of(name)), None)
     if name is None:
         raise InputError(f"the model has no column {column!r}")
+    if not can_draw(model, name, table is not None):
+        raise InputError(f"column {column!r} cannot be drawn without a table")
     family = model.attributes[name]
-    state = model.state
+    at = columns_of(name).index(column)
+    palette = palette_of(model, table)
     ax = axes_or_new(ax)
-    parameters = state.hypothesis.parameters[0, :, state.layout.by_name[name].parameters]
-    data = None if table is None else TableSource.of(table).columns(column)[0]
+    rows = None if _has_one_distribution(model, name) else _rows(model, column, table, sequence, lengths)
+    cells = rows.cells if rows else None if table is None else TableSource.of(table).column(column).dropna()
+    note = "" if rows is None or table is not None else ", in rows drawn from the model"
     if isinstance(family, Categorical):
-        _draw_symbols(ax, model, family, parameters, data)
-        ax.set_xlabel(literal(column))
-    elif marginals := state.layout.by_name[name].family.marginals(parameters):
-        at = columns_of(name).index(column)
-        step = np.broadcast_to(getattr(family, "accuracy", None) or float(Scale.of(family).discrete), len(marginals))[
-            at
-        ]
-        values = np.empty(0) if data is None else numbers(data.dropna())
-        note = _draw_numbers(ax, model, family, marginals[at], values, step)
-        ax.set_xlabel(literal(column) + note)
+        _draw_symbols(ax, palette, family, _symbol_shares(model, name, cells, rows))
     else:
-        raise InputError(f"{type(family).__name__} has no marginals to draw")
+        step = Scale.of(family).steps(len(columns_of(name)))[at]
+        values = np.empty(0) if cells is None else numbers(cells)
+        if rows is None:
+            marginal = model.state.layout.by_name[name].family.marginals(model.state.parameters_of(name))[at]
+            note += _draw_numbers(ax, model, palette, family, marginal, values, step)
+        else:
+            note += _draw_divided(ax, palette, family, values, rows.memberships, step)
+    ax.set_xlabel(literal(column) + note)
     return ax
 
 
-def _draw_symbols(
-    ax: Axes, model: Model, family: Categorical, probabilities: np.ndarray, data: pd.Series | None
-) -> None:
-    overall = model.abundances @ probabilities
-    rows = [*probabilities, overall]
-    labels = [*model.classes, "model"]
-    if data is not None and data.count():
-        codes = np.minimum(family.read([data.dropna()]), len(overall) - 1)
-        rows = [*rows, np.bincount(codes, minlength=len(overall)) / len(codes)]
-        labels = [*labels, "data"]
+def can_draw(model: Model, name: Hashable, has_table: bool) -> bool:
+    """Whether `plot_attribute` can draw this attribute. Without a table, it may have to make up some rows."""
+    return has_table or _has_one_distribution(model, name) or not model.state.layout.covariates
+
+
+def _has_one_distribution(model: Model, name: Hashable) -> bool:
+    attribute = model.state.layout.by_name[name]
+    if attribute.inputs or not getattr(model.attributes[name], "is_plain", True):
+        return False
+    return not attribute.scale.numeric or bool(attribute.family.marginals(model.state.parameters_of(name)))
+
+
+def _rows(model: Model, column: Hashable, table: Any, sequence: Hashable | None, lengths: ArrayLike | None) -> _Rows:
+    if table is None:
+        table = model.sample(seed=0, lengths=_DRAWN_LENGTHS)
+        sequence = None
+        lengths = _DRAWN_LENGTHS
+    cells = TableSource.of(table).column(column)
+    present = cells.notna().to_numpy()
+    return _Rows(cells[present], model.memberships(table, sequence=sequence, lengths=lengths).to_numpy()[present])
+
+
+def _symbol_shares(model: Model, name: Hashable, cells: pd.Series | None, rows: _Rows | None) -> dict[str, np.ndarray]:
+    """(classes, levels) for "classes", and (levels,) for the "model" and the "data" where there are such."""
+    family: Any = model.attributes[name]
+    n_levels = len(family.alphabet)
+    shares = {}
+    if rows is None:
+        shares["classes"] = model.state.parameters_of(name)
+        shares["model"] = model.abundances @ shares["classes"]
+    if cells is not None and (rows or len(cells)):
+        codes = np.minimum(family.read([cells]), n_levels - 1)
+        shares["data"] = np.bincount(codes, minlength=n_levels) / max(len(codes), 1)
+    if rows:
+        counts = np.array([np.bincount(codes, weights, n_levels) for weights in rows.memberships.T])
+        shares["classes"] = counts / (counts.sum(1, keepdims=True) + TINY)
+    return shares
+
+
+def _draw_symbols(ax: Axes, palette: Palette, family: Categorical, shares: dict[str, np.ndarray]) -> None:
+    totals = {name: row for name, row in shares.items() if name != "classes"}
+    overall = next(iter(totals.values()))
     shown = np.sort(np.argsort(-overall, kind="stable")[:_MOST_LEVELS])
-    draw_probabilities(ax, np.array([row[shown] for row in rows]))
-    ax.axhline(model.n_classes - 0.5, color="black", linewidth=0.8)
+    draw_probabilities(ax, np.vstack([shares["classes"][palette.order], *totals.values()])[:, shown])
+    ax.axhline(len(palette.order) - 0.5, color="black", linewidth=0.8)
     label_ticks(ax.xaxis, [family.alphabet[level] for level in shown])
-    label_ticks(ax.yaxis, labels)
+    label_classes(ax, "y", palette, list(totals))
     ax.set_ylabel("Class")
     if len(shown) < len(overall):
         ax.set_title(f"The {len(shown)} commonest of {len(overall):,} levels", size=9)
 
 
-def _draw_numbers(ax: Axes, model: Model, family: Any, marginal: Any, values: np.ndarray, step: float) -> str:
+class _Bars(NamedTuple):
+    """A histogram's layout. ``values`` are as it shows them, and ``note`` is for the axis's label."""
+
+    values: np.ndarray
+    edges: np.ndarray
+    in_logs: bool
+    note: str
+
+    @property
+    def widths(self) -> np.ndarray:
+        return np.diff(np.log10(self.edges) if self.in_logs else self.edges)
+
+
+def _lay_out(
+    ax: Axes, family: Any, values: np.ndarray, step: float, n_classes: int, span: tuple[float, float, float]
+) -> _Bars:
+    """Choose the bars and set the axes. ``span`` has the least, median and greatest value to show."""
+    scale = Scale.of(family)
+    n_bins = _n_bins(len(values), n_classes)
+    low, median, high = span
+    if scale.circular:
+        half = scale.turn / 2
+        ax.set_xticks(np.linspace(-half, half, 5), ["−π", "−π/2", "0", "π/2", "π"] if scale.unit == "radians" else None)
+        edges = _round_edges(np.linspace(-half, half, n_bins + 1), step)
+        bars = _Bars((values + half) % scale.turn - half, edges, False, f" ({scale.unit})")
+    elif isinstance(family, Gamma | LogNormal) and high > _LONG_TAIL * max(median, step):
+        low = max(low or high / 1e4, step)  # a model's own range starts at its mass at zero
+        bars = _Bars(values, _round_edges(np.geomspace(low, high + step, n_bins + 1), step), True, "")
+        ax.set_xscale("log")
+    else:
+        bars = _Bars(values, _edges(low, high, step, _MOST_BINS if scale.discrete else n_bins), False, "")
+    if scale.discrete:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set_xlim((-scale.turn / 2, scale.turn / 2) if scale.circular else (bars.edges[0], bars.edges[-1]))
+    ax.set_ylabel("Probability" if scale.discrete else "Density per decade" if bars.in_logs else "Density")
+    ax.spines[["top", "right"]].set_visible(False)
+    return bars
+
+
+def _draw_numbers(
+    ax: Axes, model: Model, palette: Palette, family: Any, marginal: Any, values: np.ndarray, step: float
+) -> str:
     """Returns what the axis label should add to the column's name."""
+    scale = Scale.of(family)
     note = ""
     n_values = len(values)
     weights = model.abundances
-    in_logs = False
-    if Scale.of(family).circular:
-        high = math.pi / RADIANS_PER[family.unit]
-        low = -high
-        values = (values + high) % (2 * high) - high
-        note = f" ({family.unit})"
-        ax.set_xticks(np.linspace(low, high, 5), ["−π", "−π/2", "0", "π/2", "π"] if family.unit == "radians" else None)
-        edges = _round_edges(np.linspace(low, high, _n_bins(n_values, model.n_classes) + 1), step)
-    else:
-        if hasattr(marginal, "zero"):
-            note = f" (zeros not drawn: {weights @ marginal.zero:.1%} in the model"
-            note += f", {np.mean(values == 0):.1%} in the data)" if n_values else ")"
-            values = values[values != 0]
-        low, high = _range(marginal, weights, values)
-        if isinstance(family, Gamma | LogNormal):
-            median = np.median(values) if len(values) else weights @ marginal.ppf(np.full(len(weights), 0.5))
-            in_logs = high > _LONG_TAIL * max(median, step)
-        if in_logs:
-            low = max(low or high / 1e4, step)  # a model's own range starts at its mass at zero
-            edges = _round_edges(np.geomspace(low, high + step, _n_bins(len(values), model.n_classes) + 1), step)
-            ax.set_xscale("log")
-        else:
-            edges = _edges(
-                low, high, step, _MOST_BINS if Scale.of(family).discrete else _n_bins(len(values), model.n_classes)
-            )
+    if hasattr(marginal, "zero"):
+        note = f" (zeros not drawn: {weights @ marginal.zero:.1%} in the model"
+        note += f", {np.mean(values == 0):.1%} in the data)" if n_values else ")"
+        values = values[values != 0]
+    span = (0.0, 0.0, 0.0) if scale.circular else _span(values) or _model_span(marginal, weights)
+    bars = _lay_out(ax, family, values, step, model.n_classes, span)
+    edges = bars.edges
+    density = np.histogram(bars.values, edges)[0] / max(n_values, 1) / bars.widths
     if len(values):
-        density = np.histogram(values, edges)[0] / n_values / np.diff(np.log10(edges) if in_logs else edges)
         ax.stairs(density, edges, fill=True, color="0.85", label="Data")
-    if Scale.of(family).discrete:
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if scale.discrete:
         x = (edges[1:] + edges[:-1]) / 2
         curves = np.diff(marginal.cdf(edges[:, None]), axis=0) / np.diff(edges)[:, None] * weights
-    elif in_logs:
+    elif bars.in_logs:
         x = np.geomspace(edges[0], edges[-1], 401)
         curves = marginal.pdf(x[:, None]) * weights * x[:, None] * math.log(10)
     else:
-        x = np.linspace(low, high, 401)
+        x = np.linspace(*(ax.get_xlim() if scale.circular else span[::2]), 401)
         curves = marginal.pdf(x[:, None]) * weights
-    total = curves.sum(axis=1)
-    few = model.n_classes <= _MOST_IN_LEGEND
-    style: dict[str, Any] = {"marker": "o", "markersize": 3} if Scale.of(family).discrete and len(x) <= 40 else {}
-    names = literals(model.classes, 14)
-    for name, curve, colour in zip(names, curves.T, class_colours(model.n_classes), strict=True):
-        label = f"Class {name}" if few else None
-        ax.plot(x, curve, color=colour, linewidth=1.5 if few else 0.8, label=label, **style)
-    ax.plot(x, total, color="black", linewidth=1.1, linestyle="--", label="Model")
+    style: dict[str, Any] = {"marker": "o", "markersize": 3} if scale.discrete and len(x) <= 40 else {}
+    for label, colour, curve in _by_group(palette, curves.T):
+        ax.plot(x, curve, color=colour, linewidth=1.5, label=label, **style)
+    ax.plot(x, curves.sum(axis=1), color="black", linewidth=1.1, linestyle="--", label="Model")
     # A class that is narrower than a bar would flatten everything else.
-    top = min(ax.get_ylim()[1], 2 * density.max()) if len(values) and density.any() else None
-    ax.set(
-        ylabel="Probability" if Scale.of(family).discrete else "Density per decade" if in_logs else "Density",
-        ylim=(0, top),
-    )
-    ax.set_xlim((low, high) if Scale.of(family).circular else (edges[0], edges[-1]))
-    ax.spines[["top", "right"]].set_visible(False)
-    longest = max(map(len, names))
-    n_columns = 6 if longest <= 2 else 4 if longest <= 7 else 3
-    ax.legend(frameon=False, fontsize=8, ncols=n_columns, loc="lower left", bbox_to_anchor=(-0.02, 1), columnspacing=1)
-    return note
+    ax.set_ylim(0, min(ax.get_ylim()[1], 2 * density.max()) if density.any() else None)
+    legend_above(ax)
+    return bars.note + note
 
 
-def _range(marginal: Any, weights: np.ndarray, values: np.ndarray) -> tuple[float, float]:
-    """All but the far tails of the data, or else of the model."""
-    if len(values) and np.ptp(ends := np.quantile(values, [_TAIL, 1 - _TAIL])) > 0:
-        return ends[0], ends[1]
+def _draw_divided(
+    ax: Axes, palette: Palette, family: Any, values: np.ndarray, memberships: np.ndarray, step: float
+) -> str:
+    """A histogram whose bars are divided among the classes. Returns a note for the axis label."""
+    n_values = max(len(values), 1)
+    drawn = (values != 0) | (not getattr(family, "zeros", False))
+    note = "" if drawn.all() else f" (zeros not drawn: {1 - drawn.mean():.1%})"
+    middle = float(values[0]) if len(values) else 0.0
+    bars = _lay_out(ax, family, values[drawn], step, 1, _span(values[drawn]) or (middle, middle, middle + 1))
+    counts = np.array([np.histogram(bars.values, bars.edges, weights=weights)[0] for weights in memberships[drawn].T])
+    floor = np.zeros(len(bars.widths))
+    for label, colour, density in _by_group(palette, counts / n_values / bars.widths):
+        ax.stairs(floor + density, bars.edges, baseline=floor, fill=True, color=colour, linewidth=0, label=label)
+        floor = floor + density
+    legend_above(ax)
+    return bars.note + note
+
+
+def _by_group(palette: Palette, by_class: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """The label, colour and summed rows of each class or, where there are many, of each group."""
+    for group, label in enumerate(palette.group_labels):
+        yield label, palette.group_colours[group], by_class[palette.groups == group].sum(0)
+
+
+def _span(values: np.ndarray) -> tuple[float, float, float] | None:
+    """The median, between ends that leave out the far tails. None if the values show no range."""
+    if not len(values):
+        return None
+    low, median, high = np.quantile(values, [_TAIL, 0.5, 1 - _TAIL])
+    return (low, median, high) if high > low else None
+
+
+def _model_span(marginal: Any, weights: np.ndarray) -> tuple[float, float, float]:
     tails = np.minimum(_TAIL / np.maximum(weights, _TAIL), 0.25)
-    return marginal.ppf(tails).min(), marginal.ppf(1 - tails).max()
+    return marginal.ppf(tails).min(), weights @ marginal.ppf(np.full(len(weights), 0.5)), marginal.ppf(1 - tails).max()
 
 
 def _n_bins(n_values: int, n_classes: int) -> int:

@@ -11,18 +11,22 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv, ndtri
 
+from mmlseq.base.coding import TINY
 from mmlseq.base.errors import InputError
 from mmlseq.base.sequences import Sequences
 from mmlseq.engine.tables import as_frame
 from mmlseq.model.judging.checks import visits
 from mmlseq.model.model import Model
-from mmlseq.plots.style import axes_or_new, class_colours, literal
+from mmlseq.plots.palette import palette_of
+from mmlseq.plots.style import axes_or_new, class_colours, legend_above, literal
 
 __all__ = ["check_figure", "plot_autocorrelation", "plot_dwell_times", "plot_qq"]
 
 _MOST_POINTS = 400
 _MOST_LINES = 10
-_BAND: dict[str, Any] = {"color": "0.88", "linewidth": 0, "zorder": 0, "label": "95% if the model is right"}
+_MOST_CLASSES = 6
+_LEGEND_WIDTH = 66  # characters
+_BAND: dict[str, Any] = {"color": "0.88", "linewidth": 0, "zorder": 0, "label": "95% band of the model"}
 
 
 def plot_qq(
@@ -45,8 +49,8 @@ def plot_qq(
     low, high = (ndtri(betaincinv(ranks, n + 1 - ranks, share)) for share in (0.025, 0.975))
     ax.fill_between(ndtri((ranks - 0.5) / n), low, high, **_BAND)
     ax.axline((0, 0), slope=1, color="0.4", linewidth=0.8, zorder=1)
-    ax.set(xlabel="Normal quantile", ylabel="Pseudo-residual")
-    ax.legend(loc="upper left", frameon=False)
+    ax.set(xlabel="Residual expected (normal quantile)", ylabel="Residual seen")
+    legend_above(ax, _LEGEND_WIDTH)
     return ax
 
 
@@ -83,10 +87,8 @@ def plot_autocorrelation(
     ax.fill_between(lags, -reach, reach, **_BAND)
     ax.axhline(0, color="0.4", linewidth=0.8, zorder=1)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel="Lag (rows)", ylabel="Autocorrelation of pseudo-residuals")
-    bottom, top = ax.get_ylim()
-    ax.set_ylim(bottom, top + (top - bottom) * 0.08 * (2 + residuals.shape[1] // 2))  # room for the legend
-    ax.legend(loc="upper center", ncols=2, frameon=False, columnspacing=0.8, handlelength=1.4, handletextpad=0.4)
+    ax.set(xlabel="Lag (rows)", ylabel="Autocorrelation of the residuals")
+    legend_above(ax, _LEGEND_WIDTH)
     return ax
 
 
@@ -99,7 +101,7 @@ def plot_dwell_times(
     sequence: Hashable | None = None,
     lengths: ArrayLike | None = None,
 ) -> Axes:
-    """The share of visits that last a given time, for one class or the first ten, beside the model's straight line.
+    """The share of visits that last a given time, for one class or the first six, beside the model's line.
 
     Visits are those of a path drawn from the posterior, since the most probable path smooths short ones away. The
     curve is Kaplan and Meier's, which allows for visits that the end of a sequence cuts short.
@@ -109,21 +111,38 @@ def plot_dwell_times(
     ax = axes_or_new(ax)
     path = model.classes.get_indexer(model.sample_paths(table, seed=0, sequence=sequence, lengths=lengths)[0])
     classes, durations, ended = visits(sequences.group(path), sequences)
-    for k in wanted or np.unique(classes)[:_MOST_LINES]:
+    palette = palette_of(model, table)
+    shown = wanted or np.unique(classes)[:_MOST_CLASSES]
+    # The shades of one group could not be told apart here.
+    colours = class_colours(len(shown)) if palette.is_grouped else palette.colours[shown]
+    for k, colour in zip(shown, colours, strict=True):
         chosen = classes == k
-        colour = class_colours(model.n_classes)[k]
         times, places = np.unique(np.r_[1, durations[chosen]], return_inverse=True)
         ends, cut = (np.bincount(places[1:], flags[chosen], len(times)) for flags in (ended, ~ended))
         at_risk = np.cumsum((ends + cut)[::-1])[::-1] - cut
         lasting = np.r_[1, np.cumprod(1 - ends / np.maximum(at_risk, 1))[:-1]]
-        ax.plot(times, lasting, ".", color=colour, label=f"class {literal(model.classes[k])}")
-        ax.plot(times, model.transitions[k, k] ** (times - 1.0), color=colour, linewidth=1)
+        ax.plot(times, lasting, ".", color=colour, label=f"class {literal(palette.names[k], 16)}")
+        ax.plot(times, _lasting(model, k, times), color=colour, linewidth=1)
     ax.plot([], [], color="0.4", linewidth=1, label="model")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="Duration (rows)", ylabel="Share of visits at least this long", yscale="log")
     ax.set_ylim(max(ax.get_ylim()[0], 0.1 / len(classes)), 1.3)
-    ax.legend(frameon=False)
+    legend_above(ax, _LEGEND_WIDTH)
     return ax
+
+
+def _lasting(model: Model, k: int, times: np.ndarray) -> np.ndarray:
+    """The model's share of visits that last each of these rising times. A class may be several hidden states."""
+    initial, transitions = model.state.hidden_chain
+    owners = np.arange(len(initial)) // (len(initial) // model.n_classes)
+    own = owners == k
+    arrivals = (model.abundances[owners] * ~own) @ transitions[:, own] + TINY
+    present = arrivals / arrivals.sum()
+    shares = []
+    for steps in np.diff(times, prepend=1):
+        present = present @ np.linalg.matrix_power(transitions[np.ix_(own, own)], steps)
+        shares.append(present.sum())
+    return np.array(shares)
 
 
 def check_figure(

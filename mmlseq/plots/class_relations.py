@@ -12,7 +12,8 @@ from scipy.spatial.distance import cdist, squareform
 from mmlseq.base.errors import InputError
 from mmlseq.families.angles import wrapped
 from mmlseq.model.model import Model
-from mmlseq.plots.style import axes_or_new, class_colours, ink_on, literal
+from mmlseq.plots.palette import palette_of
+from mmlseq.plots.style import axes_or_new, ink_on, literal
 from mmlseq.proteins.tables import divergences
 from mmlseq.proteins.torus import Torus
 
@@ -51,7 +52,7 @@ def plot_transition_graph(model: Model, ax: Axes | None = None, *, least: float 
         arrow = FancyArrowPatch(places[source], places[target], shrinkA=clear[0], shrinkB=clear[1], color=_INK)
         arrow.set(arrowstyle="-|>", connectionstyle="arc3,rad=0.12", mutation_scale=7 + 3 * p)
         ax.add_patch(arrow).set(linewidth=0.3 + 2.5 * p, alpha=min(0.25 + 1.2 * p, 0.9), gid=f"{source}-{target}")
-    colours = class_colours(n)
+    colours = palette_of(model).colours
     (xs, ys) = places.T
     ax.scatter(xs, ys, s=diameters**2, c=colours, edgecolors=_INK, linewidths=3.5 * stay * (stay >= least), zorder=2)
     for name, x, y, colour, diameter in zip(model.classes, xs, ys, colours, diameters, strict=True):
@@ -113,7 +114,7 @@ def plot_class_tree(model: Model, ax: Axes | None = None, *, angles: Sequence[Ha
     for across, along in zip(tree["dcoord"], tree["icoord"], strict=True):
         ax.plot(across, (np.array(along) - 5) / 10, color=_INK, linewidth=0.8)
     ax.scatter(
-        np.zeros(len(leaves)), range(len(leaves)), 30, class_colours(len(leaves))[leaves], zorder=3, clip_on=False
+        np.zeros(len(leaves)), range(len(leaves)), 30, palette_of(model).colours[leaves], zorder=3, clip_on=False
     )
     means = np.degrees(wrapped(torus.mean))
     names = [

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
 from mmlseq.model.model import Model
-from mmlseq.plots.style import axes_or_new, class_colours, ink_on, literal
+from mmlseq.plots.palette import palette_of
+from mmlseq.plots.style import axes_or_new, ink_on, literal
 from mmlseq.proteins.places import chain_names, residue_names, runs_of
 from mmlseq.proteins.residues import classify_residues
 
@@ -52,7 +53,7 @@ def plot_class_strip(
     per_line = max(min(_PER_LINE, n), -(-n // _MOST_LINES))
     line, x = np.divmod(np.arange(n), per_line)
     y = -_LINE_HEIGHT * line
-    colours = class_colours(model.n_classes)[model.classes.get_indexer(residues["class"])]
+    colours = palette_of(model).colours[model.classes.get_indexer(residues["class"])]
     ax = axes_or_new(ax, (1 + 0.15 * np.clip(per_line, 20, _PER_LINE), 0.7 + 0.75 * (line[-1] + 1)))
     ax.bar(x, residues["probability"], 0.8, y + 0.06, color="#b4bdcb")
     ax.bar(x, _STRIP, 1, y - _STRIP, color=colours)

@@ -1,24 +1,32 @@
 """How classes follow one another: in the model, and along the data."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import PowerNorm
+from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
 from mmlseq.model.applying.reading import source_of
 from mmlseq.model.model import Model
-from mmlseq.plots.style import axes_or_new, class_colours, label_ticks
+from mmlseq.plots.palette import Palette, palette_of
+from mmlseq.plots.style import axes_or_new, label_dates, label_ticks
+from mmlseq.plots.timeline import time_axis
 
 _MOST_WRITTEN_COLUMNS = 12
 _MOST_WRITTEN_ROWS = 16
+_MOST_BINS = 1500  # about one for each pixel
+_MOST_DIVIDERS = 100
 
 
 def plot_transitions(model: Model, ax: Axes | None = None) -> Axes:
     """Draw the transition matrix. The colour scale is a square root, so that rare transitions show.
+
+    Many classes are put in the order of their `class_tree`, so that those which follow each other form blocks.
 
     Parameters
     ----------
@@ -26,10 +34,11 @@ def plot_transitions(model: Model, ax: Axes | None = None) -> Axes:
     ax : Axes, optional
         By default, those of a new figure.
     """
+    palette = palette_of(model)
     ax = axes_or_new(ax, (6.4, 5.4))
-    draw_probabilities(ax, model.transitions)
-    label_ticks(ax.xaxis, model.classes)
-    label_ticks(ax.yaxis, model.classes)
+    draw_probabilities(ax, model.transitions[np.ix_(palette.order, palette.order)])
+    label_classes(ax, "x", palette)
+    label_classes(ax, "y", palette)
     ax.set(xlabel="To class", ylabel="From class")
     return ax
 
@@ -40,39 +49,81 @@ def plot_memberships(
     ax: Axes | None = None,
     *,
     start: int = 0,
-    n_rows: int = 300,
+    n_rows: int | None = None,
+    time: Hashable | None = None,
     sequence: Hashable | None = None,
     lengths: ArrayLike | None = None,
 ) -> Axes:
     """Draw a strip with a lane for each class, coloured as deeply as each row belongs to it.
+
+    Where there are more rows than can be seen, neighbouring rows are averaged.
 
     Parameters
     ----------
     model : Model
     table : DataFrame or array
     ax : Axes, optional
-    start, n_rows : int
-        The stretch to draw, once each sequence's rows are together. Lines divide the sequences.
+    start, n_rows : int, optional
+        The stretch to draw, once each sequence's rows are together. By default all of it. Lines divide the sequences.
+    time : column name, optional
+        As for `plot_timeline`.
     sequence, lengths : optional
         As for `Model.memberships`.
     """
     source = source_of(model.state, table, sequence, lengths)
     runs = source.sequences
-    if not 0 <= start < runs.n_rows or n_rows < 1:
+    if not 0 <= start < runs.n_rows or (n_rows is not None and n_rows < 1):
         raise InputError(f"start must be from 0 to {runs.n_rows - 1:,}, and n_rows at least 1")
-    stop = min(start + n_rows, runs.n_rows)
+    stop = min(start + (n_rows or runs.n_rows), runs.n_rows)
     # Only the sequences in view are needed, but each of them whole.
     offsets = runs.offsets[np.searchsorted(runs.offsets, start, "right") - 1 : np.searchsorted(runs.offsets, stop) + 1]
-    rows = source.table.iloc[runs.group(np.arange(runs.n_rows))[offsets[0] : offsets[-1]]]
-    shares = model.memberships(rows, lengths=np.diff(offsets)).to_numpy()[start - offsets[0] : stop - offsets[0]]
-    image = 1 - shares.T[:, :, None].clip(0, 1) * (1 - class_colours(model.n_classes)[:, None, :])
+    rows = runs.group(np.arange(runs.n_rows))
+    whole = model.memberships(source.table.iloc[rows[offsets[0] : offsets[-1]]], lengths=np.diff(offsets))
+    x, axis_name, dated = time_axis(source, time, rows[start:stop], start)
+    edges, shares = _binned(x, whole.to_numpy()[start - offsets[0] : stop - offsets[0]])
+    palette = palette_of(model, source.table)
+    if len(shares) < len(x):  # or a class that is visited briefly would fade away
+        shares = np.sqrt(shares.clip(0))
+    image = 1 - shares.T[:, :, None].clip(0, 1) * (1 - palette.group_colours[palette.groups][:, None, :])
     ax = axes_or_new(ax, (9, min(1.5 + 0.15 * model.n_classes, 10)))
-    ax.imshow(image, aspect="auto", interpolation="none", extent=(start, stop, model.n_classes - 0.5, -0.5))
-    ax.vlines(offsets[1:-1], -0.5, model.n_classes - 0.5, color="0.2", linewidth=min(0.8, 20 / len(offsets)))
-    ax.hlines(np.arange(1, model.n_classes) - 0.5, start, stop, color="0.88", linewidth=0.4)
-    label_ticks(ax.yaxis, model.classes)
-    ax.set(xlabel="Row", ylabel="Class", xlim=(start, stop), ylim=(model.n_classes - 0.5, -0.5))
+    lanes = (model.n_classes - 0.5, -0.5)
+    ax.imshow(image[palette.order], aspect="auto", interpolation="none", extent=(edges[0], edges[-1], *lanes))
+    if len(offsets) <= _MOST_DIVIDERS:
+        ax.vlines(x[offsets[1:-1] - start], *lanes, color="0.2", linewidth=min(0.8, 20 / len(offsets)))
+    ax.hlines(np.arange(1, model.n_classes) - 0.5, edges[0], edges[-1], color="0.88", linewidth=0.4)
+    label_classes(ax, "y", palette)
+    ax.set(xlabel=axis_name, ylabel="Class", xlim=(edges[0], edges[-1]), ylim=lanes)
+    if dated:
+        label_dates(ax.xaxis)
     return ax
+
+
+def _binned(x: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The edges of even bins, and the mean of the rows in each. A bin in a gap between rows is blank."""
+    step = (x[-1] - x[0]) / max(len(x) - 1, 1) or 1
+    n_bins = min(len(x), _MOST_BINS)
+    edges = np.linspace(x[0], x[-1] + step, n_bins + 1)
+    firsts = np.searchsorted(x, edges - step / 2)
+    counts = np.diff(firsts)
+    means = np.zeros((n_bins, shares.shape[1]))
+    means[counts > 0] = np.add.reduceat(shares, firsts[:-1][counts > 0]) / counts[counts > 0, None]
+    return edges, means
+
+
+def label_classes(ax: Axes, which: str, palette: Palette, others: Sequence[str] = ()) -> None:
+    """Name the classes along the "x" or "y" axis in the palette's order, beside a bar of their colours."""
+    upright = which == "y"
+    axis = ax.yaxis if upright else ax.xaxis
+    label_ticks(axis, [*palette.ordered_names, *others])
+    axis.set_tick_params(length=0, pad=9)
+    place = ax.get_yaxis_transform() if upright else ax.get_xaxis_transform()
+    outside = ScaledTranslation(-4 / 72 * upright, -4 / 72 * (not upright), ax.figure.dpi_scale_trans)
+    ends = np.arange(len(palette.order))[:, None] + [-0.5, 0.5]
+    bars = np.stack([0 * ends, ends] if upright else [ends, 0 * ends], axis=2)
+    look = {"colors": palette.colours[palette.order], "linewidths": 5, "capstyle": "butt", "clip_on": False}
+    ax.add_collection(LineCollection(list(bars), transform=place + outside, **look), autolim=False)  # type: ignore[arg-type]
+    for edge in palette.edges:
+        (ax.axhline if upright else ax.axvline)(edge - 0.5, color="0.35", linewidth=0.5)
 
 
 def draw_probabilities(ax: Axes, probabilities: np.ndarray) -> None:

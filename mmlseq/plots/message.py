@@ -1,5 +1,6 @@
 """The message's length: its parts, and how the search shortened it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from mmlseq.model.model import Model
-from mmlseq.plots.style import axes_or_new, literal
+from mmlseq.plots.style import axes_or_new, legend_above, literal
 
 _ORDERS: dict[int, dict[str, Any]] = {
-    0: {"label": "Independent rows (order 0)", "color": "#e69f00", "marker": "s"},
-    1: {"label": "Markov (order 1)", "color": "#0072b2", "marker": "o"},
+    0: {"label": "independent rows", "color": "#e69f00", "marker": "s"},
+    1: {"label": "Markov chain", "color": "#0072b2", "marker": "o"},
 }
 _MOST_PARTS = 16
 _LINEAR_NITS = 10
@@ -33,16 +34,34 @@ def plot_message_parts(model: Model, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_lengths(model: Model, ax: Axes | None = None) -> Axes:
-    """Draw the shortest message that the search saw at each class count, as its excess over the shortest of all."""
-    history = model.history
+def plot_lengths(model: Model, ax: Axes | None = None, *, searched: Mapping[int, Model] | None = None) -> Axes:
+    """Draw the message's length against the class count, in nits above this model's.
+
+    A count that the search only passed through has an open mark, since a search of its own may do better. If the count
+    was fixed or capped, those that passed by with a shorter message are left out: they show no minimum.
+
+    Parameters
+    ----------
+    model : Model
+    ax : Axes, optional
+    searched : mapping of class count to Model, optional
+        From `Model.best_by_count` with the table. These are joined by a line.
+    """
+    own = model.message_length.total
+    lengths = {n: rival.message_length.total for n, rival in (searched or {}).items()} | {model.n_classes: own}
+    counts = sorted(lengths)
+    seen = model.history.query("shortest").sort_values("n_classes")
+    passing = seen[(seen["length"] >= own) & ~(seen["n_classes"].isin(counts) & (seen["order"] == model.order))]
     ax = axes_or_new(ax)
-    shortest = min(history["length"].min(), model.message_length.total)
-    for order, moves in history[history["shortest"]].sort_values("n_classes").groupby("order"):
-        ax.plot(moves["n_classes"], moves["length"] - shortest, markersize=4, linewidth=1, **_ORDERS[order])
-    chosen = model.message_length.total - shortest
-    ax.plot(model.n_classes, chosen, "o", color="black", fillstyle="none", markersize=11, label="This model")
-    _finish(ax, "Number of classes", history["length"].max() - shortest)
+    for order, moves in passing.groupby("order"):
+        look = _ORDERS[order] | {"label": f"Seen in passing, {_ORDERS[order]['label']}", "fillstyle": "none"}
+        ax.plot(moves["n_classes"], moves["length"] - own, markersize=4, linestyle="none", **look)
+    excess = np.array([lengths[n] for n in counts]) - own
+    if len(counts) > 1:
+        ax.plot(counts, excess, "o-", color="black", markersize=4, linewidth=1, label="Searched for")
+    ax.plot(model.n_classes, 0, "*", color="#d55e00", markersize=13, label="This model")
+    _finish(ax, "Number of classes", max(excess.max(), (passing["length"] - own).to_numpy().max(initial=0)))
+    ax.set(ylabel="Nits above this model's message", ylim=(min(1.5 * excess.min(), 0) - 1.5, None))
     return ax
 
 
@@ -54,10 +73,10 @@ def plot_search(model: Model, ax: Axes | None = None) -> Axes:
     ax.step(history.index, np.minimum.accumulate(excess), where="post", color="0.4", linewidth=1)
     accepted = history["accepted"].to_numpy(bool)
     if not accepted.all():
-        ax.plot(excess[~accepted], "x", color="0.65", markersize=4, label="Rejected")
+        ax.plot(excess[~accepted], "x", color="0.65", markersize=4, label="rejected")
     for order, moves in history[accepted].groupby("order"):
         ax.plot(excess[moves.index], linestyle="none", markersize=4, **_ORDERS[order])
-    _finish(ax, "Move", excess.max())
+    _finish(ax, "Move of the search", excess.max())
     return ax
 
 
@@ -68,4 +87,4 @@ def _finish(ax: Axes, xlabel: str, highest: float) -> None:
     ax.set(xlabel=xlabel, ylabel="Nits above the shortest message", ylim=(-1.5, max(1.5 * highest, _LINEAR_NITS)))
     ax.grid(axis="y", color="0.92")
     ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(frameon=False, fontsize=8, ncols=3, loc="lower left", bbox_to_anchor=(-0.02, 1), columnspacing=1)
+    legend_above(ax, 84)

@@ -17,7 +17,8 @@ from mmlseq.base.errors import InputError
 from mmlseq.families.angles import RADIANS_PER, wrapped
 from mmlseq.families.bivariate_von_mises.integrals import reach
 from mmlseq.model.model import Model
-from mmlseq.plots.style import axes_or_new, class_colours, literal
+from mmlseq.plots.palette import palette_of
+from mmlseq.plots.style import axes_or_new, literal
 from mmlseq.proteins.torus import Torus
 
 _CELLS = 360
@@ -64,7 +65,7 @@ def plot_ramachandran(
     _shade(ax, density, rows, half_turns, colour_bar)
     _frame(ax, torus, half_turns)
 
-    colours = class_colours(model.n_classes)
+    colours = palette_of(model).colours
     colours *= np.minimum(1, 0.55 / (colours @ [0.3, 0.59, 0.11]))[:, None]  # pale lines would vanish in the shading
     weights = np.sqrt(model.abundances / model.abundances.max())
     outlines = [_outline(torus, k, mass) for k in range(model.n_classes)]

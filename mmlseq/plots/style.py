@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.colors import to_rgb
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from mmlseq.base.display import label
@@ -22,7 +23,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 def class_colours(n_classes: int) -> np.ndarray:
-    """(classes, 3) in RGB. A class keeps its colour whatever the count, and near numbers get far hues."""
+    """(count, 3) colours in RGB that are easy to tell apart. `palette_of` chooses those of a model's classes."""
     colours = [to_rgb(colour) for colour in _FIRST.split()]
     for i in range(n_classes - len(colours)):
         colours.append(colorsys.hls_to_rgb(i * _GOLDEN % 1, (0.7, 0.32, 0.52)[i % 3], (0.75, 0.5)[i % 2]))
@@ -75,6 +76,18 @@ def label_ticks(axis: Axis, names: Iterable[Any]) -> None:
     size = 10 if len(labels) <= 16 else 8 if len(labels) <= 36 else 7
     axis.set_ticks(positions, labels, size=size, rotation=90 if upright else 0)
     axis.set_tick_params(length=2)
+
+
+def label_dates(axis: Axis) -> None:
+    locator = AutoDateLocator()
+    axis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+
+
+def legend_above(ax: Axes, n_characters: int = 80) -> None:
+    """A legend that cannot hide the data, in as many columns as fit a line of about this many characters."""
+    longest = max(map(len, ax.get_legend_handles_labels()[1]), default=0)
+    n_columns = max(n_characters // (longest + 7), 1)
+    ax.legend(frameon=False, fontsize=8, ncols=n_columns, loc="lower left", bbox_to_anchor=(-0.02, 1), columnspacing=1)
 
 
 def ink_on(colour: np.ndarray) -> str:

@@ -17,11 +17,10 @@ from mmlseq.base.looking.dates import holds_dates, rising_dates
 from mmlseq.engine.tables import TableSource
 from mmlseq.model.applying.reading import source_of
 from mmlseq.model.model import Model
-from mmlseq.model.tree import class_tree
-from mmlseq.plots.style import class_colours, label_ticks, literal
+from mmlseq.plots.palette import palette_of
+from mmlseq.plots.style import class_colours, label_dates, label_ticks, literal
 
 _MOST_PANELS = 6
-_MOST_COLOURS = 12
 _BINS = 1500  # about one for each pixel
 _MOST_JOINED = 12_000  # rows; more than these are drawn as the range of values in each bin
 _STRIP_HEIGHT = 24  # cells
@@ -53,7 +52,7 @@ def plot_timeline(
         Dates or numbers that never fall. By default the index or the first column that holds such dates, or else the
         row's number.
     n_groups : int, optional
-        Colour a model's classes by this many groups of its `class_tree`. By default there are at most 12 colours.
+        Colour a model's classes by this many groups of its `class_tree`. By default there are at most eight colours.
     start, n_rows : int, optional
         The stretch to draw, once each sequence's rows are together. By default all of it, however long.
     figure : Figure, optional
@@ -68,9 +67,9 @@ def plot_timeline(
     require_count(source.n_rows if n_rows is None else n_rows, "n_rows")
     view = slice(start, start + (n_rows or source.n_rows))
     rows = source.sequences.group(np.arange(source.n_rows))[view]
-    codes, names = _colouring(model, source.table, n_groups, sequence, lengths)
+    codes, names, colours = colouring(model, source.table, n_groups, sequence, lengths)
     codes = codes[rows]
-    x, axis_name, dated = _times(source, time, rows, start)
+    x, axis_name, dated = time_axis(source, time, rows, start)
     if columns is None:
         columns = _most_telling({name: source.column(name).iloc[rows] for name in state.layout.columns}, codes)
 
@@ -78,7 +77,6 @@ def plot_timeline(
     strip, *panels = figure.subplots(
         len(columns) + 1, sharex=True, squeeze=False, height_ratios=[0.25] + [1] * len(columns)
     )[:, 0]
-    colours = class_colours(len(names))
     edges = np.linspace(x[0], x[-1] + ((x[-1] - x[0]) / max(len(x) - 1, 1) or 1), _BINS + 1)
     firsts = source.sequences.first_rows()[view]
     circular = {column for a in state.layout.attributes if a.scale.circular for column in a.columns}
@@ -90,8 +88,7 @@ def plot_timeline(
             ax.axvline(place, color="0.3", linewidth=0.6)
     figure.axes[-1].set(xlabel=axis_name, xlim=(edges[0], edges[-1]))
     if dated:
-        locator = dates.AutoDateLocator()
-        figure.axes[-1].xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+        label_dates(figure.axes[-1].xaxis)
     _add_legend(figure, names, colours, np.unique(codes))
     figure.align_ylabels()
     return figure
@@ -105,24 +102,20 @@ def _figure_or_new(figure: Figure | None, n_panels: int) -> Figure:
     return pyplot.figure(figsize=(10, 1.4 + 1.1 * n_panels), layout="constrained")
 
 
-def _colouring(
+def colouring(
     model: Any, table: pd.DataFrame, n_groups: int | None, sequence: Hashable | None, lengths: ArrayLike | None
-) -> tuple[np.ndarray, pd.Index]:
-    """The number of each row's colour, and what the colours stand for."""
+) -> tuple[np.ndarray, pd.Index, np.ndarray]:
+    """The number of each row's colour, what the colours stand for, and the colours."""
     path = model.decode(table, sequence=sequence, lengths=lengths)
     if not isinstance(model, Model):
         if n_groups is not None:
             raise InputError("n_groups= groups the classes of a Model; for fewer regimes, fit them with n_regimes=")
-        return path.to_numpy(), model.regimes
-    classes = model.classes.get_indexer(path)
-    if n_groups is None and model.n_classes <= _MOST_COLOURS:
-        return classes, model.classes
-    tree = class_tree(model, table if model.state.layout.covariates else None)
-    groups = tree.cut(_MOST_COLOURS if n_groups is None else n_groups).to_numpy()
-    return groups[classes], pd.RangeIndex(groups.max() + 1, name="group of classes")
+        return path.to_numpy(), model.regimes, class_colours(len(model.regimes))
+    palette = palette_of(model, table, n_groups)
+    return palette.groups[model.classes.get_indexer(path)], palette.group_names, palette.group_colours
 
 
-def _times(source: TableSource, time: Hashable | None, rows: np.ndarray, start: int) -> tuple[np.ndarray, str, bool]:
+def time_axis(source: TableSource, time: Hashable | None, rows: np.ndarray, start: int) -> tuple[np.ndarray, str, bool]:
     """Each row's place on the axis, the axis's name, and whether the places are dates."""
     table = source.table
     columns = [table.index.to_series(), *(column for _, column in table.items())]

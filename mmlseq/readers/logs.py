@@ -76,6 +76,12 @@ def read_sessions(
         ``session`` (from 1, in order of starting time), ``time`` (UTC) and ``symbol``. Each visit is closed by a row
         with the symbol ``"<end>"`` and the time of its last request. Malformed lines are skipped, shown in a notice
         and counted in ``attrs["malformed"]``.
+
+    Notes
+    -----
+    A line may have a virtual host or a syslog prefix before it, and further fields after it. The client is the field
+    before the identity, less any port. Every request counts, whatever its method or status, and escapes in its path are
+    undone. A line with no request, such as ``"-" 408``, is malformed.
     """
     if not gap_minutes > 0:
         raise InputError(f"the gap must be a positive number of minutes, not {gap_minutes}")

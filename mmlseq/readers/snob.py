@@ -75,6 +75,17 @@ def read_snob(path: PathLike, variables: PathLike | None = None) -> SnobSample:
     Returns
     -------
     SnobSample
+
+    Notes
+    -----
+    Both files are words separated by white space. The variable set has a name, a count, and each variable's name and
+    type: 1 real, 2 multistate (then its number of states), 3 binary, 4 angle. A negative type makes a variable idle.
+    The sample has a name, the set's name, each real's accuracy, each angle's unit (0 radians, 1 degrees) and accuracy,
+    the number of cases, and each case's number and values.
+
+    States count from 1, and are read as the symbols "1", "2", ... A run of ``=`` is a missing value, and a negative
+    case number keeps the case out of the fit. As in Snob, a title may fill its line, the rest of a line is skipped
+    after a variable or a case, and reading stops at the stated number of cases.
     """
     text = read_text(path)
     try:

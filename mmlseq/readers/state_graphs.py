@@ -62,7 +62,13 @@ class StateGraph:
 
     @classmethod
     def parse(cls, text: str) -> "StateGraph":
-        """From lines such as ``home: /, /index``, ``start -> home`` and ``home -> home, quit``. ``#`` is a comment."""
+        """From lines such as ``home: /, /index``, ``start -> home`` and ``home -> home, quit``. ``#`` is a comment.
+
+        Commas or spaces separate names. A list may go on to the next line after a comma, and ``;`` ends a statement.
+        ``*`` is any symbol but the end or, after an arrow, any state. It and ``<rest>`` include symbols not yet seen.
+        With no ``start`` line, any state may start. A state that emits only ``<end>`` needs no arrow. Quote a name
+        that holds a space, comma, colon, semicolon or arrow, or that begins with ``#``.
+        """
         emits, arrows = _declarations(text)
         follows = _followers(arrows, list(emits))
         starts = tuple(follows.pop(START) or emits)

@@ -68,6 +68,22 @@ def read_table(
     ------
     InputError
         If the file is damaged or ambiguous, a column is absent, or a numeric column has a stray cell.
+
+    Notes
+    -----
+    - Cells are separated by commas, tabs, semicolons, bars or spaces.
+    - Among numbers, these are missing: ``NA``, ``N/A``, ``#N/A``, ``NaN``, ``null``, ``none``, ``missing``, ``?``,
+      ``.`` and ``-``. Whole numbers with leading zeros, or with 17 digits or more, stay text. So do dates.
+    - ``1.234`` is an error beside decimal commas, in a file with semicolons, or beside ``869`` in any text that is
+      not separated by commas, since the point may mark thousands.
+    - A comment that has the table's width, and numbers where the table has them, could be a row. It is skipped with a
+      notice if the first column holds numbers. Otherwise it is an error: delete it, or quote the row's first cell.
+    - An empty line inside a table of one column is an error, since it may be a missing value or a gap. A row of bare
+      separators is skipped; but inside a table of numbers alone it is a row of missing values, with a notice.
+    - PLUMED's ``#! FIELDS`` line is a header. A TOA5 logger file's lines of units and statistics are skipped.
+    - Of a workbook's sheets, the first that has most of the named columns is read. A formula gives the value last
+      saved with it, or an empty cell if it was never calculated.
+    - In text files and workbooks, accents are composed (Unicode NFC), and a no-break space is a space.
     """
     text = _listed(text)
     numeric = _listed(numeric)

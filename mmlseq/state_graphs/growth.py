@@ -223,6 +223,11 @@ def grow_state_graph(
     Returns
     -------
     Growth
+
+    Notes
+    -----
+    Growth ends when ten prefixes in a row fail, or when none is off by 2.5 sampling errors and 0.001. A target below
+    the sampling error fits chance, and on a few hundred sequences it may be out of reach; a notice then says so.
     """
     if target is not None:
         check_epsilon(target)

@@ -42,7 +42,10 @@ _MOST_KERNEL_COLUMNS = 16  # past this, the products take more memory than they 
 class MultivariateGaussian(Family):
     """A tuple of real columns, with a ``mean`` (classes, columns) and a ``covariance`` (classes, columns, columns).
 
-    A partly missing row is coded by the marginal distribution of the values that it has.
+    A partly missing row is coded by the marginal distribution of the values that it has. It counts as a whole row in
+    the cost of a covariance, which overcharges slightly. Such rows, and all those of a group of over 16 columns, are
+    several times slower. Exactly collinear columns get the spread of their accuracies, down to about 3 × 10⁻⁷ of their
+    sd; with a finer accuracy than that, drop one of them.
 
     Parameters
     ----------
