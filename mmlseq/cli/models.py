@@ -11,6 +11,9 @@ from mmlseq.cli.output import print_json, print_table, printable
 if TYPE_CHECKING:
     from mmlseq import ChainMixture, Model
 
+_MOST_LISTED = 20
+_MOST_IN_MATRIX = 8
+
 
 def load_any(name: str) -> "Model | ChainMixture":
     """The model in a file or, for the name ``protein``, the bundled alphabet."""
@@ -45,19 +48,37 @@ def describe(model: "Model") -> dict[str, Any]:
     return summary | _properties(model, "classes", "abundances", "initial", "transitions")
 
 
-def print_model(model: "Model", as_json: bool) -> None:
-    """The class table, the attributes and the message's length."""
+def print_model(model: "Model", as_json: bool, every_class: bool = False) -> None:
+    """The classes and what follows them, the attributes and the message's length."""
     from mmlseq.base.display import caption, counted, label
 
     if as_json:
         print_json(describe(model))
         return
-    print_table(model.summary(), index=True)
+    _print_classes(model, every_class)
     print()
     for name, family in model.attributes.items():
         print(printable(f"{label(name)}: {caption(family)}"))
     length = repr(model.message_length) if fitted_size(model) else "stated"
     print(f"\n{counted(model.n_classes, 'class')}, order {model.order}: {length}")
+
+
+def _print_classes(model: "Model", every_class: bool) -> None:
+    import pandas as pd
+
+    from mmlseq.plots.grouping import class_table, group_table, grouping_of
+
+    grouping = grouping_of(model)
+    if grouping.is_grouped and model.n_classes > _MOST_LISTED and not every_class:
+        print(f"The {model.n_classes} classes in groups; `mmlseq show --all` lists them:")
+        print_table(group_table(model, grouping))
+        return
+    has_matrix = model.order and 1 < model.n_classes <= _MOST_IN_MATRIX
+    print_table(class_table(model, grouping, successors=not has_matrix))
+    if has_matrix:
+        print("\nTransitions: the chance of each class in the next row")
+        cells = pd.DataFrame(model.transitions, model.classes.rename("from"), [f"to {name}" for name in model.classes])
+        print_table(cells.map("{:.3f}".format).iloc[grouping.order, grouping.order], index=True, right=True)
 
 
 def print_chains(model: "ChainMixture", as_json: bool) -> None:

@@ -30,8 +30,11 @@ def print_json(summary: Any) -> None:
     print(json.dumps(_plain(summary), indent=2, allow_nan=False))
 
 
-def print_table(table: "pd.DataFrame", *, index: bool = False) -> None:
-    """A table for people to read, with numbers to the right of their columns and text to the left."""
+def print_table(table: "pd.DataFrame", *, index: bool = False, right: bool = False) -> None:
+    """A table for people to read, with numbers to the right of their columns and text to the left.
+
+    With ``right``, the text stands for numbers too.
+    """
     from mmlseq.base.display import as_text
 
     if index:
@@ -40,7 +43,7 @@ def print_table(table: "pd.DataFrame", *, index: bool = False) -> None:
     for (name, texts), dtype in zip(as_text(table).items(), table.dtypes, strict=True):
         cells = [printable(text) for text in (name, *texts)]
         width = max(map(len, cells))
-        align = str.rjust if dtype.kind in "fiu" else str.ljust
+        align = str.rjust if right or dtype.kind in "fiu" else str.ljust
         columns.append([align(cell, width) for cell in cells])
     for row in zip(*columns, strict=True):
         print("  ".join(row).rstrip())

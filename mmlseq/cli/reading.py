@@ -58,15 +58,18 @@ def read_inputs(
     return joined(inputs.files, tables, inputs.sequence, lengths)
 
 
-def read_for(model: "Model", inputs: Inputs, *, keep: bool = False, partial: bool = False) -> InputTable:
+def read_for(
+    model: "Model", inputs: Inputs, *, keep: bool = False, partial: bool = False, numbers: Sequence[str] = ()
+) -> InputTable:
     """Read a model's columns, each as its family needs. With ``keep``, the other columns come too, as text.
 
-    With ``partial``, the files may lack some of the model's columns.
+    With ``partial``, the files may lack some of the model's columns. ``numbers`` are further columns to read as such.
     """
     families = {column: family for name, family in model.attributes.items() for column in columns_of(name)}
     text = [column for column, family in families.items() if not Scale.of(family).numeric]
     numeric = [column for column, family in families.items() if Scale.of(family).numeric]
     optional = list(families) if partial else []
+    numeric += [column for column in numbers if column not in numeric]
     labelling = labelling_of(model)
     if keep and labelling and labelling.column != inputs.sequence:
         text.append(labelling.column)

@@ -20,7 +20,7 @@ from mmlseq.families.scale import Scale
 from mmlseq.model.model import Model
 from mmlseq.plots.classes import draw_probabilities, label_classes
 from mmlseq.plots.palette import Palette, palette_of
-from mmlseq.plots.style import axes_or_new, label_ticks, legend_above, literal
+from mmlseq.plots.style import axes_or_new, label_ticks, legend_above, literal, literals
 
 _TAIL = 0.002
 _LONG_TAIL = 15  # positive values that reach this many times their median get a log axis
@@ -237,7 +237,7 @@ def _draw_divided(
 
 def _by_group(palette: Palette, by_class: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """The label, colour and summed rows of each class or, where there are many, of each group."""
-    for group, label in enumerate(palette.group_labels):
+    for group, label in enumerate(literals(palette.group_labels, 24)):
         yield label, palette.group_colours[group], by_class[palette.groups == group].sum(0)
 
 

@@ -18,14 +18,16 @@ from mmlseq.engine.tables import as_frame
 from mmlseq.model.judging.checks import visits
 from mmlseq.model.model import Model
 from mmlseq.plots.palette import palette_of
-from mmlseq.plots.style import axes_or_new, class_colours, legend_above, literal
+from mmlseq.plots.style import axes_or_new, class_colours, legend_above, literal, new_figure
 
 __all__ = ["check_figure", "plot_autocorrelation", "plot_dwell_times", "plot_qq"]
 
 _MOST_POINTS = 400
 _MOST_LINES = 10
 _MOST_CLASSES = 6
-_LEGEND_WIDTH = 66  # characters
+_COLUMN_COLOURS = np.roll(class_colours(_MOST_LINES), -_MOST_CLASSES, axis=0)  # so as not to pass for classes
+_LONGEST_LAG = 20
+_LEGEND_WIDTH = 58  # characters
 _BAND: dict[str, Any] = {"color": "0.88", "linewidth": 0, "zorder": 0, "label": "95% band of the model"}
 
 
@@ -40,8 +42,11 @@ def plot_qq(
 ) -> Axes:
     """Pseudo-residuals against normal quantiles, for one column or the first ten. A bend suggests a wrong family."""
     residuals = _residuals(model, table, column, sequence, lengths)
-    ax = axes_or_new(ax, (4.8, 4.4))
-    for (name, values), colour in zip(residuals.items(), class_colours(_MOST_LINES), strict=False):
+    return _draw_qq(axes_or_new(ax, (4.8, 4.4)), residuals)
+
+
+def _draw_qq(ax: Axes, residuals: pd.DataFrame) -> Axes:
+    for (name, values), colour in zip(residuals.items(), _COLUMN_COLOURS, strict=False):
         ranks, n = _ranks(values.count())
         ordered = np.sort(values.to_numpy())[ranks - 1]
         ax.plot(ndtri((ranks - 0.5) / n), ordered, ".", markersize=4, color=colour, label=f" {literal(name)}")
@@ -66,18 +71,20 @@ def plot_autocorrelation(
     column: Hashable | None = None,
     ax: Axes | None = None,
     *,
-    max_lag: int = 20,
+    max_lag: int = _LONGEST_LAG,
     sequence: Hashable | None = None,
     lengths: ArrayLike | None = None,
 ) -> Axes:
     """The pseudo-residuals' autocorrelation within sequences: memory that the classes do not explain."""
     residuals = _residuals(model, table, column, sequence, lengths)
-    sequences = _sequences(model, table, sequence, lengths)
+    return _draw_autocorrelation(axes_or_new(ax), residuals, _sequences(model, table, sequence, lengths), max_lag)
+
+
+def _draw_autocorrelation(ax: Axes, residuals: pd.DataFrame, sequences: Sequences, max_lag: int) -> Axes:
     ids = np.repeat(np.arange(len(sequences)), sequences.lengths)
     lags = np.arange(1, min(max_lag + 1, sequences.lengths.max()))
-    ax = axes_or_new(ax)
     fewest = np.full(len(lags), np.inf)
-    for (name, values), colour in zip(residuals.items(), class_colours(_MOST_LINES), strict=False):
+    for (name, values), colour in zip(residuals.items(), _COLUMN_COLOURS, strict=False):
         z = sequences.group(((values - values.mean()) / values.std(ddof=0)).to_numpy())
         products = (pd.Series((z[lag:] * z[:-lag])[ids[lag:] == ids[:-lag]]) for lag in lags)
         means, counts = np.reshape([(each.mean(), each.count()) for each in products], (-1, 2)).T
@@ -146,13 +153,19 @@ def _lasting(model: Model, k: int, times: np.ndarray) -> np.ndarray:
 
 
 def check_figure(
-    model: Model, table: Any, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
+    model: Model,
+    table: Any,
+    *,
+    figure: Figure | None = None,
+    sequence: Hashable | None = None,
+    lengths: ArrayLike | None = None,
 ) -> Figure:
-    """The three checks side by side."""
-    figure = Figure((13, 4.2), layout="constrained")
+    """The three checks side by side, on an empty ``figure`` if one is given."""
+    figure = figure or new_figure((12, 4))
     left, middle, right = figure.subplots(1, 3)
-    plot_qq(model, table, ax=left, sequence=sequence, lengths=lengths)
-    plot_autocorrelation(model, table, ax=middle, sequence=sequence, lengths=lengths)
+    residuals = _residuals(model, table, None, sequence, lengths)
+    _draw_qq(left, residuals)
+    _draw_autocorrelation(middle, residuals, _sequences(model, table, sequence, lengths), _LONGEST_LAG)
     plot_dwell_times(model, table, ax=right, sequence=sequence, lengths=lengths)
     return figure
 

@@ -61,6 +61,8 @@ def plot_lengths(model: Model, ax: Axes | None = None, *, searched: Mapping[int,
         ax.plot(counts, excess, "o-", color="black", markersize=4, linewidth=1, label="Searched for")
     ax.plot(model.n_classes, 0, "*", color="#d55e00", markersize=13, label="This model")
     _finish(ax, "Number of classes", max(excess.max(), (passing["length"] - own).to_numpy().max(initial=0)))
+    if (seen["length"] < own - 1).any():
+        ax.set_xlabel("Number of classes (other counts give a shorter message than this model)")
     ax.set(ylabel="Nits above this model's message", ylim=(min(1.5 * excess.min(), 0) - 1.5, None))
     return ax
 

@@ -1,50 +1,22 @@
-"""A model's classes as every plot and table shows them: in one order, in groups, and with one colour each."""
+"""The colours of a model's classes. Those of a group share a hue."""
 
 import colorsys
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from mmlseq.model.model import Model
-from mmlseq.model.tree import class_tree
-from mmlseq.plots.style import class_colours, literals
+from mmlseq.plots.grouping import Grouping, grouping_of
+from mmlseq.plots.style import class_colours
 
-MOST_UNGROUPED = 8  # more classes than these cannot all have hues that are easy to tell apart
-_CLASSES_IN_A_GROUP = 3  # on average, at the least
 _LIGHTNESS = (0.27, 0.72)
 _HUE_DRIFT = 0.025
 
 
 @dataclass(frozen=True, eq=False)
-class Palette:
-    """Classes are known by their numbers. Those of a group stand together in ``order``, and share a hue."""
-
-    names: list[str]
-    order: np.ndarray
-    groups: np.ndarray  # each class's
-    group_names: pd.Index
+class Palette(Grouping):
     group_colours: np.ndarray  # (groups, 3) in RGB
-
-    @property
-    def is_grouped(self) -> bool:
-        return len(self.group_names) < len(self.order)
-
-    @property
-    def ordered_names(self) -> list[str]:
-        return [self.names[k] for k in self.order]
-
-    @property
-    def group_labels(self) -> list[str]:
-        """For a legend."""
-        kind = "Group" if self.is_grouped else "Class"
-        return [f"{kind} {name}" for name in literals(self.group_names, 16)]
-
-    @property
-    def edges(self) -> np.ndarray:
-        """The places in ``order`` at which a further group begins."""
-        return np.flatnonzero(np.diff(self.groups[self.order]) * self.is_grouped) + 1
 
     @property
     def colours(self) -> np.ndarray:
@@ -58,18 +30,9 @@ class Palette:
 
 
 def palette_of(model: Model, table: Any = None, n_groups: int | None = None) -> Palette:
-    """A few classes keep their own order. Many follow their `class_tree`, which may need the table's covariates."""
-    n = model.n_classes
-    names = list(map(str, model.classes))
-    needs_table = model.order == 0 and bool(model.state.layout.covariates)
-    if n_groups is None and (n <= MOST_UNGROUPED or (needs_table and table is None)):
-        return Palette(names, np.arange(n), np.arange(n), model.classes.rename("class"), class_colours(n))
-    tree = class_tree(model, table if needs_table else None)
-    groups = tree.cut(min(n // _CLASSES_IN_A_GROUP, MOST_UNGROUPED) if n_groups is None else n_groups).to_numpy()
-    leaves = model.classes.get_indexer(tree.order)
-    order = leaves[np.argsort(groups[leaves], kind="stable")]
-    group_names = pd.RangeIndex(groups.max() + 1, name="group of classes")
-    return Palette(names, order, groups, group_names, class_colours(len(group_names)))
+    """The arguments are those of `grouping_of`."""
+    grouping = grouping_of(model, table, n_groups)
+    return Palette(**vars(grouping), group_colours=class_colours(len(grouping.group_names)))
 
 
 def _shades(colour: np.ndarray, n: int) -> np.ndarray:

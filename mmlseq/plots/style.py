@@ -51,9 +51,13 @@ def literals(names: Iterable[Any], width: int) -> list[str]:
     return [literal(text, width) for text in texts]
 
 
+def new_figure(size: tuple[float, float]) -> Figure:
+    """A figure that pyplot does not know of, so that it needs no display and no closing."""
+    return Figure(figsize=size, layout="constrained")
+
+
 def new_axes(size: tuple[float, float]) -> Axes:
-    """Axes on a figure that pyplot does not know of, so that it needs no display and no closing."""
-    return Figure(figsize=size, layout="constrained").subplots()
+    return new_figure(size).subplots()
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:

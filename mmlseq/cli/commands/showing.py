@@ -1,5 +1,6 @@
 """The commands that show what a saved model is: by its samples, its classes or a page."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import mmlseq
-from mmlseq.base.errors import notify
+from mmlseq.base.errors import InputError, notify
 from mmlseq.cli.destinations import check_json, check_output
 from mmlseq.cli.models import load_any, load_model, print_chains, print_model
 from mmlseq.cli.opening import load_and_read
@@ -20,8 +21,11 @@ from mmlseq.cli.options import (
     Seed,
     SequenceColumn,
     argument,
+    given,
+    names,
     option,
     output_option,
+    switch,
 )
 from mmlseq.cli.output import print_written, write_document, write_rows
 
@@ -76,13 +80,17 @@ def _simulated_rows(model: "Model", n_sequences: int, n_rows: int, seed: int) ->
     return table
 
 
-def show(model_file: ModelFile, as_json: Json = False) -> None:
+def show(
+    model_file: ModelFile,
+    every_class: Annotated[bool, switch("--all", "List every class, however many there are.")] = False,
+    as_json: Json = False,
+) -> None:
     """Print a saved model's classes and message length."""
     model = load_any(model_file)
     if isinstance(model, mmlseq.ChainMixture):
         print_chains(model, as_json)
     else:
-        print_model(model, as_json)
+        print_model(model, as_json, every_class)
 
 
 def report(
@@ -92,20 +100,40 @@ def report(
     sequence: SequenceColumn = None,
     lengths: Lengths = None,
     title: Annotated[str | None, typer.Option("--title", help="By default the model file's name.")] = None,
+    time: Annotated[str | None, option("--time", "COLUMN", "The time axis. By default dates, if any.")] = None,
+    track: Annotated[str | None, option("--track", "X,Y", "Columns of positions, to draw on a map.")] = None,
     as_json: Json = False,
 ) -> None:
     """Describe a model on one self-contained HTML page."""
     check_json(as_json, output in (None, "-"))
     title = title or Path(model_file).name
+    positions = names(given(track))
+    if track is not None and len(positions) != 2:
+        raise InputError("--track takes two columns, as in east,north")
     if files:
-        model, data = load_and_read(model_file, Inputs(files, sequence, lengths), output)
-        page = data.apply(partial(mmlseq.report_html, model), title=title)
+        model, data = load_and_read(model_file, Inputs(files, sequence, lengths), output, keep=True, numbers=positions)
+        time = time and _as_time(data.table, time)
+        page = data.apply(partial(mmlseq.report_html, model), title=title, time=time, track=tuple(positions) or None)
+    elif time or track:
+        raise InputError("--time and --track name columns, so give the data too")
     else:
         check_output(output, [model_file])
         model = load_model(model_file)
         page = mmlseq.report_html(model, title=title)
     write_document(page, output)
     print_written(output, as_json, n_classes=model.n_classes, order=model.order)
+
+
+def _as_time(table: "pd.DataFrame", name: str) -> str:
+    """The column's name as the file spells it. It was read as text, and becomes numbers if it holds them."""
+    import pandas as pd
+
+    from mmlseq.readers.layout import name_key
+
+    name = next((column for column in table if name_key(column) == name_key(name)), name)
+    with suppress(KeyError, ValueError):
+        table[name] = pd.to_numeric(table[name])
+    return name
 
 
 COMMANDS = [simulate, show, report]
