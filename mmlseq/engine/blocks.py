@@ -67,6 +67,13 @@ def block_edges(restarts: np.ndarray, block_rows: int = BLOCK_ROWS) -> np.ndarra
     return edges
 
 
+def class_edges(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For rows that are sorted by class: blocks that each hold one class, and each class's first and end block."""
+    firsts = np.append(0, np.cumsum(sizes))
+    edges = np.array(sorted({*firsts.tolist(), *range(0, firsts[-1], BLOCK_ROWS)}))
+    return edges, edges.searchsorted(np.column_stack([firsts[:-1], firsts[1:]]))
+
+
 def probes(blocks: np.ndarray, warm_up: int) -> tuple[np.ndarray, np.ndarray]:
     """The last and the first steps of each block, from which its outgoing messages can be guessed."""
     tails = blocks.copy()

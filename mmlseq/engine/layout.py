@@ -212,20 +212,20 @@ class Layout:
             lambda stack: stack.family.cost(stack.parameters(parameters), stack.slots(statistics), certainty)
         )
 
-    def costs_alone(self, parameters: np.ndarray, statistics: np.ndarray) -> np.ndarray:
-        """Of a lone class, which has none to share parameters with."""
-        costs = self.costs(parameters, statistics, np.ones((1, 1)))
+    def joint_costs(self, parameters: np.ndarray, statistics: np.ndarray, certainties: np.ndarray) -> np.ndarray:
+        """Where every class has parameters of its own. The first pays for those that they share."""
+        costs = self.costs(parameters, statistics, certainties)
         for stack in self.stacks_with("cost_shared"):
-            alone = np.ones((1, 1, stack.size), bool)
-            own = stack.family.cost_shared(stack.parameters(parameters), stack.slots(statistics), 1.0 * alone, alone)
-            costs[:, 0, stack.attribute_range] += own
+            members = np.ones((*parameters.shape[:2], stack.size), bool)
+            arrays = stack.parameters(parameters), stack.slots(statistics), certainties[..., None], members
+            costs[:, 0, stack.attribute_range] += stack.family.cost_shared(*arrays)
         return costs
 
-    def estimate_alone(self, statistics: np.ndarray) -> np.ndarray:
+    def estimate_jointly(self, statistics: np.ndarray) -> np.ndarray:
         parameters = self.estimate(statistics)
         for stack in self.stacks_with("estimate_shared"):
             own = stack.parameters(parameters)
-            own[:] = stack.family.estimate_shared(own, stack.slots(statistics), np.ones((1, 1, stack.size), bool))
+            own[:] = stack.family.estimate_shared(own, stack.slots(statistics), np.ones(own.shape[:3], bool))
         return parameters
 
     def misfits(self, parameters: np.ndarray, statistics: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """All the rows as one class, whose parameters any class may use in place of its own."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,20 +20,25 @@ def fit_population(
 ) -> tuple[np.ndarray, np.ndarray, Sums]:
     """Its parameters, their cost for each attribute, and its sums."""
     parameters = layout.estimate(np.zeros((1, 1, layout.n_slots))) if guess is None else guess
-    sums = sweep(lone_class(layout, parameters))
+    first = lone_class(layout, parameters)
+    if layout.outlying_rows and guess is None:  # under parameters that have met no rows, all would be outlying
+        first = replace(first, outlier_rates=np.zeros(1))
+    sums = sweep(first)
     if not layout.closed_form:
         for _ in range(_MOST_ROUNDS):
             before = sums
-            sums = sweep(lone_class(layout, layout.estimate_alone(before.statistics), before))
+            sums = sweep(lone_class(layout, layout.estimate_jointly(before.statistics), before))
             if abs(sums.log_likelihood[0] - before.log_likelihood[0]) < _SETTLED:
                 break
-    parameters = layout.estimate_alone(sums.statistics)
-    return parameters, layout.costs_alone(parameters, sums.statistics)[0, 0], sums
+    parameters = layout.estimate_jointly(sums.statistics)
+    return parameters, layout.joint_costs(parameters, sums.statistics, np.ones((1, 1)))[0, 0], sums
 
 
 def lone_class(layout: Layout, parameters: np.ndarray, sums: Sums | None = None) -> Hypotheses:
     rates = None
     if layout.outlying_rows:
-        rates = np.full(1, FIRST_OUTLIER_RATE) if sums is None else outlier_rate(sums.outlying[0], sums.masses[0])
+        rates = np.full(1, FIRST_OUTLIER_RATE)
+    if rates is not None and sums is not None and sums.outlying.sum() > 1e-50:
+        rates = outlier_rate(sums.outlying[0], sums.masses[0])
     significant = np.zeros((1, 1, len(layout.attributes)), bool)
     return Hypotheses(parameters, significant, Independent(np.ones((1, 1))), np.zeros((1, 1), np.int64), rates)

@@ -35,6 +35,8 @@ class Dependent(Family):
         Whether a value may be an outlier, from a broad distribution that belongs to no class.
     held : bool
         Whether a value may be the last row's, repeated.
+    held_with : column name, optional
+        If given, a value is held only when this column of numbers repeats too, as when a whole sensor freezes.
     """
 
     _: KW_ONLY
@@ -45,6 +47,7 @@ class Dependent(Family):
     factor: bool = False
     outliers: bool = False
     held: bool = False
+    held_with: Hashable | None = None
     # What the settings above amount to, once the columns have been seen; and where the values lie, on their scale.
     terms: Any = field(default=None, repr=False)
     middle: float = field(default=0.0, repr=False)
@@ -62,6 +65,8 @@ class Dependent(Family):
             raise InputError(f'switching must be "intercept" or "level", not {self.switching!r}')
         if self.switching == "level" and not 0 < self.lags <= MOST_CLASS_LAGS:
             raise InputError(f"a level that switches needs from 1 to {MOST_CLASS_LAGS} lags")
+        if self.held_with is not None and not self.held:
+            raise InputError("held_with needs held=True")
         object.__setattr__(self, "given", as_given(self.given))
         if not isinstance(self.shared, bool):
             object.__setattr__(self, "shared", (self.shared,) if isinstance(self.shared, str) else tuple(self.shared))

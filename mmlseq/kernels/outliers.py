@@ -18,7 +18,7 @@ def allow_outliers(
 ) -> None:
     """Mix the broad log density, which is the first of ``columns``, into each state's. What is forbidden stays so."""
     for step in range(n_steps):
-        broad = load(columns, step, 0) + fill(math.log(max(rate, 1e-300)))
+        broad = load(columns, step, 0) + fill(math.log(rate) if rate > 0 else -1e300)
         for k in range(n_states):
             own = load(densities, step, k) + fill(math.log1p(-rate))
             top = larger(own, broad)

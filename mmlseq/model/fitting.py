@@ -16,17 +16,18 @@ from mmlseq.engine.dynamics import Dynamics
 from mmlseq.engine.inputs import columns_of
 from mmlseq.engine.tables import Source
 from mmlseq.families import Family
+from mmlseq.families.dependent import as_given
 from mmlseq.model.finding.checkpoints import checkpointing
 from mmlseq.model.finding.choosing import search_families
 from mmlseq.model.finding.guided import label_names, search_from, search_knowing
 from mmlseq.model.finding.inheriting import frozen_from
 from mmlseq.model.finding.progress import progress_display
-from mmlseq.model.finding.request import Request
 from mmlseq.model.judging.oddities import note_odd_classes
 from mmlseq.model.judging.rivals import with_rivals
 from mmlseq.model.known import Known
 from mmlseq.model.labels import without_labels
 from mmlseq.model.model import Model
+from mmlseq.model.request import Request
 from mmlseq.model.sources import array_width, open_source
 from mmlseq.model.state import State
 from mmlseq.model.stated import check_attributes
@@ -42,6 +43,9 @@ def fit(
     sequence: Hashable | None = None,
     lengths: ArrayLike | None = None,
     plain: bool | None = None,
+    covariates: Sequence[Any] = (),
+    durations: bool | None = None,
+    outliers: bool | None = None,
     order: int | None = None,
     n_classes: int | None = None,
     max_classes: int | None = None,
@@ -74,6 +78,13 @@ def fit(
         Whether attributes are independent given the class, apart from any inputs that they declare, and visits are
         geometric. Otherwise the message also chooses lags, correlations, tails, outliers and durations. By default it
         is true only if every attribute's family is declared.
+    covariates : list, optional
+        Columns, or `Cycle`s, that the receiver knows. The message says where each is used, if anywhere.
+    durations : bool, optional
+        Whether the lengths of visits have a shape of their own, rather than being geometric.
+    outliers : bool, optional
+        Whether a whole row may be an outlier, which belongs to no class's distribution. Unless the model is plain, the
+        message decides on this and on ``durations`` by default.
     order : {0, 1}, optional
         0 for independent rows, 1 for a Markov chain of classes. By default the shorter message wins.
     n_classes, max_classes : int, optional
@@ -114,8 +125,11 @@ def fit(
         sequence = first.sequence_column(sequence, lengths)
         first.check_width(array_width(table), sequence)
     source = open_source(table, sequence, lengths, threads)
-    attributes = _checked(attributes, source, sequence, labels)
-    request = Request(attributes, dynamics, None not in attributes.values() if plain is None else plain)
+    request = Request({}, dynamics, bool(plain), outliers, durations, as_given(covariates))
+    attributes = _checked(attributes, source, sequence, labels, request.covariate_columns)
+    request = replace(request, attributes=attributes, plain=None not in attributes.values() if plain is None else plain)
+    if first is not None and (plain is False or covariates or durations is not None or outliers is not None):
+        raise InputError("a search from start= keeps that model's terms, so leave out the keywords that choose them")
     settings = Settings(request.order(order), n_classes, max_classes, seed, time_limit, tuple(proposals))
     if first is not None and freeze:
         known = known or Known()
@@ -146,12 +160,17 @@ def _search(
 
 
 def _checked(
-    attributes: Mapping[Any, Family | None] | None, source: Source, sequence: Hashable | None, labels: Hashable | None
+    attributes: Mapping[Any, Family | None] | None,
+    source: Source,
+    sequence: Hashable | None,
+    labels: Hashable | None,
+    covariates: list[Hashable],
 ) -> Mapping[Hashable, Family | None]:
+    uses = [(sequence, "the sequence id"), (labels, "the labels"), *((column, "a covariate") for column in covariates)]
     if attributes is None:
-        attributes = {column: None for column in source.dtypes.index if column not in (sequence, labels)}
+        attributes = {column: None for column in source.dtypes.index if column not in dict(uses)}
     check_attributes(attributes)
-    for column, use in ((sequence, "the sequence id"), (labels, "the labels")):
+    for column, use in uses:
         if any(column in columns_of(name) for name in attributes):
             raise InputError(f"column {column!r} cannot be both {use} and an attribute")
     return attributes

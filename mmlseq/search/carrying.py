@@ -1,5 +1,6 @@
 """The same classes, described in other terms."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,19 +9,22 @@ from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.population import lone_class
 from mmlseq.engine.problem import Problem
 from mmlseq.engine.shard import Shard
+from mmlseq.search import reductions
 from mmlseq.search.descent import Fit
 
 
-def carried_over(fit: Fit, problem: Problem, memberships: np.ndarray) -> Hypotheses:
-    """The estimates, for a problem with other families, from a fit's memberships of the same rows."""
+def carried_over(fit: Fit, problem: Problem, memberships: np.ndarray, spare: Sequence[int] = ()) -> Hypotheses:
+    """The estimates for another wording, from a fit's memberships of the same rows. ``spare`` classes are deleted."""
     assert isinstance(problem.data, Shard)
     old = fit.problem.layout
     rough = np.repeat(problem.population, fit.n_classes, axis=1)
     for attribute in problem.layout.attributes:
         if old.families[attribute.name] == problem.layout.families[attribute.name]:
             rough[..., attribute.parameters] = fit.hypothesis.parameters[..., old.by_name[attribute.name].parameters]
-    sums = replace(fit.sums, statistics=tallied(problem.data, memberships, rough))
-    return problem.estimate(sums, fit.hypothesis.rule_numbers)[0]
+    sums, rule_numbers = reductions.apply(fit, [(k, reductions.DELETED) for k in spare])
+    statistics = tallied(problem.data, np.delete(memberships, spare, axis=1), np.delete(rough, spare, axis=1))
+    visits = sums.visits if problem.chain is fit.problem.chain else None
+    return problem.estimate(replace(sums, statistics=statistics, visits=visits), rule_numbers)[0]
 
 
 def tallied(shard: Shard, memberships: np.ndarray, rough: np.ndarray | None = None) -> np.ndarray:

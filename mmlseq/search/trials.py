@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mmlseq.engine.blocks import class_edges
 from mmlseq.engine.dynamics import Dynamics, Independent, Markov
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.inputs import places_in_sequences
@@ -18,7 +19,6 @@ from mmlseq.engine.problem import Problem
 from mmlseq.engine.shard import Shard
 from mmlseq.engine.sums import Sums
 from mmlseq.families import Categorical
-from mmlseq.kernels.lanes import BLOCK_ROWS
 from mmlseq.kernels.sweep import GIVEN, STATISTICS
 from mmlseq.search.descent import extrapolate
 from mmlseq.search.seeds import coordinates_of, partitions
@@ -73,8 +73,7 @@ class Trials:
         rows = np.argsort(path.astype(np.uint16), kind="stable")
         self.sizes = np.bincount(path, minlength=n)
         self.firsts = np.append(0, np.cumsum(self.sizes))
-        edges = np.array(sorted({*self.firsts.tolist(), *range(0, sample.n_rows, BLOCK_ROWS)}))
-        self.spans = edges.searchsorted(np.column_stack([self.firsts[:-1], self.firsts[1:]]))
+        edges, self.spans = class_edges(self.sizes)
         families = {a.name: a.family for a in sample.layout.attributes}
         values = [column[rows] for column in sample.values]
         restarts = np.ones(sample.n_rows + 1, bool)

@@ -8,7 +8,7 @@ import mmlseq
 from mmlseq import Categorical, Gamma, Gaussian, LogNormal, NegativeBinomial, Poisson, fit
 from mmlseq.engine.tables import TableSource
 from mmlseq.model.finding import choosing
-from mmlseq.model.finding.request import Request
+from mmlseq.model.request import Request
 from mmlseq.search.record import Record, Settings
 
 UPPER = np.arange(800) // 40 % 2

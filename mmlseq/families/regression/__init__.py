@@ -28,6 +28,7 @@ def computing(family: Any) -> Any:
         return Regression((family,))
     if (
         family.outliers
+        or family.held_with is not None
         or family.switching == "level"
         or (family.held and (family.lags or family.given or family.factor))
     ):

@@ -99,8 +99,10 @@ class Regression(Family):
 
     @cached_property
     def inputs(self) -> tuple[Input, ...]:
-        """The terms'; then the value that may be held; and then the factor."""
+        """The terms'; then a column that is held with it, and the value that may be held; and then the factor."""
         of_terms = [each for term in self.shape.terms for each in term.inputs]
+        leader = self.declared.held_with
+        of_terms += [] if leader is None else [Input(leader), Input(leader, 1)]
         return (*of_terms, *[Input(lag=1)] * self.declared.held, *[FACTOR] * self.declared.factor)
 
     # Rows
@@ -280,6 +282,10 @@ class Regression(Family):
     def overall(self, parameters: np.ndarray) -> np.ndarray:
         """The plain family's parameters for each class's values as a whole."""
         return self.shape.parameters(parameters).overall
+
+    def outlier_rates(self, parameters: np.ndarray) -> np.ndarray:
+        """A view of them."""
+        return self.shape.parameters(parameters).rates[..., 0]
 
     def named(self, parameters: np.ndarray) -> dict[str, np.ndarray]:
         return stating.named(self.shape, parameters)

@@ -50,8 +50,8 @@ def regression_rows(shape: Shape, values: Any) -> RegressionRows:
             log_broad(shape.base, ordinary) - shape.link.log_constant(own) + np.log(1 + shape.zeros)
         )
     if family.held:
-        before = values.inputs[:, -1 - family.factor]
-        columns[place.MAY_HOLD] = present & ~np.isnan(before) & ((before != 0) | (not shape.zeros))
+        before = _holdable(shape, values.inputs)
+        columns[place.MAY_HOLD] = present & ~np.isnan(before)
         # Whatever makes a density a probability is left out of the kernel, so a certain value must undo it.
         left_out = shape.base.log_constant(ordinary, True) + shape.link.log_constant(own)
         columns[place.LOG_HELD] = np.where(own == before, -left_out, _IMPOSSIBLE)
@@ -112,10 +112,17 @@ def at_inputs(shape: Shape, array: np.ndarray, inputs: np.ndarray | None) -> tup
     return shape.base, own
 
 
+def _holdable(shape: Shape, inputs: np.ndarray) -> np.ndarray:
+    last = -1 - shape.declared.factor
+    before = inputs[..., last]
+    if shape.declared.held_with is not None:
+        before = np.where(inputs[..., last - 2] == inputs[..., last - 1], before, np.nan)
+    return np.where(before == 0, np.nan, before) if shape.zeros else before
+
+
 def held_values(shape: Shape, inputs: np.ndarray) -> np.ndarray:
     """The last row's value in the user's unit, or NaN if there is none to hold."""
-    before = inputs[..., -1 - shape.declared.factor]
-    before = np.where(before == 0, np.nan, before) if shape.zeros else before
+    before = _holdable(shape, inputs)
     unit = Scale.of(shape.base).unit
     return before if unit is None else before / RADIANS_PER[unit]
 

@@ -14,12 +14,10 @@ from mmlseq.engine.tables import Source
 from mmlseq.families import Categorical, Family, Gamma, Gaussian, LogNormal, NegativeBinomial, Poisson
 from mmlseq.families.columns import Survey, numbers
 from mmlseq.model.finding.adapting import check_accuracy, checked_families
+from mmlseq.model.request import Candidates
 
 _SMALL_COUNT = 50  # below this, whole numbers are counts rather than rounded measurements
 _LARGEST_COUNT = 1e9  # past this, log factorials lose the digits that a comparison needs
-
-# A column's adapted families, the plainest first, each with the nits that it takes to name it.
-Candidates = dict[Family, float]
 
 
 class _Look(NamedTuple):

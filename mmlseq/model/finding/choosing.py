@@ -6,7 +6,6 @@ then has a hope of winning, the search carries on with it.
 """
 
 import math
-from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,12 +15,15 @@ import numpy as np
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.problem import Problem
+from mmlseq.engine.scaling import Scales
 from mmlseq.engine.shard import Shard
 from mmlseq.engine.sums import Sums
-from mmlseq.engine.tables import Source, TableSource
+from mmlseq.engine.tables import Source
 from mmlseq.families import Family
-from mmlseq.model.finding.candidates import Candidates, candidates
-from mmlseq.model.finding.request import Request
+from mmlseq.model.finding.candidates import candidates
+from mmlseq.model.request import Request
+from mmlseq.model.wording.searching import search_unbounded, search_wordings
+from mmlseq.model.wording.vocabulary import Vocabulary
 from mmlseq.search.carrying import carried_over, tallied
 from mmlseq.search.descent import Fit
 from mmlseq.search.record import Record, Stopping
@@ -46,18 +48,21 @@ def search_families(source: Source, request: Request, record: Record) -> Outcome
     """The shortest message over the classes, and over whatever else the request leaves open."""
     settings = record.settings
     options = candidates(source, request.attributes, ordered=settings.order != 0)
+    chain = request.first_chain
     plainest = Layout({name: next(iter(families)) for name, families in options.items()}, bool(request.outlying_rows))
-    if request.plain and all(len(families) == 1 for families in options.values()):
-        return search(Problem(source.load(plainest), chain=request.chain), record)
-    columns = list(dict.fromkeys([*plainest.columns, *plainest.covariates, *request.covariates]))
+    if request.is_whole and all(len(families) == 1 for families in options.values()):
+        return search(Problem(source.load(plainest), chain=chain), record)
+    columns = list(dict.fromkeys([*plainest.columns, *plainest.covariates, *request.covariate_columns]))
     sample = source.sample(_SAMPLE_ROWS, columns, np.random.default_rng(settings.seed))
     capped = settings if settings.n_classes else replace(settings, max_classes=min(settings.most, _MOST_CLASSES))
-    best = _Contest(options, sample, request, Record(capped, record.listener, record.started)).winner()
+    vocabulary = Vocabulary(options, request, sample, Scales(source.survey, source.dtypes), settings.order != 0)
+    best = _Contest(vocabulary, Record(capped, record.listener, record.started)).winner()
     best.record.settings = settings
+    reached = max(fit.n_classes for fit in best.record.shortest.values() if fit.problem is best.problem)
+    held_back = reached >= capped.most < settings.most or best.fit.n_classes >= best.problem.most_classes
+    if held_back and best.stopped == "converged" and not settings.n_classes:
+        best = search_unbounded(vocabulary, best)
     if sample is source:
-        held_back = capped.most < settings.most and any(n >= capped.most for _, n in best.record.shortest)
-        if held_back and best.stopped == "converged":
-            return search(best.problem, best.record, best.fit.hypothesis)
         return best
     problem = best.problem.on(source.load(best.problem.layout))
     if best.stopped == "converged":
@@ -72,12 +77,10 @@ def _search_on(problem: Problem, record: Record, start: Hypotheses) -> Outcome:
 
 
 class _Contest:
-    def __init__(
-        self, options: dict[Hashable, Candidates], sample: TableSource, request: Request, record: Record
-    ) -> None:
-        self.options = options
-        self.sample = sample
-        self.request = request
+    def __init__(self, vocabulary: Vocabulary, record: Record) -> None:
+        self.vocabulary = vocabulary
+        self.options = options = vocabulary.options
+        self.sample = vocabulary.sample
         self.record = record
         self.open = [name for name, families in options.items() if len(families) > 1]
 
@@ -92,10 +95,14 @@ class _Contest:
     def winner(self) -> Outcome:
         plainest = tuple(next(iter(families)) for families in self.options.values())
         if not self.open:
-            return self._search(_Lead(plainest, None))
+            return search_wordings(self.vocabulary, self._search(_Lead(plainest, None)))
         alone = self._shortest(self._lengths(np.ones((self.sample.n_rows, 1))))
         leads = [_Lead(plainest, None)]
         best = latest = self._search(_Lead(alone, None))
+        reworded = search_wordings(self.vocabulary, best)
+        if reworded.problem is not best.problem:  # and so it has been through the families too
+            return reworded
+        best = latest = reworded
         tried = {alone}
         with Stopping() as stopping:
             while latest.stopped == "converged" and len(tried) < _MOST_SEARCHES:
@@ -111,10 +118,9 @@ class _Contest:
         return replace(best, stopped=latest.stopped if stopping.reason == "converged" else stopping.reason)
 
     def _search(self, lead: _Lead) -> Outcome:
-        layout = Layout(dict(zip(self.options, lead.choice, strict=True)), bool(self.request.outlying_rows))
-        shard = self.sample.load(layout)
-        naming = sum(self.options[name][family] for name, family in layout.families.items())
-        problem = Problem(shard, structure_cost=naming, chain=self.request.chain)
+        problem = self.vocabulary.problem(
+            self.vocabulary.first.with_families(dict(zip(self.options, lead.choice, strict=True)))
+        )
         record = Record(self.record.settings, self.record.listener, self.record.started)
         if lead.origin is None or lead.origin.fit.n_classes == 1:
             return search(problem, record)

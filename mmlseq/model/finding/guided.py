@@ -18,10 +18,10 @@ from mmlseq.model.finding.adapting import adapted_to, checked_families
 from mmlseq.model.finding.choosing import search_families
 from mmlseq.model.finding.inheriting import among, given_names, inherit, labels_of, namesakes
 from mmlseq.model.finding.matching import match_rules
-from mmlseq.model.finding.request import Request
 from mmlseq.model.finding.starting import match_alike, search_best, search_unruled, search_wider
 from mmlseq.model.known import Known, position
 from mmlseq.model.labels import ignoring_labels, labelled, with_labels, without_labels
+from mmlseq.model.request import Request
 from mmlseq.model.state import State
 from mmlseq.search.record import Record
 from mmlseq.search.search import Outcome, search

@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from mmlseq.base.errors import InputError
-from mmlseq.engine.dynamics import Dynamics
+from mmlseq.engine.dynamics import Durations, Dynamics, Markov
 from mmlseq.families import Family
+from mmlseq.families.dependent import as_given, given_column
 from mmlseq.search.record import Settings
+
+# A column's adapted families, the plainest first, each with the nits that it takes to name it.
+Candidates = dict[Family, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +26,34 @@ class Request:
     covariates: tuple[Hashable, ...] = ()  # that are offered
     settled: tuple[str, ...] = ()  # the attributes that must stay just as they are declared, as text
 
+    def __post_init__(self) -> None:
+        for name, value in (("plain", self.plain), ("durations", self.durations), ("outliers", self.outlying_rows)):
+            if not isinstance(value, bool | None):
+                raise InputError(f"{name} must be True, False or None, not {value!r}")
+        if self.durations and self.chain is not None:
+            raise InputError("give durations= or dynamics=, but not both")
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it leaves nothing open but the classes and the families."""
+        return self.plain and not (self.covariates or self.durations)
+
+    @property
+    def first_chain(self) -> Dynamics:
+        if self.chain is not None:
+            return self.chain
+        return Durations(stages=3, brief=True) if self.durations else Markov()
+
+    @property
+    def covariate_columns(self) -> list[Hashable]:
+        return list(map(given_column, as_given(self.covariates)))
+
     def order(self, asked: int | None) -> int | None:
         """The order of the search, which is 1 if what is asked for makes sense only in a chain."""
-        needs_chain = self.chain is not None or any(
-            getattr(family, "switching", None) == "level" for family in self.attributes.values()
+        needs_chain = (
+            self.chain is not None
+            or self.durations
+            or any(getattr(family, "switching", None) == "level" for family in self.attributes.values())
         )
         if needs_chain and asked == 0:
             raise InputError("independent rows (order 0) have no durations, transitions or switching levels")

@@ -1,0 +1,44 @@
+"""A wording is everything about a hypothesis that does not depend on its classes."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
+
+from mmlseq.engine.dynamics import Dynamics
+from mmlseq.engine.problem import Problem
+from mmlseq.families import Gaussian, StudentT
+
+
+@dataclass(frozen=True, eq=False)
+class Wording:
+    families: Mapping[Hashable, Any]
+    outlying_rows: bool
+    chain: Dynamics
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Wording":
+        return cls(problem.layout.families, problem.layout.outlying_rows, problem.chain)
+
+    def with_families(self, changed: Mapping[Hashable, Any]) -> "Wording":
+        return replace(self, families={**self.families, **changed})
+
+    @property
+    def key(self) -> Hashable:
+        settings = tuple(value for value in vars(self.chain).values() if isinstance(value, Hashable))
+        return tuple(self.families.values()), self.outlying_rows, type(self.chain), settings
+
+
+class Lead(NamedTuple):
+    """A wording that is worth a race, and the nits that it is expected to save before the cost of naming it.
+
+    It may do without some ``spare`` classes.
+    """
+
+    kind: str
+    wording: Wording
+    gain: float
+    spare: tuple[int, ...] = ()
+
+
+def with_tails(family: Gaussian) -> StudentT:
+    return StudentT(**{each.name: getattr(family, each.name) for each in fields(family)})
