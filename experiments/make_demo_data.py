@@ -72,8 +72,8 @@ def demo_table(chains: dict[str, pd.DataFrame], names: list[str]) -> pd.DataFram
 def economy(levels: pd.DataFrame) -> pd.DataFrame:
     """Changes from each quarter to the next."""
     quarters = pd.PeriodIndex.from_fields(year=levels["year"], quarter=levels["quarter"], freq="Q")
-    growth = 100 * np.log(levels["realgdp"]).diff()
-    changes = {"growth": growth.round(2), "jobless_change": levels["unemp"].diff().round(1)}
+    growth = (100 * np.log(levels[["realgdp", "realcons"]]).diff()).round(2)
+    changes = {"output": growth["realgdp"], "spending": growth["realcons"], "jobless": levels["unemp"].diff().round(1)}
     return pd.DataFrame({"date": quarters.to_timestamp().strftime("%Y-%m-%d"), **changes}).dropna()
 
 

@@ -13,8 +13,8 @@ def example_economy() -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        Indexed by date. ``growth`` is that of real output since the quarter before, in per cent, and
-        ``jobless_change`` is the change in the unemployment rate, in percentage points.
+        Indexed by date, with the changes since the quarter before. ``output`` and consumers' ``spending`` grew by so
+        many per cent in real terms, and the ``jobless`` rate by so many percentage points.
     """
     return pd.read_csv(DATA_FOLDER / "economy.csv", index_col="date", parse_dates=True)
 
