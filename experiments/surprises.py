@@ -1,7 +1,5 @@
 """The automatic loop on a web log: the worst prefix on fitted and held-out visits, with and without a target."""
 
-import time
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -11,6 +9,7 @@ from experiments.common import option_parser, output_folder, publish, real_data
 from mmlseq.base.files import replacing
 from mmlseq.base.symbols import END
 from mmlseq.plots.state_graph import plot_state_graph
+from mmlseq.state_graphs.growth import Growth
 
 
 def simulated_visits(n_visits: int, seed: int) -> pd.DataFrame:
@@ -33,15 +32,13 @@ def worst(model: mmlseq.Model, visits: pd.DataFrame) -> tuple[float, float]:
     return 0.0, 0.0
 
 
-def measure(fitted: pd.DataFrame, held_out: pd.DataFrame, target: float) -> list[dict[str, object]]:
-    started = time.perf_counter()
-    growth = mmlseq.grow_state_graph(fitted, target=target)
-    seconds, rows = time.perf_counter() - started, []
+def measure(growth: Growth, fitted: pd.DataFrame, held_out: pd.DataFrame) -> list[dict[str, object]]:
+    rows = []
     models = {"two states": mmlseq.fit_state_graph(fitted), "no target": growth.shortest, "target": growth.model}
     models["smallest"] = growth.smallest
     for name, model in models.items():
         row = {"model": name, "states": model.n_classes, "nits": model.message_length.total}
-        row |= {"worst_fitted": worst(model, fitted)[0], "seconds": seconds if name == "target" else np.nan}
+        row |= {"worst_fitted": worst(model, fitted)[0]}
         if len(held_out):
             row |= zip(("worst_held_out", "its_error"), worst(model, held_out), strict=True)
             row["held_out_bits"] = model.code_lengths(held_out).mean() / np.log(2)
@@ -76,23 +73,25 @@ def main(argv: list[str] | None = None) -> None:
     log = None if options.quick else real_data("logs/nasa_19950801.log")
     visits = simulated if log is None else mmlseq.read_sessions(log)
     print(f"{'simulated' if log is None else log.name}: {visits['session'].nunique():,} visits")
-    rows = [{"fold": "all", **row} for row in measure(visits, visits[:0], options.target)]
+    growth = mmlseq.grow_state_graph(visits, target=options.target)
+    graph = plot_state_graph(growth.smallest).figure
+    rows = [{"fold": "all", **row} for row in measure(growth, visits, visits[:0])]
     for fold in range(1 if options.quick else options.folds):
         held = visits["session"] % 4 == fold
-        rows += [{"fold": fold, **row} for row in measure(visits[~held], visits[held], options.target)]
+        growth = mmlseq.grow_state_graph(visits[~held], target=options.target)
+        rows += [{"fold": fold, **row} for row in measure(growth, visits[~held], visits[held])]
     results = pd.DataFrame(rows)
     print(results.round(4).to_string(index=False))
     publish(
         options,
         "surprises" if log else "surprises_simulated",
-        results.drop(columns="seconds"),
+        results,
         draw(results, options.target),
     )
 
-    figure = Figure((9, 2.4))
-    plot_state_graph(mmlseq.grow_state_graph(simulated).model, figure.subplots())
-    with replacing(output_folder(options) / "state_graph.png") as scratch:
-        figure.savefig(scratch, dpi=200)
+    if log or options.quick:
+        with replacing(output_folder(options) / "state_graph.png") as scratch:
+            graph.savefig(scratch, dpi=120)
 
 
 if __name__ == "__main__":

@@ -72,9 +72,21 @@ def test_the_bars_add_up_to_the_hypothesis(ax):
     assert sum(bar.get_width() for bar in bars) == pytest.approx(fitted_walk().message_length.hypothesis)
 
 
-def test_lengths_are_least_at_the_count_found(ax):
-    counts, excess = line(mmlseq.plot_lengths(fitted_walk(), ax), "Markov (order 1)")
-    assert counts[np.argmin(excess)] == 2 and min(excess) < 0.1
+def test_only_counts_that_were_searched_are_joined(ax):
+    model = fitted_walk()
+    rivals = model.best_by_count(walk_rows(), [1, 3])
+    counts, excess = line(mmlseq.plot_lengths(model, ax, searched=rivals), "Searched for")
+    assert list(counts) == [1, 2, 3] and excess[1] == 0
+    assert excess[2] == pytest.approx(rivals[3].message_length.total - model.message_length.total)
+    assert all(each.get_linestyle() == "None" for each in ax.lines if "passing" in each.get_label())
+
+
+def test_a_fixed_count_shows_no_false_minimum(ax):
+    levels = np.random.default_rng(0).normal(8 * (np.arange(600) // 20 % 6)).round(1)
+    model = mmlseq.fit(levels, {0: mmlseq.Gaussian()}, n_classes=3)
+    assert model.history["length"].min() < model.message_length.total - 1
+    mmlseq.plot_lengths(model, ax)
+    assert min(each.get_ydata().min() for each in ax.lines) == 0 and "shorter" in ax.get_xlabel()
 
 
 def test_the_search_trace_only_falls(ax):
