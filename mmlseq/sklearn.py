@@ -27,7 +27,7 @@ class SequenceMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Density
 
     Parameters
     ----------
-    n_classes, attributes, sequence, order, max_classes, threads, time_limit
+    n_classes, attributes, sequence, plain, order, max_classes, threads, time_limit
         As for `mmlseq.fit`.
     random_state : int, RandomState or None
         The search's seed.
@@ -51,6 +51,7 @@ class SequenceMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Density
         *,
         attributes: Mapping[Any, Family | None] | None = None,
         sequence: Hashable | None = None,
+        plain: bool | None = None,
         order: int | None = None,
         max_classes: int | None = None,
         random_state: Any = 0,
@@ -60,6 +61,7 @@ class SequenceMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Density
         self.n_classes = n_classes
         self.attributes = attributes
         self.sequence = sequence
+        self.plain = plain
         self.order = order
         self.max_classes = max_classes
         self.random_state = random_state
@@ -84,6 +86,7 @@ class SequenceMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Density
             table,
             attributes,
             **sequences,
+            plain=self.plain,
             order=self.order,
             n_classes=self.n_classes,
             max_classes=self.max_classes,
@@ -145,7 +148,7 @@ class SequenceMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Density
             return table.assign(**{_GROUPS: np.asarray(groups)}), {"sequence": _GROUPS}
         if lengths is None and self.sequence is not None:
             return table, {"sequence": self.sequence}
-        if lengths is None and not reset and self.model_.sequence == _GROUPS and self.model_.order:
+        if lengths is None and not reset and self.model_.sequence == _GROUPS and self.model_.state.uses_order:
             notify("fitted with groups= but called without, so the rows are taken as one sequence")
         return table, {"lengths": [len(table)] if lengths is None else lengths}
 

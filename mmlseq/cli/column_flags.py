@@ -11,6 +11,7 @@ class ColumnFlags:
     degrees: Annotated[Repeated, columns_option("--degrees", "Angles in degrees (von Mises).")] = None
     radians: Annotated[Repeated, columns_option("--radians", "Angles in radians (von Mises).")] = None
     real: Annotated[Repeated, columns_option("--real", "Measurements (Gaussian).")] = None
+    student_t: Annotated[Repeated, columns_option("--student-t", "Measurements with heavy tails.")] = None
     lognormal: Annotated[Repeated, columns_option("--lognormal", "Positive measurements (log-normal).")] = None
     gamma: Annotated[Repeated, columns_option("--gamma", "Positive measurements (gamma).")] = None
     count: Annotated[Repeated, columns_option("--count", "Counts (Poisson).")] = None
@@ -23,6 +24,9 @@ class ColumnFlags:
     accuracy: Annotated[
         Repeated, option("--accuracy", "A=STEP", "The recording step. By default read off the data.")
     ] = None
+    lags: Annotated[Repeated, option("--lags", "A=N", "Regress a declared column on its last N values.")] = None
+    given: Annotated[Repeated, option("--given", "A=B", "Regress a declared column on another, or a covariate.")] = None
+    covariates: Annotated[Repeated, columns_option("--covariates", "Known columns, to be used where they pay.")] = None
 
     def values_of(self, flag: str) -> Repeated:
         return getattr(self, flag.removeprefix("--").replace("-", "_"))

@@ -20,6 +20,7 @@ _FAMILIES: dict[str, Family | None] = {
     "--degrees": mmlseq.VonMises(unit="degrees"),
     "--radians": mmlseq.VonMises(unit="radians"),
     "--real": mmlseq.Gaussian(),
+    "--student-t": mmlseq.StudentT(),
     "--lognormal": mmlseq.LogNormal(),
     "--gamma": mmlseq.Gamma(),
     "--count": mmlseq.Poisson(),
@@ -38,6 +39,7 @@ class Declarations:
     ignored: list[str]
     groups: list[tuple[str, ...]]
     accuracies: dict[str, float]
+    covariates: list[str]
 
     @classmethod
     def of(cls, flags: ColumnFlags) -> "Declarations":
@@ -48,7 +50,14 @@ class Declarations:
         accuracies = {name: _accuracy(name, text) for name, text in assignments(flags.accuracy, "--accuracy").items()}
         if families and not ignored:
             families |= {name: None for name in accuracies if name not in families}
-        return cls(families, ignored, groups, accuracies)
+        return cls(families | _with_inputs(families, flags), ignored, groups, accuracies, names(flags.covariates))
+
+    @property
+    def given(self) -> list[str]:
+        """The columns that attributes regress on, or may."""
+        return self.covariates + [
+            column for family in self.families.values() for column in getattr(family, "given", ())
+        ]
 
     @property
     def takes_the_rest(self) -> bool:
@@ -63,7 +72,8 @@ class Declarations:
                 raise InputError(f"there is no column {name!r}")
         attributes: Attributes = {}
         if self.takes_the_rest:
-            attributes = {name: family for name, family in defaults.items() if name not in [sequence, *self.ignored]}
+            others = [sequence, *self.ignored, *self.covariates]
+            attributes = {name: family for name, family in defaults.items() if name not in others}
         attributes |= {name: family or defaults[name] for name, family in self.families.items()}
         for name, accuracy in self.accuracies.items():
             _set_accuracy(attributes, columns[name], accuracy)
@@ -86,6 +96,22 @@ def _flag_of_each_column(flags: ColumnFlags, groups: list[tuple[str, ...]]) -> d
             if flag_of.get(name, "--auto") == "--auto":
                 flag_of[name] = "--real"
     return flag_of
+
+
+def _with_inputs(families: Attributes, flags: ColumnFlags) -> Attributes:
+    changed: dict[Hashable, Any] = {}
+    for flag in ("--lags", "--given"):
+        for item in names(flags.values_of(flag)):
+            ((name, value),) = assignments([f'"{item}"'], flag).items()
+            family: Any = changed.get(name, families.get(name))
+            if family is None:
+                raise InputError(f"{flag} needs column {name!r} in a flag that gives its family, such as --real")
+            if flag == "--lags" and not value.isdecimal():
+                raise InputError(f"the lags of {name!r} must be a whole number, not {value!r}")
+            changed[name] = (
+                replace(family, lags=int(value)) if flag == "--lags" else replace(family, given=(*family.given, value))
+            )
+    return changed
 
 
 def _accuracy(name: str, text: str) -> float:

@@ -31,7 +31,7 @@ def read_declared(
         inputs,
         text=[*symbols, *declared.ignored, *others],
         numeric=numbers,
-        columns=[*families, *declared.accuracies],
+        columns=[*families, *declared.accuracies, *declared.given],
         only=not declared.takes_the_rest,
         alike=True,
         ordered=ordered,

@@ -40,6 +40,7 @@ def describe(model: "Model") -> dict[str, Any]:
         summary["message_length"] = _message_length(model)
     families = {label(name): family for name, family in model.attributes.items()}
     summary["attributes"] = {name: type(family).__name__ for name, family in families.items()}
+    summary["wording"] = model.wording
     summary["levels"] = {name: family.alphabet for name, family in families.items() if hasattr(family, "alphabet")}
     summary["parameters"] = {label(name): values for name, values in model.parameters.items()}
     return summary | _properties(model, "classes", "abundances", "initial", "transitions")
@@ -56,6 +57,8 @@ def print_model(model: "Model", as_json: bool) -> None:
     print()
     for name, family in model.attributes.items():
         print(printable(f"{label(name)}: {caption(family)}"))
+    for sentence in model.wording:
+        print(printable(sentence))
     length = repr(model.message_length) if fitted_size(model) else "stated"
     print(f"\n{counted(model.n_classes, 'class')}, order {model.order}: {length}")
 

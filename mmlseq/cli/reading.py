@@ -66,6 +66,9 @@ def read_for(model: "Model", inputs: Inputs, *, keep: bool = False, partial: boo
     families = {column: family for name, family in model.attributes.items() for column in columns_of(name)}
     text = [column for column, family in families.items() if not Scale.of(family).numeric]
     numeric = [column for column, family in families.items() if Scale.of(family).numeric]
+    for source in model.state.layout.sources:
+        if source.column not in (*text, *numeric):
+            (numeric if source.levels is None else text).append(source.column)
     optional = list(families) if partial else []
     labelling = labelling_of(model)
     if keep and labelling and labelling.column != inputs.sequence:
@@ -74,7 +77,13 @@ def read_for(model: "Model", inputs: Inputs, *, keep: bool = False, partial: boo
     if inputs.sequence is None and inputs.lengths is None:
         inputs = replace(inputs, sequence=model.sequence)  # type: ignore[arg-type]
     data = read_inputs(
-        inputs, text=text, numeric=numeric, optional=optional, only=not keep, all_text=True, ordered=model.order > 0
+        inputs,
+        text=text,
+        numeric=numeric,
+        optional=optional,
+        only=not keep,
+        all_text=True,
+        ordered=model.state.uses_order,
     )
     table = _spelt_for(model, data.table)
     note_lookalikes(table, families)

@@ -70,6 +70,10 @@ class Gamma(Positive):
         spread = np.minimum(shape**-0.5, self.on_log_scale.range)
         return side_by_side(log_mean, spread), side_by_side(n, log_mean, np.maximum(n - 1, 0) / shape)
 
+    def moments(self, parameters: np.ndarray) -> dict[str, np.ndarray]:
+        """Of the values above zero."""
+        return {"mean": parameters[:, 0], "sd": parameters[:, 0] / np.sqrt(parameters[:, 1])}
+
     def own_marginal(self, location: np.ndarray, spread: np.ndarray) -> Any:
         from scipy.stats import gamma
 

@@ -58,6 +58,12 @@ class LogNormal(Positive):
         added = statistics[..., 4] - shifts * (2 * mean + shift) - n * self.on_log_scale.accuracy**2 / 12
         return side_by_side(n, mean + shift, statistics[..., 2] + np.maximum(added, -statistics[..., 2] / 2))
 
+    def moments(self, parameters: np.ndarray) -> dict[str, np.ndarray]:
+        """Of the values above zero."""
+        variance = np.minimum(parameters[:, 1] ** 2, 200)
+        mean = np.exp(parameters[:, 0] + variance / 2)
+        return {"mean": mean, "sd": mean * np.sqrt(np.expm1(variance))}
+
     def own_marginal(self, location: np.ndarray, spread: np.ndarray) -> Any:
         from scipy.stats import lognorm
 

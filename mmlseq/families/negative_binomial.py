@@ -135,6 +135,10 @@ class NegativeBinomial(Dependent):
     def forbidding(self, parameters: np.ndarray) -> np.ndarray:
         return parameters == 0
 
+    def moments(self, parameters: np.ndarray) -> dict[str, np.ndarray]:
+        mean, size = parameters.T
+        return {"mean": mean, "sd": np.sqrt(mean + mean**2 / size)}
+
     def marginals(self, parameters: np.ndarray) -> list[Any]:
         from scipy.stats import nbinom
 

@@ -140,5 +140,6 @@ def conditional_means(family: Any, values: Any, parameters: np.ndarray, column: 
 
 @_overridable
 def describe(family: Any, parameters: np.ndarray, columns: tuple[Hashable, ...]) -> dict[str, Any]:
-    """Headed columns for the class table."""
-    return {f"{columns[0]} {name}": values for name, values in family.named(parameters).items()}
+    """Headed columns for the class table. A family's ``moments`` are a mean and an sd in the user's unit."""
+    shown = family.moments(parameters) if hasattr(family, "moments") else {}
+    return {f"{columns[0]} {name}": values for name, values in (shown | family.named(parameters)).items()}

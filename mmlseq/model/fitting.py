@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import pandas as pd
+import numpy as np
 from numpy.typing import ArrayLike
 
 from mmlseq.base.display import counted
@@ -22,7 +22,8 @@ from mmlseq.model.finding.choosing import search_families
 from mmlseq.model.finding.guided import label_names, search_from, search_knowing
 from mmlseq.model.finding.inheriting import frozen_from
 from mmlseq.model.finding.progress import progress_display
-from mmlseq.model.judging.oddities import note_odd_classes
+from mmlseq.model.judging.advice import failed_checks, runner_up
+from mmlseq.model.judging.oddities import note_oddities
 from mmlseq.model.judging.rivals import with_rivals
 from mmlseq.model.known import Known
 from mmlseq.model.labels import without_labels
@@ -145,9 +146,10 @@ def fit(
     state = without_labels(state, outcome.problem).in_canonical_order()
     if first is not None and known is None and labels is None:
         state = state.named_as(first)
-    model = Model(with_rivals(replace(state, array_width=array_width(table)), source, outcome))
+    state = replace(state.offered(request.covariate_columns), array_width=array_width(table))
+    model = Model(with_rivals(state, source, outcome))
     conclude(outcome, model)
-    _look_over(source, model, order)
+    _look_over(source, model.state, settings, request.plain)
     return model
 
 
@@ -182,15 +184,19 @@ def _attributes_of(start: State, given: Mapping[Any, Family | None] | None) -> M
     return without_labels(start).layout.families
 
 
-def _look_over(source: Source, model: Model, order: int | None) -> None:
+def _look_over(source: Source, state: State, settings: Settings, plain: bool) -> None:
     head = source.head()
-    state = model.state
-    if order != 0:
+    if settings.order != 0:
         note_disorder(head, state.layout.columns)
-    if model.n_classes > 1:
-        path = head.sequences.ungroup(best_path(head.load(state.layout), state.hypothesis))
-        numeric = [column for a in state.layout.attributes for column in a.columns if a.scale.numeric]
-        note_odd_classes(head, pd.Series(model.classes.take(path)), numeric)
+    shard = head.load(state.layout)
+    path = best_path(shard, state.hypothesis) if state.n_classes > 1 else np.zeros(shard.n_rows, np.int64)
+    note_oddities(state, head, head.sequences.ungroup(path))
+    assert state.fitting is not None
+    if state.fitting.stopped != "converged":
+        return
+    close = () if settings.n_classes else runner_up(state)
+    for text in (*close, *failed_checks(state, shard, path, plain, ordered=settings.order != 0)):
+        notify(text)
 
 
 def _same_attributes(given: Mapping[Any, Family | None], own: Mapping[Hashable, Family]) -> bool:

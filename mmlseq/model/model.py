@@ -21,12 +21,13 @@ from mmlseq.model.applying.classifying import results_for
 from mmlseq.model.applying.reading import naming_impossible_rows, source_of
 from mmlseq.model.applying.streaming import Stream
 from mmlseq.model.describing import class_table, headline
-from mmlseq.model.judging import checks, criteria, rivals, uncertainty
+from mmlseq.model.judging import checks, criteria, outliers, rivals, uncertainty
 from mmlseq.model.judging.refitting import Refitter
 from mmlseq.model.labels import with_labels, without_labels
 from mmlseq.model.message import MessageLength
 from mmlseq.model.state import Fitting, State
 from mmlseq.model.stated import renamed, stated
+from mmlseq.model.words import sentences
 
 Column = Hashable | None
 Lengths = ArrayLike | None
@@ -64,6 +65,7 @@ class Model:
         initial: ArrayLike | None = None,
         *,
         sequence: Hashable | None = None,
+        outlier_rate: float | None = None,
     ) -> "Model":
         """A stated model, with its classes in the order given.
 
@@ -75,8 +77,11 @@ class Model:
             Without it, rows are independent and ``initial`` holds the abundances.
         initial : array of shape (classes,), optional
             By default the stationary distribution. Any probability given as 0 is forbidden, and stays 0 under `refit`.
+        outlier_rate : float, optional
+            The probability that a whole row is an outlier. Outliers are spread over the range of the fitted data, so
+            each number's family must then come from a fitted model.
         """
-        return cls(stated(attributes, parameters, transitions, initial, sequence))
+        return cls(stated(attributes, parameters, transitions, initial, sequence, outlier_rate))
 
     @property
     def state(self) -> State:
@@ -167,15 +172,21 @@ class Model:
         """Why fitting ended: "converged", "iteration limit", "time limit" or "interrupted"."""
         return self._fitting.stopped
 
+    @property
+    def wording(self) -> list[str]:
+        """Sentences on whatever it has beyond classes: lags, correlations, tails, outliers, durations and covariates."""
+        return sentences(self._state)
+
     def summary(self) -> pd.DataFrame:
         """A row for each class: its abundance, its chance of staying, and its parameters or likeliest symbols."""
         return class_table(self._state)
 
     def __repr__(self) -> str:
-        return f"<Model: {headline(self._state)}>"
+        return "\n".join([f"<Model: {headline(self._state)}>", *self.wording])
 
     def _repr_html_(self) -> str:
-        return f"<p>{html.escape(repr(self)[1:-1])}</p>\n{as_html(self.summary().reset_index(allow_duplicates=True))}"
+        text = "<br>".join(map(html.escape, [f"Model: {headline(self._state)}", *self.wording]))
+        return f"<p>{text}</p>\n{as_html(self.summary().reset_index(allow_duplicates=True))}"
 
     def save(self, path: PathLike) -> None:
         """Write the model as versioned JSON."""
@@ -452,6 +463,19 @@ class Model:
         range of scores, from which one is drawn. A missing value gives NaN, and scores stop at about ±8.
         """
         return checks.residuals(self._state, self._source(table, sequence, lengths), seed)
+
+    def outliers(
+        self, table: Any, threshold: float = 0.5, *, sequence: Column = None, lengths: Lengths = None
+    ) -> pd.DataFrame:
+        """The table's rows that are outliers, or hold one, with at least this probability.
+
+        The column ``outlying`` names the attributes, or says "whole row", and ``probability`` is the highest of theirs.
+        A model that allows no outliers finds none; `code_lengths` still shows its most surprising rows.
+        """
+        source = self._source(table, sequence, lengths)
+        found = outliers.outliers(self._state, source, threshold)
+        rows = source.table.iloc[found.index].rename(columns={name: f"input {name}" for name in found})
+        return rows.assign(**{name: column.array for name, column in found.items()})
 
     def dwell_times(self, table: Any = None, *, sequence: Column = None, lengths: Lengths = None) -> pd.DataFrame:
         """How many rows a visit to each class lasts: the ``mean`` and ``sd`` under the model.

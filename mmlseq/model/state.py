@@ -35,6 +35,7 @@ class Fitting:
     structure_cost: float
     fingerprints: Fingerprints = ()
     pricing: int = PRICING  # 0 if the saved model does not say
+    offered: tuple[Hashable, ...] = ()  # the covariates from which the message chose
 
     def history(self) -> pd.DataFrame:
         history = pd.DataFrame(self.moves, columns=Move._fields)
@@ -146,6 +147,9 @@ class State:
         abundances = masses / masses.sum() if fit.order else fit.hypothesis.dynamics.initial[0]
         fitting = Fitting(fit.parts, tuple(moves), stopped, data.n_rows, data.n_sequences, problem.structure_cost)
         return cls(problem.layout, fit.hypothesis, abundances, problem.constraints, sequence, fitting)
+
+    def offered(self, covariates: list[Hashable]) -> "State":
+        return replace(self, fitting=self.fitting and replace(self.fitting, offered=tuple(covariates)))
 
     def of_data(self, fingerprints: Fingerprints) -> "State":
         return replace(self, fitting=self.fitting and replace(self.fitting, fingerprints=fingerprints))

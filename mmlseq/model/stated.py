@@ -15,6 +15,7 @@ from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.inputs import columns_of
 from mmlseq.engine.layout import Layout
 from mmlseq.families import Family, optional
+from mmlseq.families.broad import has_broad
 from mmlseq.families.categorical import distributions
 from mmlseq.families.regression import computing
 from mmlseq.kernels.stationary import stationary
@@ -61,7 +62,12 @@ def stated(
             families[name] = getattr(family, "declared", family)
         except (ValueError, TypeError) as error:
             raise InputError(f"attribute {name!r}: {error}") from error
+    if outlier_rate is not None and not 0 <= outlier_rate < 1:
+        raise InputError(f"the rate of outliers must be at least 0, and below 1, not {outlier_rate!r}")
     layout = Layout(families, outlying_rows=outlier_rate is not None)
+    for name, family in families.items():
+        if (layout.outlying_rows or getattr(family, "outliers", False)) and not has_broad(family):
+            raise InputError(f"outliers of {name!r} need its range; take its family from a fitted model's attributes")
     n = len(next(iter(arrays.values())))
     refuse_above(MAX_CLASSES, n, "classes")
     if any(len(array) != n for array in arrays.values()):

@@ -178,6 +178,7 @@ def fitting_of(entry: Document) -> Fitting:
     if "family_cost" in entry:  # its name in version 1
         entry = {"structure_cost" if name == "family_cost" else name: value for name, value in entry.items()}
     rebuilt["pricing"] = entry.get("pricing", 0)
+    rebuilt["offered"] = _names(entry.get("offered", []))
     fitting = Fitting(**entry | rebuilt)
     for _, sums in prints:
         _checked(sums.values, int, "fingerprints")

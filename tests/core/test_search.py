@@ -105,7 +105,7 @@ def test_monash_angles(real_data, order, most):
 
 @pytest.mark.parametrize("text", ["abc" * 50, "a" * 40 + "b" * 40 + "c" * 40, "aab" * 100])
 def test_empty_classes_do_not_pay(text):
-    assert mmlseq.fit(list(text)).n_classes == 3
+    assert mmlseq.fit(list(text), plain=True).n_classes == 3
 
 
 def test_a_converted_and_rounded_grid_makes_no_classes():

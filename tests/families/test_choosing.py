@@ -54,7 +54,7 @@ def test_the_winner_is_not_held_to_the_class_count_of_the_contest(monkeypatch):
 def test_the_choice_is_paid_for_reported_and_saved(tmp_path):
     table = table_of(LogNormal)
     free, declared = fit(table), fit(table, {"LogNormal": LogNormal()})
-    assert free.message_length.total - declared.message_length.total == pytest.approx(np.log(4), abs=0.01)
+    assert free.message_length.total - declared.message_length.total == pytest.approx(np.log(4 * 2), abs=0.01)
     free.save(tmp_path / "model.json")
     assert "LogNormal LogNormal" in repr(mmlseq.load(tmp_path / "model.json"))
 

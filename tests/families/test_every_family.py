@@ -46,7 +46,10 @@ class Tallied:
 
 def test_every_public_family_has_a_case():
     public = [getattr(mmlseq, name) for name in mmlseq.__all__ if name in mmlseq.families.__all__ and name != "Family"]
-    assert set(public) <= {type(case.family) for case in CASES}
+    # Student's t is always computed as a regression, and has its cases with those.
+    assert {each for each in public if issubclass(each, mmlseq.Family)} <= {type(c.family) for c in CASES} | {
+        mmlseq.StudentT
+    }
 
 
 @pytest.mark.parametrize("missing", [0, 0.3])

@@ -47,7 +47,9 @@ def test_a_family_that_the_message_chose_is_named():
     model = mmlseq.fit(table, order=0, n_classes=1)
     assert [type(family) for family in model.attributes.values()] == [mmlseq.LogNormal, mmlseq.Poisson]
     # The plainest of three candidates has half the prior, and each of the others a quarter.
-    assert model.message_length.parts["structure"] == pytest.approx(math.log(4) + math.log(2))
+    assert model.message_length.parts["structure"] == pytest.approx(
+        math.log(4) + 2 * math.log(2)
+    )  # and the order, and plainness
 
 
 @pytest.mark.parametrize(

@@ -159,6 +159,19 @@ def residuals(
         mmlseq.write_table(data.beside(scores.round(DECIMALS).add_suffix(" residual")), output)
 
 
+def outliers(
+    model_file: ModelFile,
+    inputs: Inputs,
+    threshold: Annotated[float, option("--threshold", "P", "The least probability of being one.", min=0, max=1)] = 0.5,
+    output: Output = None,
+) -> None:
+    """List the rows that the model takes for outliers, or that hold one."""
+    model, data = load_and_read(model_file, inputs, output, keep=True)
+    found = data.apply(model.outliers, threshold)
+    listed = data.beside(found[["outlying", "probability"]].reindex(data.table.index))
+    mmlseq.write_table(listed[data.table.index.isin(found.index)], output)
+
+
 def dwell_times(model_file: ModelFile, inputs: Inputs, output: Output = None, as_json: Json = False) -> None:
     """Say how many rows a visit to each class lasts."""
     model, data = load_and_read(model_file, inputs, output)
@@ -168,4 +181,4 @@ def dwell_times(model_file: ModelFile, inputs: Inputs, output: Output = None, as
         tell("a duration is left out where no visit to the class ends")
 
 
-COMMANDS = [compare, counts, revise, standard_errors, residuals, dwell_times]
+COMMANDS = [compare, counts, revise, standard_errors, residuals, outliers, dwell_times]

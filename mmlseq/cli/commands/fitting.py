@@ -10,7 +10,7 @@ from mmlseq.cli.column_flags import ColumnFlags
 from mmlseq.cli.destinations import are_distinct, check_model_output, check_output
 from mmlseq.cli.knowledge import Knowledge
 from mmlseq.cli.models import load_model, print_model
-from mmlseq.cli.options import Inputs, Json, ModelOutput, NClasses, Progress, Search, given, option
+from mmlseq.cli.options import Inputs, Json, ModelOutput, NClasses, Progress, Search, given, names, option, switch
 from mmlseq.cli.stopping import Keeper
 
 if TYPE_CHECKING:
@@ -23,6 +23,14 @@ if TYPE_CHECKING:
 class FitKeywords(Search):
     """Each field is the keyword of `mmlseq.fit` with the same name, and is passed on as it is."""
 
+    plain: Annotated[
+        bool | None,
+        switch("--plain/--no-plain", "Add no lags, correlations or tails. By default if all are declared."),
+    ] = None
+    durations: Annotated[
+        bool | None, switch("--durations/--no-durations", "Whether visits need not have geometric lengths.")
+    ] = None
+    outliers: Annotated[bool | None, switch("--outliers/--no-outliers", "Whether whole rows may be outliers.")] = None
     order: Annotated[
         int | None, option("--order", "0|1", "Independent rows or Markov. By default the shorter message wins.")
     ] = None
@@ -67,7 +75,9 @@ def fit(
         convert_labels(data.table, labels, [*named, *inherited])
     prior = {"labels": labels, "known": known, "start": start, "freeze": knowledge.frozen()}
     with cluster.connected(), Keeper() as keeper:
-        model = keeper.fit(data.apply, _search, attributes, **prior, **vars(keywords))
+        model = keeper.fit(
+            data.apply, _search, attributes, covariates=names(columns.covariates), **prior, **vars(keywords)
+        )
         keeper.save(model.save, output)
         print_model(model, as_json)
 

@@ -24,6 +24,7 @@ from mmlseq.model.finding.candidates import candidates
 from mmlseq.model.request import Request
 from mmlseq.model.wording.searching import search_unbounded, search_wordings
 from mmlseq.model.wording.vocabulary import Vocabulary
+from mmlseq.model.wording.wording import Wording
 from mmlseq.search.carrying import carried_over, tallied
 from mmlseq.search.descent import Fit
 from mmlseq.search.record import Record, Stopping
@@ -100,10 +101,10 @@ class _Contest:
         leads = [_Lead(plainest, None)]
         best = latest = self._search(_Lead(alone, None))
         reworded = search_wordings(self.vocabulary, best)
-        if reworded.problem is not best.problem:  # and so it has been through the families too
-            return reworded
+        if self.vocabulary.words(Wording.of(reworded.problem))[0].any() or self.vocabulary.request.durations:
+            return reworded  # which has been through the families too
         best = latest = reworded
-        tried = {alone}
+        tried = {alone, tuple(best.problem.layout.families.values())}
         with Stopping() as stopping:
             while latest.stopped == "converged" and len(tried) < _MOST_SEARCHES:
                 leads += self._leads(latest)

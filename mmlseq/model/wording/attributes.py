@@ -86,9 +86,7 @@ def _for_numbers(look: Look, name: Hashable, family: Any) -> Iterator[Any]:
     exceptions = vocabulary.rich and not family.factor
     # Tails may show only once the terms have taken their share of the spread.
     tailed = exceptions and (name in look.tail_hopes or bool(best.terms) or is_rich(family))
-    bases = [family.plain()]
-    if tailed or name in look.held_hopes or any(selection.terms for selection in selections):
-        bases += [base for base in vocabulary.options[name] if len(vocabulary.options[name]) > 1]
+    bases = [family.plain(), *(base for base in vocabulary.options[name] if len(vocabulary.options[name]) > 1)]
     if tailed and vocabulary.offers_tails(name):
         bases += [with_tails(base) for base in bases if type(base) is Gaussian]
     for base in bases:

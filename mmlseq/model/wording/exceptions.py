@@ -24,7 +24,7 @@ def absorbing_leads(look: Look) -> list[Lead]:
     masses = fit.sums.masses[0]
     nits = fit.problem.layout.misfits(fit.hypothesis.parameters, fit.sums.statistics)[0].sum(1)
     rare = masses < min(MOST_OUTLIERS / 2, 0.5 / fit.n_classes) * masses.sum()
-    fleeting = fit.hypothesis.dynamics.matrix()[0].diagonal() < 0.5
+    fleeting = fit.sums.counts is None or fit.sums.counts[0].diagonal() < masses / 2
     broad = nits > masses * (nits.sum() / masses.sum() + _BROADER)
     spare = tuple(np.flatnonzero(rare & fleeting & (broad | (masses < _TINY))).tolist())
     if not spare:

@@ -11,8 +11,9 @@ from mmlseq.model.wording.look import Look
 from mmlseq.model.wording.wording import Lead
 
 _FEWEST_ATTRIBUTES = 3
-_POWER_STEPS = 12
-_CLOSE = 0.8  # both estimates are rough, so slopes and the factor each get a race if they are this near the other
+_ROUNDS = 15
+_MOST_LOADING = 0.995
+_CLOSE = 0.7  # both estimates are rough, so slopes and the factor each get a race if they are this near the other
 
 
 class _Component(NamedTuple):
@@ -67,14 +68,18 @@ def _components(look: Look) -> dict[bool, _Component]:
 
 
 def _first_component(scores: np.ndarray) -> _Component:
-    """Of (variables, rows) standard scores."""
-    n_variables, n = scores.shape
-    direction = scores @ scores[np.abs(scores @ scores.sum(0)).argmax()]
-    for _ in range(_POWER_STEPS):
-        direction = scores @ (direction @ scores)
-        direction /= np.linalg.norm(direction) + 1e-300
-    variance = np.clip(((direction @ scores) ** 2).sum() / n, 1, n_variables - 1e-3)
-    others = (n_variables - variance) / (n_variables - 1)
-    gain = -max(n - 2, 0) / 2 * (np.log(variance) + (n_variables - 1) * np.log(others))
-    each = 0.5 * np.log1p(n * (variance - others) / variance / 2) + 0.5
-    return _Component(gain - each * n_variables, n / 2 * direction**2 * (variance - others) ** 2 / variance - each)
+    """The normal factor that best explains the correlations of (variables, rows) standard scores."""
+    n = scores.shape[1]
+    variances = (scores * scores).mean(1)
+    loadings = scores @ scores[np.abs(scores @ scores.sum(0) - variances * n).argmax()] / n / 2
+    for _ in range(_ROUNDS):
+        weights = loadings / (1 - loadings**2)
+        others = weights @ loadings - weights * loadings
+        pull = scores @ (weights @ scores) / n - variances * weights
+        loadings = np.clip((loadings + pull / (others + 1e-3)) / 2, -_MOST_LOADING, _MOST_LOADING)
+    signals = loadings**2 / (1 - loadings**2)
+    known = (signals.sum() - signals) / (1 + signals.sum() - signals)  # of the factor, from the other variables
+    costs = 0.5 * np.log1p(n * known * (1 + signals) / 2) + 0.5
+    rows = max(n - 2, 0) / 2
+    gain = rows * (np.log1p(signals).sum() - np.log1p(signals.sum()))
+    return _Component(gain - costs.sum(), -rows * np.log1p(-(loadings**2) * known) - costs)

@@ -1,6 +1,6 @@
 """The code that says which words a message uses.
 
-Words come in kinds. For each kind the message says whether it uses any, then how many, and then which of those on offer.
+Words come in kinds. For each kind the message says whether it uses any, then how many, and then which.
 """
 
 import math

@@ -163,7 +163,7 @@ class _Screen:
 
 
 def working_values(vocabulary: Vocabulary, drawn: Drawn, name: Hashable, base: Any, level: int = 0) -> np.ndarray:
-    """An attribute's ordinary values on the scale of its link. A symbol gives whether it is this level or a later one."""
+    """Ordinary values on the scale of the link. A symbol gives whether it is one level rather than a later one."""
     inputs = vocabulary.inputs
     values = inputs.term_values(name, Term(None), drawn.rows)
     if level:

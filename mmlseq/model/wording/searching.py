@@ -38,6 +38,9 @@ def search_wordings(vocabulary: Vocabulary, plain: Outcome) -> Outcome:
             return plain
         record.settings = racing.settings = replace(settings, proposals=(*settings.proposals, rewording))
         _climb(racing, rewording, starts[0])
+        if any(getattr(each, "factor", False) for each in starts[0].problem.layout.families.values()):
+            # Classes that were found without the factor lie along it, and seldom merge back.
+            _climb(racing, rewording, Fit.of(starts[0].problem, starts[0].problem.first_hypothesis(starts[0].order)))
     record.settings = settings
     return outcome_of(record, stopping.reason)
 
@@ -71,7 +74,9 @@ def _starts(racing: Racing, rewording: Rewording, best: Fit) -> list[Fit]:
     for origin in _origins(racing, best):
         # Where a few classes in better words have won, many more have little hope.
         target = min(fit.length for fit in [best, *reworded])
-        for prospect in rewording.prospects(racing, origin, target)[:1]:
+        prospects = rewording.prospects(racing, origin, target)
+        # Leads with and without the factor are judged in different ways, so only a race can rank them.
+        for prospect in {"factor" in each.lead.kind: each for each in reversed(prospects)}.values():
             reworded.append(rewording.carry(racing, origin, prospect.lead, origin.length, _TRIAL_PASSES))
     starts: list[Fit] = []
     for fit in _varied(sorted(reworded, key=racing.record.rank)):
