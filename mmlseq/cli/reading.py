@@ -68,6 +68,9 @@ def read_for(
     families = {column: family for name, family in model.attributes.items() for column in columns_of(name)}
     text = [column for column, family in families.items() if not Scale.of(family).numeric]
     numeric = [column for column, family in families.items() if Scale.of(family).numeric]
+    for source in model.state.layout.sources:
+        if source.column not in (*text, *numeric):
+            (numeric if source.levels is None else text).append(source.column)
     optional = list(families) if partial else []
     numeric += [column for column in numbers if column not in numeric]
     labelling = labelling_of(model)
@@ -77,7 +80,13 @@ def read_for(
     if inputs.sequence is None and inputs.lengths is None:
         inputs = replace(inputs, sequence=model.sequence)  # type: ignore[arg-type]
     data = read_inputs(
-        inputs, text=text, numeric=numeric, optional=optional, only=not keep, all_text=True, ordered=model.order > 0
+        inputs,
+        text=text,
+        numeric=numeric,
+        optional=optional,
+        only=not keep,
+        all_text=True,
+        ordered=model.state.uses_order,
     )
     table = _spelt_for(model, data.table)
     note_lookalikes(table, families)
