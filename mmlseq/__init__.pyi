@@ -48,6 +48,7 @@ from mmlseq.readers.state_graphs import StateGraph as StateGraph
 from mmlseq.readers.state_graphs import read_state_graph as read_state_graph
 from mmlseq.readers.structures import read_dihedrals as read_dihedrals
 from mmlseq.readers.tables import read_table as read_table
+from mmlseq.readers.trajectories import read_trajectory as read_trajectory
 from mmlseq.readers.writing import write_table as write_table
 from mmlseq.report.page import report_html as report_html
 from mmlseq.report.page import write_report as write_report

@@ -24,6 +24,7 @@ _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an .xls workbook or one with a password",
     b"\x89HDF": "an HDF5 file",
 }
+_TRAJECTORY_MARKS = (b"\0\0\x07\xcb", b"\0\0\x07\xc9", b"T\0\0\0CORD")  # XTC, TRR and DCD
 NO_BREAK_SPACE = "\u00a0"
 
 
@@ -104,6 +105,8 @@ def decode(data: bytes) -> str:
         return ""
     if other := next((kind for mark, kind in _OTHER_FORMATS.items() if data.startswith(mark)), None):
         raise InputError(f"this is {other}, which cannot be read; export the table as CSV")
+    if data.startswith(_TRAJECTORY_MARKS):
+        raise InputError("this is a trajectory; read_trajectory or `mmlseq dihedrals --topology` gives its angles")
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
     if "\0" in text:

@@ -14,7 +14,7 @@ from mmlseq.readers.bundled import example_proteins, example_structures
 from mmlseq.readers.structures import read_dihedrals
 from tests.structure_builder import HELIX, STRAND, changed, pdb_text, peptide, write_structure
 
-COLUMNS = ["file", "model", "chain", "resnum", "icode", "aa", "segment", "phi", "psi", "omega"]
+COLUMNS = ["file", "model", "chain", "resnum", "icode", "aa", "segment", "phi", "psi", "omega", "b_factor"]
 
 
 def assert_angles(found, expected, tolerance=0.3):
@@ -207,7 +207,12 @@ def test_every_angle_of_a_real_entry_agrees_with_biopython(name):
     chain.atom_to_internal_coordinates()
     names = ["phi", "psi", "omega", "chi1", "chi2", "chi3", "chi4"]
     expected = [[residue.internal_coord.get_angle(name) for name in names] for residue in chain if "CA" in residue]
-    assert_angles(read_dihedrals(path, chains=chain.id, chi=True)[names], expected, 0.01)
+    expected = pd.DataFrame(expected, columns=names, dtype=float)
+    table = read_dihedrals(path, chains=chain.id, chi=True)
+    for letters, name, start in [("FY", "chi2", 0), ("D", "chi2", -90), ("E", "chi3", -90)]:
+        expected.loc[table["aa"].isin(list(letters)), name] = (expected[name] - start) % 180 + start
+    assert_angles(table[names], expected, 0.01)
+    assert table["b_factor"].tolist() == [residue["CA"].bfactor for residue in chain if "CA" in residue]
 
 
 def test_the_reference_structures(real_data):

@@ -170,7 +170,8 @@ def test_values_land_on_their_residues(name, output):
     read_dihedrals(example_structures()).assign(value=lambda table: table.phi.abs()).to_csv("angles.csv")
     write_b_factors(source, pd.read_csv("angles.csv"), "value", output, missing=-1)
     table = read_dihedrals(source)
-    pd.testing.assert_frame_equal(read_dihedrals(output).drop(columns="file"), table.drop(columns="file"))
+    changed = ["file", "b_factor"]
+    pd.testing.assert_frame_equal(read_dihedrals(output).drop(columns=changed), table.drop(columns=changed))
     expected = table.set_index(["chain", "resnum"]).phi.abs().dropna().to_dict()
     model = gemmi.read_structure(output)[0]
     assert model.count_atom_sites() == gemmi.read_structure(str(source))[0].count_atom_sites()

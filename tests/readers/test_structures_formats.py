@@ -25,7 +25,7 @@ def in_scratch(tmp_path, monkeypatch):
 def read(tmp_path):
     def read(text, name="x.pdb", **options):
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_dihedrals(name, **options).drop(columns="file")
+        return read_dihedrals(name, **options).drop(columns=["file", "b_factor"])
 
     return read
 
@@ -56,7 +56,7 @@ def test_names_of_four_letters_do_not_break_a_chain(read, chain):
     table = read(overwritten(records(peptide([HELIX] * 7, chain=chain)), 18, names))
     assert ("".join(table.aa), set(table.chain), set(table.segment)) == ("MHAKCDH", {chain}, {1})
     write_b_factors("x.pdb", table, "resnum", "out.pdb")
-    assert read_dihedrals("out.pdb").drop(columns="file").equals(table)
+    assert read_dihedrals("out.pdb").drop(columns=["file", "b_factor"]).equals(table)
     assert "".join(read(mmcif_text(peptide([HELIX] * 7, names=names)), "x.cif").aa) == "MHAKCDH"
 
 
@@ -163,4 +163,4 @@ def test_what_pdb_format_cannot_hold_is_refused(atoms):
     with pytest.raises(InputError, match="too long for PDB format"):
         write_b_factors("x.cif", table, "segment", "out.pdb")
     write_b_factors("x.cif", table, "segment", "out.cif")
-    assert read_dihedrals("out.cif").drop(columns="file").equals(table.drop(columns="file"))
+    assert read_dihedrals("out.cif").drop(columns=["file", "b_factor"]).equals(table.drop(columns=["file", "b_factor"]))

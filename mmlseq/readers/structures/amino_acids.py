@@ -1,5 +1,7 @@
 """What the reader knows of amino acids: their parents and their side chains."""
 
+from collections.abc import Iterable
+
 import gemmi
 import numpy as np
 from numpy.typing import NDArray
@@ -44,10 +46,14 @@ SIDE_CHAINS = {
     "O": "CG CD CE NZ",
 }
 
+# Half a turn of these side chains' last angle only swaps the names of two like atoms, so it is taken modulo 180°.
+# Each has the angle's number, and the start of the half turn that has the usual rotamer in its middle.
+SYMMETRIC_ANGLES = {"F": (2, 0.0), "Y": (2, 0.0), "D": (2, -90.0), "E": (3, -90.0)}
 
-def one_letter_codes(names: NDArray[np.bytes_], structure: gemmi.Structure) -> NDArray[np.str_]:
+
+def one_letter_codes(names: NDArray[np.bytes_], modifications: Iterable[gemmi.ModRes] = ()) -> NDArray[np.str_]:
     """The letter of each residue or, if it is modified, of its parent; X if that is not known."""
-    parents = {modified.res_id.name: modified.parent_comp_id for modified in structure.mod_residues}
+    parents = {modified.res_id.name: modified.parent_comp_id for modified in modifications}
     distinct, inverse = np.unique(names, return_inverse=True)
     short = [SHORT_NAMES.get(name, name) for name in np.strings.decode(distinct, "latin-1").tolist()]
     letters = [_letter(name) or _letter(parents.get(name, "")) or _FORCE_FIELD_NAMES.get(name, "X") for name in short]

@@ -53,7 +53,8 @@ def read_dihedrals(
     min_plddt : float, optional
         Leave out a residue if the pLDDT (0 to 100) in its CA's B-factor column is lower.
     chi : bool
-        Add the side-chain angles ``chi1`` to ``chi4``.
+        Add the side-chain angles ``chi1`` to ``chi4``. The last angle of a symmetric side chain is taken modulo 180°:
+        from 0° for Phe and Tyr, and from -90° for Asp and Glu.
     cache : path, optional
         The folder for downloads. By default ``mmlseq/pdb`` under ``XDG_CACHE_HOME`` or ``~/.cache``.
     base_url : str, optional
@@ -62,8 +63,9 @@ def read_dihedrals(
     Returns
     -------
     DataFrame
-        A row per residue: file, model, chain, resnum, icode, aa, segment, phi, psi, omega. Angles are in degrees,
-        and omega is the bond before the residue. Each unbroken run of residues has its own segment number.
+        A row per residue: file, model, chain, resnum, icode, aa, segment, phi, psi, omega, b_factor. Angles are in
+        degrees, and omega is the bond before the residue. Each unbroken run of residues has its own segment number.
+        ``b_factor`` is that of the alpha carbon, where a predicted structure keeps its pLDDT.
         ``attrs["skipped"]`` maps each file that gave no rows to the reason, which is also given as a notice.
 
     Raises
@@ -76,6 +78,7 @@ def read_dihedrals(
         table = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
     else:
         types = _COLUMN_TYPES | {f"chi{number + 1}": float for number in range(N_CHI if chi else 0)}
+        types["b_factor"] = float
         table = pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in types.items()})
     table.attrs["skipped"] = batch.skipped
     return table
@@ -114,7 +117,7 @@ class Batch:
     ) -> None:
         if min_plddt is not None and not (min_plddt == 0 or 1 <= min_plddt <= 100):
             raise InputError(f"the least pLDDT is on the scale of 0 to 100, such as 70, not {min_plddt}")
-        self.selection = Selection(_chain_names(chains), _model_numbers(models), max_b_factor, min_plddt, chi)
+        self.selection = Selection(chain_names(chains), _model_numbers(models), max_b_factor, min_plddt, chi)
         self.sources = find_sources(paths, chain_list)
         self.cache = cache
         self.base_url = base_url
@@ -162,7 +165,7 @@ class Batch:
         return extract_columns(parse_structure(Path(file)), replace(self.selection, chains=chains), file)
 
 
-def _chain_names(chains: str | Iterable[str] | None) -> frozenset[str] | None:
+def chain_names(chains: str | Iterable[str] | None) -> frozenset[str] | None:
     if chains is None:
         return None
     names = frozenset(str(name).strip() for name in (chains.split(",") if isinstance(chains, str) else chains))

@@ -40,7 +40,7 @@ def extract_columns(structure: gemmi.Structure, selection: Selection, file: str)
         notify(f"{file}: {repeated} residues repeat an earlier chain and number and were left out; name the chains")
 
     names = atoms.residue_name[residues.naming_atom]
-    letters = one_letter_codes(names, structure)
+    letters = one_letter_codes(names, structure.mod_residues)
     wanted = _in_chains(residues, selection.chains, file)
     # Caps have no rows, but their atoms define the angles at a peptide's ends. An acetyl's methyl stands for CA.
     is_cap = np.isin(names, CAPS) & (backbone >= 0).any(axis=1)
@@ -66,7 +66,9 @@ def extract_columns(structure: gemmi.Structure, selection: Selection, file: str)
     if selection.chi:
         angles |= chi_angles(residues, rows, letters[rows])
     places = _places(atoms, residues.naming_atom[rows], file)
-    return {**places, "aa": letters[rows], "segment": segments + 1, **angles}
+    alpha_carbons = backbone[rows, 1]
+    b_factors = np.where(alpha_carbons < 0, np.nan, atoms.b_factor[alpha_carbons].astype(float).round(4))
+    return {**places, "aa": letters[rows], "segment": segments + 1, **angles, "b_factor": b_factors}
 
 
 def _places(atoms: Atoms, naming_atoms: Indices, file: str) -> Columns:

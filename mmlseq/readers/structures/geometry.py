@@ -1,11 +1,12 @@
 """Peptide bonds and torsion angles, from coordinates."""
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mmlseq.readers.structures.amino_acids import SIDE_CHAINS
+from mmlseq.readers.structures.amino_acids import SIDE_CHAINS, SYMMETRIC_ANGLES
 from mmlseq.readers.structures.residues import Atoms, Indices, Residues, name_codes
 
 # A peptide bond is 1.33 Å long. The lower limit rejects missing atoms that were all written at the origin.
@@ -68,13 +69,32 @@ def backbone_angles(positions: Floats, bonded: NDArray[np.bool_]) -> dict[str, F
 
 def chi_angles(residues: Residues, rows: Indices, letters: NDArray[np.str_]) -> dict[str, Floats]:
     """The side-chain angles of the residues ``rows``; missing where an atom is."""
-    find = cache(lambda name: residues.find(name.encode())[rows])
-    path = np.full((len(rows), 3 + N_CHI), -1)
+    paths = side_chain_paths(lambda name: residues.find(name.encode())[rows], letters)
+    angles = folded(torsions(residues.atoms.positions(paths)), half_turn_starts(letters))
+    return {f"chi{number + 1}": angles[:, number] for number in range(N_CHI)}
+
+
+def side_chain_paths(find: Callable[[str], Indices], letters: NDArray[np.str_]) -> Indices:
+    """The atoms from each residue's N out along its side chain. ``find`` gives each one's atom of a name, or -1."""
+    find = cache(find)
+    paths = np.full((len(letters), 3 + N_CHI), -1)
     for letter, side_chain in SIDE_CHAINS.items():
         of_letter = np.flatnonzero(letters == letter)
         for step, names in enumerate(f"N CA CB {side_chain}".split()):
             for name in names.split("/"):
-                unfound = of_letter[path[of_letter, step] < 0]
-                path[unfound, step] = find(name)[unfound]
-    angles = torsions(residues.atoms.positions(path))
-    return {f"chi{number + 1}": angles[:, number] for number in range(N_CHI)}
+                unfound = of_letter[paths[of_letter, step] < 0]
+                paths[unfound, step] = find(name)[unfound]
+    return paths
+
+
+def half_turn_starts(letters: NDArray[np.str_]) -> Floats:
+    """(residues, chi angles): where the range of a symmetric angle starts, and NaN for any other."""
+    starts = np.full((len(letters), N_CHI), np.nan)
+    for letter, (number, start) in SYMMETRIC_ANGLES.items():
+        starts[letters == letter, number - 1] = start
+    return starts
+
+
+def folded(angles: Floats, starts: Floats) -> Floats:
+    """Each angle within the half turn from its start, or as it is if it has none."""
+    return np.where(np.isnan(starts), angles, (angles - starts) % 180 + starts)
