@@ -8,19 +8,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
-from mmlseq.engine.inputs import columns_of
 from mmlseq.families.columns import numbers
 from mmlseq.model.model import Model
-
-BACKBONE = ("phi", "psi")
+from mmlseq.proteins.backbones import BACKBONE, backbone_units
 
 
 def check_residues(model: Model, table: Any, sequence: Hashable | None, lengths: ArrayLike | None) -> None:
-    units = {
-        column: getattr(family, "unit", None) for key, family in model.attributes.items() for column in columns_of(key)
-    }
     refuse_joined_chains(table, model.state.sequence_column(sequence, lengths))
-    if all(units.get(name) == "degrees" for name in BACKBONE):
+    if backbone_units(model) == dict.fromkeys(BACKBONE, "degrees"):
         refuse_radians(table)
 
 

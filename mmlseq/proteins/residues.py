@@ -13,30 +13,60 @@ from mmlseq.families.scale import Scale
 from mmlseq.model.model import Model
 from mmlseq.proteins.checks import check_residues
 from mmlseq.proteins.places import chain_names, residue_names, runs_of
-from mmlseq.proteins.strings import letters_of
+from mmlseq.proteins.strings import spell
+from mmlseq.proteins.structure import secondary_structure
+from mmlseq.proteins.backbones import backbone_degrees, is_alphabet
+from mmlseq.proteins.ramachandran import OUTLIER_PERCENTILE, are_cis, percentiles, residue_kinds
 
 
 def classify_residues(
     model: Model, table: pd.DataFrame, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
 ) -> pd.DataFrame:
-    """The table with four more columns, which replace any of the same names.
+    """The table with what is known of each residue, in further columns which replace any of the same names.
+
+    The structure and the percentile describe the angles themselves, so they come from the bundled models whichever
+    alphabet is given. A model that has no phi and psi gives just the class, its code, its probability and the nits.
 
     Returns
     -------
     DataFrame
-        ``class`` is on the most probable path, ``letter`` is its code, and ``probability`` its membership. ``nits`` is
-        the residue's surprise given those before it; the ends of a segment have one angle, and so about half as many.
+        ==============  ===============================================================================================
+        ``class``       on the most probable path
+        ``probability`` of that class
+        ``letter``      the letter whose classes together are most probable; nearly always that of ``class``
+        ``structure``   H for helix, E for strand or C for coil, as DSSP's HGI, EB and the rest
+        ``percentile``  the percentage of residues of that amino acid whose angles are less likely; missing at the ends
+                        of a segment. A residue before a proline, or a cis proline, is compared with others like it.
+                        Without a column ``aa``, or for an unknown amino acid, it is compared with all residues.
+        ``outlier``     whether the percentile is below 0.3
+        ``cis``         whether the peptide bond before the residue is within 30° of cis, if there is an ``omega``
+        ``nits``        the residue's surprise given those before it; about half as much at the ends of a segment
+        ==============  ===============================================================================================
     """
     check_residues(model, table, sequence, lengths)
-    path = model.decode(table, sequence=sequence, lengths=lengths)
-    memberships = model.memberships(table, sequence=sequence, lengths=lengths).to_numpy()
-    results = {
-        "class": path.array,
-        "letter": letters_of(model, path),
-        "probability": memberships[np.arange(len(path)), model.classes.get_indexer(path)],
-        "nits": model.code_lengths(table, sequence=sequence, lengths=lengths).to_numpy(),
+    classified = model.classify(table, nits=True, sequence=sequence, lengths=lengths)
+    results = {name: classified[name].array for name in ("class", "probability")}
+    results |= annotations(model, table, sequence=sequence, lengths=lengths)
+    return table.assign(**results, nits=classified["nits"].array)
+
+
+def annotations(
+    model: Model, table: pd.DataFrame, *, sequence: Hashable | None = None, lengths: ArrayLike | None = None
+) -> dict[str, np.ndarray]:
+    """The columns of `classify_residues` that `Model.classify` does not give."""
+    runs = runs_of(model, table, sequence, lengths)
+    letters = spell(model, table, sequence=sequence, lengths=lengths)
+    if not is_alphabet(model):
+        return {"letter": letters}
+    angles = backbone_degrees(model, table, runs)
+    percentile = runs.ungroup(percentiles(angles, residue_kinds(model, table, runs)))
+    columns = {
+        "letter": letters,
+        "structure": runs.ungroup(secondary_structure(angles, runs)),
+        "percentile": percentile,
+        "outlier": percentile < OUTLIER_PERCENTILE,
     }
-    return table.assign(**results)
+    return columns | ({"cis": are_cis(model, table)} if "omega" in table else {})
 
 
 def surprising_windows(
@@ -89,7 +119,7 @@ def surprising_windows(
     for name, offset in (("first", 0), ("last", width - 1)):
         columns[name] = np.array(residue_names(table, runs, rows[starts + offset]), object)
     spelt = {"aa": table["aa"].astype("string").fillna("X").to_numpy()} if "aa" in table else {}
-    spelt["letters"] = letters_of(model, model.decode(table, sequence=sequence, lengths=lengths))
+    spelt["letters"] = spell(model, table, sequence=sequence, lengths=lengths)
     for name, symbols in spelt.items():
         columns[name] = np.array(["".join(symbols[rows[start : start + width]]) for start in starts], object)
     return pd.DataFrame(columns | {name: windows[name].to_numpy() for name in ("nits", "excess")})

@@ -1,9 +1,10 @@
-"""Classes as letters, and chains as strings of them."""
+"""Chains as strings, of an alphabet's letters or of a code for each class."""
 
 import itertools
 import string
 from collections import Counter
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,16 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
 from mmlseq.model.model import Model
+from mmlseq.proteins.backbones import is_alphabet
+from mmlseq.proteins.grouping import likeliest_letters
+from mmlseq.proteins.letters import describe_classes
 from mmlseq.proteins.places import chain_names, residue_names, runs_of
 
 _CHARACTERS = string.ascii_uppercase + string.ascii_lowercase + string.digits
 
 
 def class_letters(n_classes: int) -> list[str]:
-    """The code for each class in a string.
+    """The code for each class in a string that keeps every class apart, as ``fasta(class_codes=True)`` writes.
 
     Up to 62 classes are one character each: A to Z, a to z, 0 to 9. With more, every class is a capital and a small
     letter: Aa, Ab, ..., Az, Ba. Past 676 there is a second small letter.
@@ -28,12 +32,28 @@ def class_letters(n_classes: int) -> list[str]:
     return list(map("".join, itertools.islice(itertools.product(*places), n_classes)))
 
 
-def letters_of(model: Model, classes: ArrayLike) -> np.ndarray:
+def spell(
+    model: Model,
+    table: pd.DataFrame,
+    classes: ArrayLike | None = None,
+    class_codes: bool = False,
+    **sequences: Any,
+) -> np.ndarray:
+    """Each row's letter, or its class's code if that is asked for or the model is no structural alphabet."""
+    if class_codes or not is_alphabet(model):
+        symbols = np.array(class_letters(model.n_classes))
+        classes = model.decode(table, **sequences) if classes is None else classes
+    else:
+        symbols = describe_classes(model)["letter"].to_numpy(str)
+    if classes is None:
+        return likeliest_letters(model.memberships(table, **sequences).to_numpy(), symbols)
+    if np.shape(classes) != (len(table),):
+        raise InputError(f"classes must hold one class for each of the {len(table):,} rows")
     names = pd.Index(classes)
     places = model.classes.get_indexer(names)
     if (places < 0).any():
         raise InputError(f"the model has no class {names[places < 0].tolist()[0]!r}")
-    return np.array(class_letters(model.n_classes))[places]
+    return symbols[places]
 
 
 def fasta(
@@ -41,24 +61,25 @@ def fasta(
     table: pd.DataFrame,
     *,
     classes: ArrayLike | None = None,
+    class_codes: bool = False,
     sequence: Hashable | None = None,
     lengths: ArrayLike | None = None,
 ) -> str:
-    """FASTA text with a record for each unbroken segment, in the codes of `class_letters`.
+    """FASTA text with a record for each unbroken segment, in the letters of `classify_residues`.
 
-    A header such as ``>4cup_A/1856-1970 residues=115 classes=99 width=2`` names the file, the chain and the first and
+    A header such as ``>4cup_A/1856-1970 residues=115 classes=99 width=1`` names the file, the chain and the first and
     last residues. ``width`` is the number of characters for each residue.
 
     Parameters
     ----------
     classes : array, optional
-        The class of each row. By default the most probable path.
+        The class of each row, to be spelt in place of what the model finds.
+    class_codes : bool
+        Spell the most probable path in the codes of `class_letters`, which tell every class apart. A model that has no
+        phi and psi is always spelt so.
     """
     runs = runs_of(model, table, sequence, lengths)
-    path = model.decode(table, sequence=sequence, lengths=lengths) if classes is None else classes
-    if np.shape(path) != (len(table),):
-        raise InputError(f"classes must hold one class for each of the {len(table):,} rows")
-    letters = runs.group(letters_of(model, path))
+    letters = runs.group(spell(model, table, classes, class_codes, sequence=sequence, lengths=lengths))
     rows = runs.group(np.arange(len(table)))
     chains = chain_names(table, runs)[rows[runs.offsets[:-1]]]
     firsts, lasts = (residue_names(table, runs, rows[ends]) for ends in (runs.offsets[:-1], runs.offsets[1:] - 1))

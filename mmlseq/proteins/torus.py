@@ -17,7 +17,10 @@ from mmlseq.model.model import Model
 
 @dataclass(frozen=True, eq=False)
 class Torus:
-    """Sine models in radians. Two independent von Mises angles are the case of no coupling."""
+    """Sine models in radians. Two independent von Mises angles are the case of no coupling.
+
+    For angles that regress on others, it is the sine model with about the same spreads and correlation.
+    """
 
     columns: tuple[Hashable, ...]
     units: tuple[str, ...]
@@ -39,7 +42,7 @@ class Torus:
         if len(set(angles)) != 2 or len(angles) != 2 or not set(angles) <= set(homes):
             raise InputError(f"this needs two angles of the model, which has {', '.join(map(repr, homes)) or 'none'}")
         names, places, units = zip(*map(homes.__getitem__, angles), strict=True)
-        first, second = (model.parameters[name] for name in names)
+        first, second = (_without_inputs(model, name) for name in names)
         if names[0] != names[1] and ("coupling" in first or "coupling" in second):
             raise InputError("an angle of a bivariate attribute can be shown only with its partner")
         mean, kappa = (
@@ -47,6 +50,8 @@ class Torus:
             for key in ("mean", "kappa")
         )
         coupling = first.get("coupling", np.zeros(model.n_classes))
+        if names[0] != names[1]:
+            kappa, coupling = _coupled(kappa, second.get(f"slope {names[0]}", 0), first.get(f"slope {names[1]}", 0))
         return cls(tuple(angles), units, mean * [RADIANS_PER[unit] for unit in units], kappa, coupling)
 
     def read(self, table: Any) -> np.ndarray:
@@ -61,3 +66,20 @@ class Torus:
         coupling = self.coupling[k]
         height = kappa[0] * (np.cos(first) - 1) + kappa[1] * (np.cos(second) - 1)
         return height + coupling * np.sin(first) * np.sin(second) - log_normaliser(kappa[0], kappa[1], coupling)
+
+
+def _without_inputs(model: Model, name: Hashable) -> dict[str, np.ndarray]:
+    """An attribute's parameters, with the mean and kappa of its values over all their inputs."""
+    parameters = model.parameters[name]
+    family = model.state.layout.by_name[name].family
+    if in_full := getattr(family, "in_full", None):
+        parameters["mean"], parameters["kappa"] = in_full(model.state.parameters_of(name))["overall"].T
+    return parameters
+
+
+def _coupled(kappa: np.ndarray, second_on_first: Any, first_on_second: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The concentrations and coupling of a sine model, from each angle's own kappa and the slope between them."""
+    ratio = np.sqrt((kappa[:, 1] + 1e-9) / (kappa[:, 0] + 1e-9))
+    correlation = np.clip(second_on_first * ratio + first_on_second / ratio, -0.95, 0.95)
+    kappa = kappa / (1 - correlation[:, None] ** 2)
+    return kappa, correlation * np.sqrt(kappa.prod(axis=1))

@@ -43,7 +43,7 @@ def associations(
     By default every numeric column is searched, against the same columns made independent; for structures, phi and psi.
     """
     from mmlseq.cli.reading import are_structures, read_inputs
-    from mmlseq.proteins.checks import BACKBONE
+    from mmlseq.proteins.backbones import BACKBONE
 
     check_output(output, [*inputs.files, model_file, reference])
     if model_file and reference:
