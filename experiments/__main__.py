@@ -12,8 +12,8 @@ from pathlib import Path
 from experiments.common import option_parser
 
 HERE = Path(__file__).parent
-# The alphabet has a command of its own, since it replaces a file of the package.
-NOT_FIGURES = {"__main__", "alphabet", "bench", "common"}
+# The alphabet has commands of its own, since they replace files of the package and need real data.
+NOT_FIGURES = {"__main__", "alphabet", "alphabet_checks", "bench", "common"}
 TIMED = ("complexity",)
 # Starting with the longest keeps both cores busy to the end.
 LONGEST = ("class_count", "proteins", "audit", "data_size")

@@ -1,26 +1,27 @@
-"""Fit the structural alphabet that comes with the package, and measure it on chains that it has not seen.
+"""Make the models of proteins that come with the package, from proteins/train.csv.gz under MMLSEQ_DATA.
 
-With MMLSEQ_DATA set, this fits proteins/train.csv.gz with default settings and replaces mmlseq/data/alphabet.json.
-It also fits independent von Mises angles, to show what the correlations save. A quick run, or one with --output or
---chains, leaves the package's alphabet alone.
+This fits the structural alphabet with default settings, and the model behind the percentiles. It then learns what each
+class says of helix and strand, groups the classes into letters, and replaces the four files in mmlseq/data. A quick
+run, or one with --output, --chains or --max-classes, only fits an alphabet, and leaves the package alone.
+experiments.alphabet_checks measures the result.
 """
 
-import math
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 import mmlseq
-from experiments.common import FIGURES, option_parser, output_folder, publish, real_data
-from mmlseq.plots.proteins import plot_ramachandran
-from mmlseq.proteins import cross_table, fit_structures
-from mmlseq.proteins.fitting import ALPHABET_FILE
+from experiments.common import option_parser, output_folder, real_data
+from mmlseq.base.files import write_text
+from mmlseq.base.sequences import Sequences
+from mmlseq.proteins import bundled, fit_structures
+from mmlseq.proteins.letters import derive_letters, format_matrix
+from mmlseq.proteins.ramachandran import fit_ramachandran
+from mmlseq.proteins.structure import learn_votes
 
-KINDS = {**dict.fromkeys("HGI", "helix"), **dict.fromkeys("EB", "strand")}
-RESAMPLES = 1000
+STRUCTURE_OF_DSSP = {**dict.fromkeys("HGI", "H"), **dict.fromkeys("EB", "E")}
 
 
 def read(name: str) -> pd.DataFrame | None:
@@ -28,72 +29,60 @@ def read(name: str) -> pd.DataFrame | None:
     if path is None:
         return None
     table = pd.read_csv(path, dtype={"chain": str})
-    return table.assign(kind=table["ss"].map(KINDS).fillna("other"))
+    return table.assign(dssp=table["ss"].map(STRUCTURE_OF_DSSP).fillna("C"))
 
 
 def first_chains(table: pd.DataFrame, n: int | None) -> pd.DataFrame:
     return table[table["chain"].isin(table["chain"].unique()[:n])]
 
 
-def with_interval(name: str, values: pd.Series, chains: pd.Series) -> dict[str, float]:
-    """The mean over residues, and its 95% interval from resampling whole chains."""
-    totals = values.groupby(chains).agg(["sum", "count"]).to_numpy(float)
-    resampled = totals[np.random.default_rng(0).integers(len(totals), size=(RESAMPLES, len(totals)))].sum(1)
-    low, high = np.quantile(resampled[:, 0] / resampled[:, 1], [0.025, 0.975])
-    return {name: values.mean(), f"{name} low": low, f"{name} high": high}
+def bundle(model: mmlseq.Model, train: pd.DataFrame) -> None:
+    """Each file is written before the step that needs it: a class's usual structure rests on the votes."""
+    model.save(bundled.ALPHABET_FILE)
+    bundled.alphabet.cache_clear()
+    model = bundled.alphabet()
+    runs = Sequences.of(train, "segment")
+    memberships = runs.group(model.memberships(train).to_numpy())
+    votes = learn_votes(memberships, runs, runs.group(train["dssp"].to_numpy()))
+    _write_classes(votes)
+    classes, matrix = derive_letters(model)
+    _write_classes(classes.join(votes))
+    shares = pd.Series(model.abundances).groupby(classes["letter"]).sum()
+    write_text(bundled.MATRIX_FILE, format_matrix(matrix, shares))
+    bundled.alphabet_matrix.cache_clear()
 
 
-def measure(model: mmlseq.Model, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
-    """Bits are for the rows with both angles: sent alone, or "in context", after each segment's first psi."""
-    complete = test.dropna(subset=["phi", "psi"])
-    figures = {"classes": model.n_classes, "nits": model.message_length.total}
-    figures |= with_interval("test bits", model.code_lengths(complete) / math.log(2), complete["chain"])
-    figures["test bits in context"] = model.code_lengths(test)[complete.index].mean() / math.log(2)
-    if "kind" in train:
-        counts = cross_table(model, train, "kind")
-        guesses = (model.memberships(test) @ counts.div(counts.sum(axis=1), axis=0).fillna(0)).idxmax(axis=1)
-        figures |= with_interval("percent right", 100.0 * (guesses == test["kind"]), test["chain"])
-    return figures
+def _write_classes(table: pd.DataFrame) -> None:
+    write_text(bundled.CLASSES_FILE, table.to_csv(index_label="class", float_format="%.3f"))
+    bundled.alphabet_classes.cache_clear()
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = option_parser(__doc__)
     parser.add_argument("--chains", type=int, help="fit only the first so many chains")
     parser.add_argument("--max-classes", type=int)
-    parser.add_argument("--alphabet-only", action="store_true", help="skip the fit with independent angles")
+    parser.add_argument("--fitted", type=Path, help="bundle this alphabet, and fit nothing")
     options = parser.parse_args(argv)
-    trial = options.quick or options.output or options.chains or options.max_classes
-    if not trial:
-        options.output = FIGURES.parent / "docs" / "figures"
-    train, test = read("train"), read("test")
-    if train is None or test is None:
+    is_trial = options.quick or options.output or options.chains or options.max_classes
+    train = read("train")
+    if train is None:
         if not options.quick:
             parser.error("set MMLSEQ_DATA to the folder that holds proteins/, or use --quick")
-        train, test = mmlseq.example_proteins(), mmlseq.example_proteins().iloc[:2000]
+        train = mmlseq.example_proteins()
     train = first_chains(train, options.chains or (2 if options.quick else None))
-    cap = options.max_classes or (3 if options.quick else None)
-    angles, angle = train[["segment", "phi", "psi"]], mmlseq.VonMises("degrees")
-    fits = {
-        "alphabet": lambda: fit_structures(angles, max_classes=cap),
-        "independent angles": lambda: mmlseq.fit(
-            angles, {"phi": angle, "psi": angle}, sequence="segment", max_classes=cap
-        ),
-    }
-    figure = Figure(figsize=(7.2, 6), layout="constrained")
-    rows = []
-    for name in list(fits)[: 1 if options.alphabet_only else None]:
-        began = time.perf_counter()
-        model = fits[name]()
-        rows.append({"model": name, "seconds": time.perf_counter() - began} | measure(model, train, test))
-        if name == "alphabet":
-            model.save(output_folder(options) / "alphabet.json" if trial else ALPHABET_FILE)
-            plot_ramachandran(model, train, figure.subplots())
-        publish(options, "alphabet", pd.DataFrame(rows), figure)
-    numbers = pd.DataFrame(rows).set_index("model")
-    print(numbers.T.to_string(float_format="{:,.3f}".format))
-    if len(numbers) > 1:
-        saved = numbers.iloc[1] - numbers.iloc[0]
-        print(f"The alphabet saves {saved['nits']:,.0f} nits and {saved['classes']:.0f} classes.")
+    if options.fitted:
+        model = mmlseq.load(options.fitted)
+    else:
+        began = time.process_time()
+        model = fit_structures(train, max_classes=options.max_classes or (3 if options.quick else None))
+        print(f"Fitting took {time.process_time() - began:,.0f} CPU seconds.")
+    print(model)
+    if is_trial:
+        model.save(output_folder(options) / "alphabet.json")
+        return
+    if not options.fitted:
+        fit_ramachandran(train).save(bundled.RAMACHANDRAN_FILE)
+    bundle(model, train)
 
 
 if __name__ == "__main__":

@@ -6,10 +6,12 @@ import mmlseq
 from mmlseq.base.errors import InputError
 from mmlseq.cli.declarations import Attributes, Declarations
 from mmlseq.cli.input_table import InputTable, joined
+from mmlseq.cli.molecules import selection_of
 from mmlseq.cli.options import Inputs
-from mmlseq.cli.reading import are_structures, open_folder, read_inputs
+from mmlseq.cli.reading import are_structures, are_trajectories, open_folder, read_inputs
 from mmlseq.cli.spellings import note_lookalikes
 from mmlseq.families.scale import Scale
+from mmlseq.proteins.simulations import angle_attributes
 from mmlseq.readers.snob import is_snob_sample
 
 _STRUCTURE_COLUMNS = {"file", "model", "chain", "resnum", "icode", "aa", "segment", "phi", "psi"}
@@ -22,7 +24,11 @@ def read_declared(
     if _are_snob_samples(inputs.files):
         return _read_samples(inputs, declared)
     families = declared.families
-    is_backbone = are_structures(inputs.files) and not families
+    if are_trajectories(inputs) and not families:
+        return _read_angles(inputs, declared)
+    is_backbone = not families and are_structures(inputs.files)
+    if is_backbone and selection_of(inputs).chi:
+        raise InputError("with --chi, name the attributes too, as in --degrees phi,psi,chi1")
     if is_backbone and (declared.ignored or declared.accuracies):
         raise InputError("with structures, name the attributes too, as in --degrees phi,psi --categorical aa")
     symbols = [name for name, family in families.items() if family and not Scale.of(family).numeric]
@@ -50,6 +56,12 @@ def open_declared(inputs: Inputs, declared: Declarations, others: Sequence[str])
         example = "--degrees phi,psi --sequence segment"
         raise InputError(f"{inputs.files[0]}: name the angles and sequences, as in {example}")
     return data, declared.attributes({name: None for name in data.shown if name not in others}, data.sequence)
+
+
+def _read_angles(inputs: Inputs, declared: Declarations) -> tuple[InputTable, Attributes]:
+    data = read_inputs(inputs)
+    angles = angle_attributes(data.table, chi=selection_of(inputs).chi)
+    return data, declared.attributes(angles, data.sequence)
 
 
 def _are_snob_samples(files: Sequence[str]) -> bool:

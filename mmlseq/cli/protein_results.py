@@ -9,6 +9,8 @@ from mmlseq.cli.destinations import suffix_of
 from mmlseq.cli.output import write_document
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from mmlseq import Model
     from mmlseq.cli.input_table import InputTable
 
@@ -23,10 +25,21 @@ def names_structure(output: str | None) -> bool:
     return bool(output and structure_name(Path(output)))
 
 
-def write_fasta(model: "Model", data: "InputTable", classes: Any, output: str | None) -> None:
-    from mmlseq.proteins import fasta
+def write_fasta(model: "Model", data: "InputTable", classes: Any, output: str | None, class_codes: bool) -> None:
+    from mmlseq.proteins import fasta, is_alphabet
 
-    write_document(data.apply(partial(fasta, model), classes=classes), output)
+    spelt = classes if class_codes or not is_alphabet(model) else None
+    write_document(data.apply(partial(fasta, model), classes=spelt, class_codes=class_codes), output)
+
+
+def with_annotations(model: "Model", data: "InputTable", results: "pd.DataFrame") -> "pd.DataFrame":
+    """The results and, for the residues of a protein, what else is known of each."""
+    from mmlseq.proteins.backbones import is_alphabet
+    from mmlseq.proteins.residues import annotations
+
+    if not is_alphabet(model):
+        return results
+    return results.assign(**data.apply(partial(annotations, model))).round({"percentile": 4})
 
 
 def write_coloured(data: "InputTable", values: Any, output: str, missing: float) -> None:

@@ -11,6 +11,7 @@ from mmlseq.base.errors import InputError
 from mmlseq.cli.input_table import InputTable, joined
 from mmlseq.cli.internals import labelling_of
 from mmlseq.cli.labels import as_labels
+from mmlseq.cli.molecules import Selection, selection_of
 from mmlseq.cli.options import Inputs, given
 from mmlseq.cli.spellings import as_levels, note_lookalikes
 from mmlseq.engine.inputs import columns_of
@@ -20,6 +21,7 @@ from mmlseq.readers.snob import is_snob_sample, read_snob
 from mmlseq.readers.structures import is_structure, read_dihedrals
 from mmlseq.readers.tables import read_table
 from mmlseq.readers.text import binary_format
+from mmlseq.readers.trajectories import read_trajectory
 
 if TYPE_CHECKING:
     from mmlseq import Model
@@ -33,10 +35,14 @@ def are_structures(files: Sequence[str]) -> bool:
     return not others
 
 
+def are_trajectories(inputs: Inputs) -> bool:
+    return selection_of(inputs).takes_as_trajectories(inputs.files)
+
+
 def read_inputs(
     inputs: Inputs, *, text: Iterable[Hashable] = (), alike: bool = False, ordered: bool = False, **reading: Any
 ) -> InputTable:
-    """Read tables, Snob samples or structures. Other keywords are `read_table`'s.
+    """Read tables, Snob samples, structures or trajectories. Other keywords are `read_table`'s.
 
     With ``alike``, the files must agree on their columns, and on which of them hold numbers. With ``ordered``, the
     order of the rows matters.
@@ -44,8 +50,11 @@ def read_inputs(
     lengths = inputs.run_lengths
     if inputs.sequence is not None and lengths is not None:
         raise InputError("give --sequence or --lengths, not both")
+    if are_trajectories(inputs):
+        return _read_trajectories(inputs)
     if are_structures(inputs.files):
         return _read_structures(inputs)
+    selection_of(inputs).refuse_all_but((), "tables")
     ids = given(inputs.sequence)
     if ordered and lengths is None:
         reading["in_order_by"] = ids
@@ -126,11 +135,19 @@ def _is_parquet(file: str) -> bool:
 
 
 def _read_structures(inputs: Inputs) -> InputTable:
-    angles = read_dihedrals(inputs.files)
+    angles = read_dihedrals(inputs.files, **selection_of(inputs).for_structures())
     if angles.empty:
         raise InputError("the structures have no angles")
     sequence = "segment" if inputs.sequence is None and inputs.lengths is None else inputs.sequence
     return InputTable(angles, angles, inputs.files, sequence, inputs.run_lengths)
+
+
+def _read_trajectories(inputs: Inputs) -> InputTable:
+    if not isinstance(inputs, Selection):
+        raise InputError(f"{inputs.files[0]}: first make a table of its angles, with `mmlseq dihedrals --topology`")
+    frames = read_trajectory(inputs.files, **inputs.for_trajectories())
+    sequence = "trajectory" if inputs.sequence is None and inputs.lengths is None else inputs.sequence
+    return InputTable(frames, frames, inputs.files, sequence, inputs.run_lengths)
 
 
 def _read_file(file: str, **reading: Any) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from mmlseq.readers.bundled import DATA_FOLDER
 
 ALPHABET_FILE = DATA_FOLDER / "alphabet.json"
 CLASSES_FILE = DATA_FOLDER / "alphabet_classes.csv"
-MATRIX_FILE = DATA_FOLDER / "alphabet.mat"
+MATRIX_FILE = DATA_FOLDER / "alphabet_matrix.out"
 RAMACHANDRAN_FILE = DATA_FOLDER / "ramachandran.json"
 
 

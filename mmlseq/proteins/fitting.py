@@ -1,8 +1,8 @@
-"""Structural alphabets: the one that comes with the package, and fitting another."""
+"""Fitting a structural alphabet."""
 
+import math
 import time
 from collections.abc import Hashable
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,29 +10,57 @@ import numpy as np
 from mmlseq.base.errors import Interrupted
 from mmlseq.engine.tables import adapted
 from mmlseq.families import BivariateVonMises, Categorical, Family, VonMises
-from mmlseq.loading import load
+from mmlseq.families.terms import Term
 from mmlseq.model.fitting import fit
 from mmlseq.model.model import Model
 from mmlseq.model.sources import open_source
-from mmlseq.proteins.checks import BACKBONE, refuse_joined_chains, refuse_radians
-from mmlseq.readers.bundled import DATA_FOLDER
+from mmlseq.proteins.backbones import BACKBONE
+from mmlseq.proteins.checks import refuse_joined_chains, refuse_radians
 
-ALPHABET_FILE = DATA_FOLDER / "alphabet.json"
 # Coordinates are recorded to 0.001 Å, which leaves an angle's second decimal to chance.
 _FINEST_ACCURACY = 0.1
+_TRIAL_PASSES = 20
+_SHIFT = 0.05  # radians: a class is tight, so the prior expects its neighbours to move its angles by a few degrees
 
 
-@cache
-def alphabet() -> Model:
-    """The model of phi and psi that comes with the package, fitted on chains from the Protein Data Stack."""
-    return load(ALPHABET_FILE)
+def _follows(column: str | None, lag: int) -> list[Term]:
+    return [Term(column, lag, "angle", unit="degrees")]
 
 
-def fit_structures(table: Any, *, amino_acids: bool = False, **keywords: Any) -> Model:
-    """Find the classes of phi and psi, as correlated or as independent angles, whichever gives the shorter message.
+def _waves(column: str | None, lag: int, per_turn: int = 1) -> list[Term]:
+    """Helix and strand are half a turn apart in psi, so a wave that goes twice round has the same slope in both."""
+    return [Term(column, lag, form, 2 * math.pi / per_turn, unit="degrees") for form in ("cos", "sin")]
 
-    The search is with `BivariateVonMises`. Its classes are then re-estimated with two `VonMises` angles, and searched
-    from again only if that comes close.
+
+def _further_back(other: str) -> list[Term]:
+    """Waves of both angles over the rest of a turn of helix. None stands for the attribute's own column."""
+    return [term for lag in (2, 3) for column in (other, None) for term in _waves(column, lag)]
+
+
+# What each angle may depend on: nothing; the angle before it along the chain; or the three residues before.
+_FORMS: list[dict[str, list[Term]]] = [
+    {"phi": [], "psi": []},
+    {"phi": _follows("psi", 1), "psi": _follows("phi", 0)},
+    {
+        "phi": _follows("psi", 1) + _waves("psi", 1, 2) + _waves(None, 1) + _further_back("psi"),
+        "psi": _follows("phi", 0)
+        + _waves("phi", 0, 2)
+        + _follows(None, 1)
+        + _waves(None, 1, 2)
+        + _waves("phi", 1)
+        + _further_back("phi"),
+    },
+]
+
+
+def fit_structures(table: Any, *, amino_acids: bool = False, plain: bool | None = None, **keywords: Any) -> Model:
+    """Find the classes of phi and psi, and what each angle depends on within a class.
+
+    The search is with `BivariateVonMises`, in which a residue's two angles are correlated. Its classes are then
+    re-estimated with `VonMises` angles in three forms: independent; each regressing on the angle before it along the
+    chain, so that phi follows psi across the peptide bond; and each regressing on the three residues before. If the
+    best of these comes close, the search goes on from it. The shortest message wins, and the two bits that name its
+    form are not in the reported length.
 
     Parameters
     ----------
@@ -40,6 +68,9 @@ def fit_structures(table: Any, *, amino_acids: bool = False, **keywords: Any) ->
         With ``phi`` and ``psi`` in degrees, as `read_dihedrals` gives. The accuracy is read off them, down to 0.1°.
     amino_acids : bool
         Model the column ``aa`` too, so that angles can be predicted from it.
+    plain : bool, optional
+        Whether to leave out the forms that regress. By default they are left out only with ``amino_acids``, since such
+        a model is for residues whose neighbours' angles are unknown, or with ``order=0``.
     **keywords
         Those of `fit`. The sequence column is ``segment`` unless ``sequence`` or ``lengths`` is given.
     """
@@ -54,35 +85,62 @@ def fit_structures(table: Any, *, amino_acids: bool = False, **keywords: Any) ->
     attributes: dict[Hashable, Family] = {BACKBONE: BivariateVonMises("degrees", accuracy)}
     if amino_acids:
         attributes["aa"] = Categorical(open=True)
-    model = fit(table, attributes, **keywords)
+    model = fit(table, attributes, plain=True, **keywords)
     if model.stopped != "converged" or not model.state.constraints.are_none or keywords.pop("start", None) is not None:
         return model
     keywords.pop("checkpoint", None)  # it belongs to the first search
+    if keywords.get("time_limit") is not None:
+        keywords["time_limit"] = max(keywords["time_limit"] - (time.monotonic() - began), 0)
+    if plain is None:
+        plain = amino_acids or keywords.get("order") == 0
+    return in_best_form(model, table, plain=plain, **keywords)
+
+
+def in_best_form(model: Model, table: Any, *, plain: bool = False, **keywords: Any) -> Model:
+    """The second half of `fit_structures`, given the model with correlated angles that the first half found."""
+    began = time.monotonic()
+    rows: dict[str, Any] = {name: keywords.get(name) for name in ("sequence", "lengths", "threads")}
+    limit = math.inf if keywords.get("time_limit") is None else keywords["time_limit"]
+    rivals: list[Model] = []
     try:
-        rival = _uncoupled(model, accuracy).refit(table, max_iter=20, tol=0.01 * model.n_classes, **rows)
-        # Independent angles can make up for the lost couplings with more classes, but seldom by much.
-        if rival.message_length.total > model.message_length.total + model.n_classes:
+        for form in _FORMS[:1] if plain else _FORMS:
+            rivals.append(
+                _in_form(model, form).refit(table, max_iter=_TRIAL_PASSES, tol=0.01 * model.n_classes, **rows)
+            )
+            if time.monotonic() - began > limit:
+                break
+        # Another form can make up for a longer message with other classes, but seldom by much.
+        if _shortest(*rivals).message_length.total > model.message_length.total + model.n_classes:
             return model
-        if keywords.get("time_limit") is not None:
-            keywords["time_limit"] = max(keywords["time_limit"] - (time.monotonic() - began), 0)
-        return _shorter(model, fit(table, start=rival, **keywords))
+        if limit < math.inf:
+            keywords["time_limit"] = max(limit - (time.monotonic() - began), 0)
+        return _shortest(model, fit(table, start=_shortest(*rivals), plain=True, **keywords))
     except Interrupted as interruption:
-        raise Interrupted(_shorter(model, interruption.model)) from None
+        raise Interrupted(_shortest(model, *rivals, interruption.model)) from None
     except KeyboardInterrupt:
-        raise Interrupted(model) from None
+        raise Interrupted(_shortest(model, *rivals)) from None
 
 
-def _shorter(*models: Model) -> Model:
+def _shortest(*models: Model) -> Model:
     return min(models, key=lambda model: model.message_length.total)
 
 
-def _uncoupled(model: Model, accuracy: list[float]) -> Model:
-    """The same classes with independent angles. Re-estimation widens them to make up for the couplings."""
-    families = dict(model.attributes)
+def _in_form(model: Model, form: dict[str, list[Term]]) -> Model:
+    """The same classes, with an attribute for each angle and no slopes as yet."""
+    others = dict(model.attributes)
     parameters = model.parameters
     pair = parameters.pop(BACKBONE)
-    del families[BACKBONE]
-    families = {name: VonMises("degrees", step) for name, step in zip(BACKBONE, accuracy, strict=True)} | families
-    parameters |= {name: {key: pair[key][:, i] for key in ("mean", "kappa")} for i, name in enumerate(BACKBONE)}
+    accuracies = np.broadcast_to(others.pop(BACKBONE).accuracy, 2).tolist()  # type: ignore[attr-defined]
+    angles: dict[Hashable, Family] = {}
+    for place, name in enumerate(BACKBONE):
+        angles[name] = _angle(accuracies[place], form[name])
+        parameters[name] = {key: pair[key][:, place] for key in ("mean", "kappa")}
+        parameters[name] |= {f"slope {term.label}": np.zeros(model.n_classes) for term in form[name]}
     transitions = model.transitions if model.order else None
-    return Model.from_parameters(families, parameters, transitions, model.initial, sequence=model.sequence)
+    return Model.from_parameters(angles | others, parameters, transitions, model.initial, sequence=model.sequence)
+
+
+def _angle(accuracy: float, terms: list[Term]) -> VonMises:
+    if len(terms) > 1:
+        return VonMises("degrees", accuracy, spread=_SHIFT).with_terms(terms)
+    return VonMises("degrees", accuracy).with_terms(terms)

@@ -9,7 +9,7 @@ from mmlseq.model.model import Model
 from mmlseq.proteins.backbones import require_alphabet
 from mmlseq.proteins.bundled import alphabet, alphabet_classes, alphabet_matrix
 from mmlseq.proteins.grouping import Chains, group_classes, substitution_scores
-from mmlseq.proteins.motifs import MOTIFS
+from mmlseq.proteins.motifs import MOTIFS, UNKNOWN
 from mmlseq.proteins.structure import STRUCTURES, secondary_structure
 
 
@@ -42,15 +42,34 @@ def substitution_matrix(model: Model) -> pd.DataFrame:
     The relatives are simulated: chains are drawn from the model, and their angles are moved as far as those of distant
     homologues differ. `matrix_text` gives the file that aligners read.
     """
-    return (alphabet_matrix() if model is alphabet() else _derived(model)[1]).copy()
+    if model is alphabet():
+        return alphabet_matrix().drop(index=UNKNOWN, columns=UNKNOWN)
+    return _derived(model)[1].copy()
 
 
-def matrix_text(matrix: pd.DataFrame) -> str:
-    """A substitution matrix in the text format of BLAST, which Biopython and MMseqs2 read."""
-    lines = ["# Scores in half bits for the letters of a structural alphabet, from mmlseq"]
-    lines += [f"# {letter}: {MOTIFS[letter].name}" for letter in matrix if letter in MOTIFS]
-    lines.append(" " + "".join(f"{letter:>4}" for letter in matrix))
-    lines += [f"{letter}" + "".join(f"{score:4}" for score in scores) for letter, scores in matrix.iterrows()]
+def matrix_text(model: Model) -> str:
+    """`substitution_matrix` in the text format of BLAST, which Biopython reads, and MMseqs2 from a file named ``.out``.
+
+    It has the further letter X, for a residue that is unknown, since MMseqs2 needs one.
+    """
+    matrix = substitution_matrix(model)
+    shares = pd.Series(model.abundances).groupby(describe_classes(model)["letter"].to_numpy()).sum()
+    return format_matrix(matrix, shares)
+
+
+def format_matrix(matrix: pd.DataFrame, shares: pd.Series) -> str:
+    letters = [*matrix, UNKNOWN]
+    background = shares.reindex(letters, fill_value=0).clip(lower=1e-5)
+    lines = [
+        "# Scores in half bits for the letters of a structural alphabet, from mmlseq",
+        *(f"# {letter}: {MOTIFS[letter].name}" for letter in matrix),
+        # MMseqs2 looks for these two lines, word for word.
+        "# Background (precomputed optional): " + " ".join(f"{share:.5f}" for share in background),
+        f"# Lambda     (precomputed optional): {np.log(2) / 2:.5f}",
+        " " + "".join(f"{letter:>4}" for letter in letters),
+    ]
+    for letter, scores in matrix.reindex(index=letters, columns=letters, fill_value=0).iterrows():
+        lines.append(f"{letter}" + "".join(f"{score:4}" for score in scores))
     return "\n".join(lines) + "\n"
 
 

@@ -16,6 +16,7 @@ class Motif(NamedTuple):
     pattern: str
 
 
+UNKNOWN = "X"
 # The letters are those of amino acids, which are all that some aligners read.
 MOTIFS = {
     "E": Motif("strand", "..b.."),
@@ -23,15 +24,15 @@ MOTIFS = {
     "H": Motif("helix", ".aaa.|..aaa"),
     "L": Motif("left-handed turn", "..l.."),
     "G": Motif("extended, with positive phi", "..e.."),
-    "Q": Motif("inverse gamma turn", "..z.."),
+    "Q": Motif("gamma turn or zeta region", "..z.."),
     "K": Motif("kink or bulge", ".[^a]a[^a]."),
     "T": Motif("type I turn", ".[^a]aa[^a]"),
     "C": Motif("C-cap of a helix or turn", ".aa[^a]."),
-    "W": Motif("C-cap before a left-handed turn", "..a[le]."),
+    "W": Motif("C-cap before left-handed turn", "..a[le]."),
     "N": Motif("N-cap of a helix or turn", "..[bp]aa"),
     "Y": Motif("type II turn", "..p[le]."),
     "I": Motif("type I' turn, first residue", "..ll."),
-    "F": Motif("type II' turn", "..ea."),
+    "F": Motif("type II' turn, or like it", "..ea."),
     "S": Motif("type I' turn, second residue", ".ll.."),
 }
 

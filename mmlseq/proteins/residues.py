@@ -11,12 +11,12 @@ from mmlseq.base.errors import InputError
 from mmlseq.engine.inputs import columns_of
 from mmlseq.families.scale import Scale
 from mmlseq.model.model import Model
+from mmlseq.proteins.backbones import backbone_degrees, backbone_units, is_alphabet
 from mmlseq.proteins.checks import check_residues
 from mmlseq.proteins.places import chain_names, residue_names, runs_of
+from mmlseq.proteins.ramachandran import OUTLIER_PERCENTILE, are_cis, percentiles, residue_kinds
 from mmlseq.proteins.strings import spell
 from mmlseq.proteins.structure import secondary_structure
-from mmlseq.proteins.backbones import backbone_degrees, is_alphabet
-from mmlseq.proteins.ramachandran import OUTLIER_PERCENTILE, are_cis, percentiles, residue_kinds
 
 
 def classify_residues(
@@ -38,7 +38,7 @@ def classify_residues(
         ``percentile``  the percentage of residues of that amino acid whose angles are less likely; missing at the ends
                         of a segment. A residue before a proline, or a cis proline, is compared with others like it.
                         Without a column ``aa``, or for an unknown amino acid, it is compared with all residues.
-        ``outlier``     whether the percentile is below 0.3
+        ``outlier``     whether the percentile is below 0.1
         ``cis``         whether the peptide bond before the residue is within 30° of cis, if there is an ``omega``
         ``nits``        the residue's surprise given those before it; about half as much at the ends of a segment
         ==============  ===============================================================================================
@@ -59,14 +59,15 @@ def annotations(
     if not is_alphabet(model):
         return {"letter": letters}
     angles = backbone_degrees(model, table, runs)
-    percentile = runs.ungroup(percentiles(angles, residue_kinds(model, table, runs)))
+    unit = backbone_units(model)["phi"]
+    percentile = runs.ungroup(percentiles(angles, residue_kinds(table, runs, unit)))
     columns = {
         "letter": letters,
         "structure": runs.ungroup(secondary_structure(angles, runs)),
         "percentile": percentile,
         "outlier": percentile < OUTLIER_PERCENTILE,
     }
-    return columns | ({"cis": are_cis(model, table)} if "omega" in table else {})
+    return columns | ({"cis": are_cis(table, unit)} if "omega" in table else {})
 
 
 def surprising_windows(

@@ -94,10 +94,10 @@ def test_mistakes_get_one_line_and_write_nothing(tmp_path, arguments, words):
 
 @pytest.mark.filterwarnings("ignore::mmlseq.Notice")
 def test_a_quick_experiment_leaves_the_bundled_alphabet_alone(tmp_path):
-    before = experiment.ALPHABET_FILE.read_bytes()
+    before = experiment.bundled.ALPHABET_FILE.read_bytes()
     experiment.main(["--quick", "-o", str(tmp_path)])
-    assert experiment.ALPHABET_FILE.read_bytes() == before
-    assert pd.read_csv(tmp_path / "alphabet.csv")["test bits"].between(17, 23.6).all()
+    assert experiment.bundled.ALPHABET_FILE.read_bytes() == before
+    assert mmlseq.load(tmp_path / "alphabet.json").n_classes == 3
 
 
 def test_associations_in_structures_are_between_the_angles():

@@ -46,7 +46,7 @@ def test_residues_keep_their_rows_and_index(angles):
     model, table = small_alphabet(), angles.set_axis(angles.index // 2)
     residues = proteins.classify_residues(model, table)
     pd.testing.assert_frame_equal(residues[table.columns], table)
-    assert_array_equal(residues["letter"], np.array(list("ABC"))[model.decode(table)])
+    assert_array_equal(residues["letter"], np.array(list("HEL"))[model.memberships(table).idxmax(axis=1)])
     assert_allclose(residues["probability"], model.memberships(table).to_numpy()[range(len(table)), residues["class"]])
     assert_allclose(residues["nits"], model.code_lengths(table))
 
@@ -63,7 +63,7 @@ def test_fasta_has_a_record_for_each_segment_that_names_its_residues(angles):
     found, segments = records(proteins.fasta(model, angles)), list(angles.groupby("segment"))
     assert len({record.id for record in found}) == len(segments)
     for record, (_, rows) in zip(found, segments, strict=True):
-        assert str(record.seq) == "".join("ABC"[k] for k in model.decode(rows))
+        assert str(record.seq) == "".join("HEL"[k] for k in model.memberships(rows).idxmax(axis=1))
         first, last = (f"{row.resnum}{row.icode}" for row in rows.iloc[[0, -1]].itertuples())
         assert record.id.endswith(f"_{rows['chain'].iloc[0]}/{first}-{last}")
 
@@ -78,7 +78,7 @@ def test_files_with_one_stem_are_told_apart():
 def test_fasta_of_many_classes_can_be_read_back():
     model = many_classes(70)
     table = model.sample(90, seed=0)
-    (record,) = records(proteins.fasta(model, table))
+    (record,) = records(proteins.fasta(model, table, class_codes=True))
     assert record.description == "0/1-90 residues=90 classes=70 width=2"
     assert [proteins.class_letters(70).index(record.seq[i : i + 2]) for i in range(0, 180, 2)] == list(table["class"])
 

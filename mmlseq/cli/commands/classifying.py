@@ -8,10 +8,11 @@ from mmlseq.base.errors import InputError
 from mmlseq.cli.cluster import Cluster
 from mmlseq.cli.destinations import check_json, check_output, folder_output
 from mmlseq.cli.models import load_any, load_model
+from mmlseq.cli.molecules import SelectedInputs
 from mmlseq.cli.opening import load_and_read
-from mmlseq.cli.options import Inputs, Json, ModelFile, Output, option, output_option, switch
+from mmlseq.cli.options import Inputs, Json, ModelFile, Output, given, option, output_option, switch
 from mmlseq.cli.output import DECIMALS, class_counts, print_json, print_written, write_result, write_rows
-from mmlseq.cli.protein_results import names_fasta, names_structure, write_coloured, write_fasta
+from mmlseq.cli.protein_results import names_fasta, names_structure, with_annotations, write_coloured, write_fasta
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,20 +24,24 @@ if TYPE_CHECKING:
 def classify(
     *,
     model_file: ModelFile,
-    inputs: Inputs,
+    inputs: SelectedInputs,
     output: Output = None,
     marginal: Annotated[
         bool, switch("--marginal", "Give each row's own likeliest class, not the likeliest path.")
     ] = False,
     memberships: Annotated[bool, switch("--memberships", "Add the probability of every class.")] = False,
-    fasta: Annotated[bool, switch("--fasta", "Write each sequence's classes as a string, as -o x.fasta does.")] = False,
+    fasta: Annotated[bool, switch("--fasta", "Write each sequence as a string, as -o x.fasta does.")] = False,
+    class_codes: Annotated[
+        bool, switch("--class-codes", "In a protein's string, spell each class rather than its letter.")
+    ] = False,
     cluster: Cluster,
     as_json: Json = False,
 ) -> None:
     """Give each row its class, and that class's probability.
 
-    The class is the one on the most probable path. The input's columns are kept. If the output ends in .pdb or .cif,
-    it is a copy of the structure with each residue's class as its B-factor. A folder of Parquet files gives another.
+    The class is the one on the most probable path. The input's columns are kept. A protein's residues also get their
+    letter, structure, percentile and flags. If the output ends in .pdb or .cif, it is a copy of the structure with each
+    residue's class as its B-factor. A folder of Parquet files gives another.
     """
     from mmlseq.cli.chain_results import classify_sequences
     from mmlseq.cli.reading import read_for
@@ -48,7 +53,7 @@ def classify(
             _classify_folder(load_model(model_file), inputs, folder, memberships=memberships, marginal=marginal)
         print_written(folder, as_json)
         return
-    check_output(output, [model_file, *inputs.files])
+    check_output(output, [model_file, *inputs.files, *inputs.files_read])
     model = load_any(model_file)
     if isinstance(model, mmlseq.ChainMixture):
         classify_sequences(model, inputs, output, memberships, as_json)
@@ -58,11 +63,11 @@ def classify(
     results = _rounded(classified, data.table).iloc[:, len(data.table.columns) :]
     counts = class_counts(model.classes, results["class"])
     if fasta or names_fasta(output):
-        write_fasta(model, data, results["class"], output)
+        write_fasta(model, data, results["class"], output, class_codes)
     elif names_structure(output):
         write_coloured(data, model.classes.get_indexer(results["class"]), str(output), missing=-1)
     else:
-        write_rows(data.beside(results), output, as_json, **counts)
+        write_rows(data.beside(with_annotations(model, data, results)), output, as_json, **counts)
         return
     print_written(output, as_json, n_rows=len(results), **counts)
 
@@ -85,7 +90,7 @@ def _rounded(classified: Any, table: "pd.DataFrame") -> Any:
 def score(
     *,
     model_file: ModelFile,
-    inputs: Inputs,
+    inputs: SelectedInputs,
     output: Annotated[str | None, output_option("Write each row with its nits; - prints them.")] = None,
     per_sequence: Annotated[bool, switch("--per-sequence", "Write a row for each sequence.")] = False,
     windows: Annotated[
@@ -108,7 +113,7 @@ def score(
     if on_dask and windows:
         raise InputError("--windows needs structures or a table in memory")
     check = folder_output if on_dask and by_row else check_output
-    check(output, [model_file, *inputs.files])
+    check(output, [model_file, *inputs.files, *given(*inputs.files_read)])
     if bool(windows) + per_sequence + names_structure(output) > 1:
         raise InputError("choose one of --windows, --per-sequence and a structure as the output")
     if windows:

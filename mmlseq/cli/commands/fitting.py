@@ -10,6 +10,7 @@ from mmlseq.cli.column_flags import ColumnFlags
 from mmlseq.cli.destinations import are_distinct, check_model_output, check_output
 from mmlseq.cli.knowledge import Knowledge
 from mmlseq.cli.models import load_model, print_model
+from mmlseq.cli.molecules import SelectedInputs
 from mmlseq.cli.options import Inputs, Json, ModelOutput, NClasses, Progress, Search, given, option
 from mmlseq.cli.stopping import Keeper
 
@@ -35,7 +36,7 @@ class FitKeywords(Search):
 
 def fit(
     *,
-    inputs: Inputs,
+    inputs: SelectedInputs,
     output: ModelOutput = None,
     columns: ColumnFlags,
     knowledge: Knowledge,
@@ -46,9 +47,10 @@ def fit(
     """Find the classes that give the shortest message.
 
     The attributes are the columns that the flags name; with no such flag, or with --ignore, all the other columns too.
-    Angles are never guessed. Snob samples and structures need no flags. Ctrl-C keeps the best model so far.
+    Angles are never guessed. Snob samples, structures and trajectories need no flags. Ctrl-C keeps the best model so
+    far.
     """
-    check_model_output(output, [*inputs.files, knowledge.start])
+    check_model_output(output, [*inputs.files, *inputs.files_read, knowledge.start])
     check_output(keywords.checkpoint, inputs.files)
     if keywords.checkpoint == "-" or not are_distinct(keywords.checkpoint, output):
         raise InputError("--checkpoint needs a file of its own")

@@ -1,12 +1,14 @@
 """The commands for proteins."""
 
-from typing import Annotated, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
 
 import mmlseq
 from mmlseq.base.errors import InputError
 from mmlseq.cli.cluster import Cluster
 from mmlseq.cli.destinations import check_json, check_output, folder_output, suffix_of
 from mmlseq.cli.models import load_model
+from mmlseq.cli.molecules import Selection
 from mmlseq.cli.opening import load_and_read
 from mmlseq.cli.options import (
     Inputs,
@@ -18,14 +20,14 @@ from mmlseq.cli.options import (
     Seed,
     SequenceColumn,
     argument,
-    columns_option,
-    names,
     option,
-    switch,
-    whole_numbers,
+    output_option,
 )
-from mmlseq.cli.output import print_written, write_rows
+from mmlseq.cli.output import print_written, write_document, write_result, write_rows
 from mmlseq.cli.protein_results import names_structure
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _DECIMALS = 3
 _NO_ANGLES = "the structures have no angles, so there is nothing to write"
@@ -33,53 +35,55 @@ _NO_ANGLES = "the structures have no angles, so there is nothing to write"
 
 def dihedrals(
     *,
-    structures: Annotated[Repeated, argument("STRUCTURE...", "PDB or mmCIF files, folders, patterns or ids.")] = None,
+    files: Annotated[
+        Repeated, argument("FILE...", "PDB or mmCIF files, folders, patterns or ids; or trajectories.")
+    ] = None,
     output: Output = None,
-    chains: Annotated[Repeated, columns_option("--chains", "Keep these chains of every file.")] = None,
-    chain_list: Annotated[
-        str | None, option("--chain-list", "FILE", "Entries and chains, as PISCES lists them.")
-    ] = None,
-    models: Annotated[str, option("--models", "first|all|N,N", "Of an ensemble.")] = "first",
-    max_b_factor: Annotated[
-        float | None, option("--max-b-factor", "B", "Leave out residues with a looser backbone.")
-    ] = None,
-    min_plddt: Annotated[float | None, option("--min-plddt", "0-100", "Leave out less confident residues.")] = None,
-    chi: Annotated[bool, switch("--chi", "Add the side-chain angles.")] = False,
-    cache: Annotated[str | None, option("--cache", "FOLDER", "Where downloads are kept.")] = None,
+    selection: Selection,
     cluster: Cluster,
     as_json: Json = False,
 ) -> None:
-    """Read phi, psi and omega from protein structures.
+    """Read the dihedral angles of protein structures or trajectories.
 
-    Angles are in degrees. Each unbroken run of residues has its own segment number. A bad file is named and skipped.
-    Parquet is written as the files are read, so they may be larger than memory; on a cluster it is a folder.
+    Angles are in degrees. Structures give a row for each residue, and each unbroken run of residues has its own segment
+    number; a bad file is named and skipped. Trajectories give a row for each frame. Parquet is written as the files are
+    read, so they may be larger than memory; on a cluster it is a folder.
     """
     check_json(as_json, output == "-")
     if names_structure(output):
         raise InputError(f"{output}: the angles are a table, not a structure; give a name such as angles.csv")
-    selection: dict[str, Any] = {
-        "paths": structures or None,
-        "chains": names(chains) or None,
-        "chain_list": chain_list,
-        "models": models if models in ("first", "all") else whole_numbers(models, "--models") or "first",
-        "max_b_factor": max_b_factor,
-        "min_plddt": min_plddt,
-        "chi": chi,
-        "cache": cache,
-    }
+    from mmlseq.readers.structures import iter_dihedrals
+    from mmlseq.readers.trajectories import iter_trajectory
+
+    are_trajectories = selection.takes_as_trajectories(files)
+    keywords = selection.for_trajectories() if are_trajectories else selection.for_structures()
     if cluster.is_wanted:
-        _write_from_workers(selection, folder_output(output), cluster)
+        if are_trajectories:
+            raise InputError("trajectories are read in one process; leave out --workers and --scheduler")
+        _write_from_workers({"paths": files or None, **keywords}, folder_output(output), cluster)
         print_written(output, as_json)
         return
-    check_output(output, [*(structures or ()), chain_list])
+    check_output(output, [*(files or ()), *selection.files_read])
+    tables = iter_trajectory(files or [], **keywords) if are_trajectories else iter_dihedrals(files or None, **keywords)
+    _write_angles((table.round(_DECIMALS) for table in tables), output, as_json)
+
+
+def _write_angles(tables: Iterator["pd.DataFrame"], output: str | None, as_json: bool) -> None:
+    import pandas as pd
+
+    from mmlseq.readers.writing import write_parquet_in_parts
+
     if suffix_of(output) == ".parquet":
-        _write_as_read(selection, str(output))
+        if not write_parquet_in_parts(tables, str(output)):
+            raise InputError(_NO_ANGLES)
         print_written(output, as_json)
         return
-    table = mmlseq.read_dihedrals(**selection)
-    if table.empty:
+    parts = list(tables)
+    if not parts:
         raise InputError(_NO_ANGLES)
-    write_rows(table.round(_DECIMALS), output, as_json, n_sequences=table["segment"].nunique())
+    table = pd.concat(parts, ignore_index=True)
+    sequences = table["segment" if "segment" in table else "trajectory"]
+    write_rows(table, output, as_json, n_sequences=sequences.nunique())
 
 
 def _write_from_workers(selection: dict[str, Any], folder: str, cluster: Cluster) -> None:
@@ -92,13 +96,25 @@ def _write_from_workers(selection: dict[str, Any], folder: str, cluster: Cluster
             raise InputError(_NO_ANGLES)
 
 
-def _write_as_read(selection: dict[str, Any], file: str) -> None:
-    from mmlseq.readers.structures.dihedrals import iter_dihedrals
-    from mmlseq.readers.writing import write_parquet_in_parts
+def letters(
+    model_file: ModelFile,
+    output: Annotated[
+        str | None, output_option("Write the substitution matrix; MMseqs2 needs the suffix .out.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List a structural alphabet's letters, and write the matrix that aligns them."""
+    from mmlseq import proteins
 
-    tables = (table.round(_DECIMALS) for table in iter_dihedrals(**selection))
-    if not write_parquet_in_parts(tables, file):
-        raise InputError(_NO_ANGLES)
+    check_json(as_json, output == "-")
+    check_output(output, [model_file])
+    model = load_model(model_file)
+    if output is not None:
+        write_document(proteins.matrix_text(model), output)
+    if output != "-":
+        classes = proteins.describe_classes(model).assign(share=model.abundances)
+        table = classes.groupby(["letter", "name"])["share"].agg(share="sum", classes="size")
+        write_result(table.sort_values("share", ascending=False).reset_index(), None, as_json)
 
 
 def predict_angles(
@@ -138,4 +154,4 @@ def _fill(residues: Any, model: "mmlseq.Model", samples: int | None, seed: int, 
     return proteins.sample_angles(model, residues, samples, seed, **sequences)
 
 
-COMMANDS = [dihedrals, predict_angles]
+COMMANDS = [dihedrals, letters, predict_angles]
