@@ -17,6 +17,7 @@ from experiments.common import option_parser, output_folder, real_data
 from mmlseq.base.files import write_text
 from mmlseq.base.sequences import Sequences
 from mmlseq.proteins import bundled, fit_structures
+from mmlseq.proteins.backbones import backbone_degrees, rough_memberships
 from mmlseq.proteins.letters import derive_letters, format_matrix
 from mmlseq.proteins.ramachandran import fit_ramachandran
 from mmlseq.proteins.structure import learn_votes
@@ -42,7 +43,7 @@ def bundle(model: mmlseq.Model, train: pd.DataFrame) -> None:
     bundled.alphabet.cache_clear()
     model = bundled.alphabet()
     runs = Sequences.of(train, "segment")
-    memberships = runs.group(model.memberships(train).to_numpy())
+    memberships = rough_memberships(model, backbone_degrees(model, train, runs), runs)
     votes = learn_votes(memberships, runs, runs.group(train["dssp"].to_numpy()))
     _write_classes(votes)
     classes, matrix = derive_letters(model)

@@ -5,18 +5,18 @@ import pandas as pd
 from scipy.special import xlogy
 
 from mmlseq.base.sequences import Sequences
-from mmlseq.families.angles import RADIANS_PER, wrapped
+from mmlseq.families.angles import wrapped
 from mmlseq.model.model import Model
-from mmlseq.proteins.backbones import backbone_degrees, backbone_units
+from mmlseq.proteins.backbones import BACKBONE, rough_memberships, widened
 from mmlseq.proteins.motifs import MOTIFS, motif_matches
 
 _LENGTHS = [100] * 300
 _LEAST_MATCH = 0.25  # the share of a class's residues that must have a letter's shape
-_NITS_FOR_AGREEMENT = 2.0  # what it is worth that copies get the same letter, beside what letters tell
+_NITS_FOR_AGREEMENT = 1.0  # what it is worth that copies get the same letter, beside what letters tell
 # The scale in degrees and the degrees of freedom of Student's t, which the differences between angles roughly follow:
 # from one chain of a crystal to their common shape, and between aligned residues of distant relatives.
 _COPY_NOISE = (5.0, 3)
-_RELATIVE_NOISE = (15.0, 2)
+_RELATIVE_NOISE = (30.0, 2)
 _UNRELATED_SHARE = 0.2  # of the aligned residues of distant relatives, whose letters are taken to be independent
 
 
@@ -24,24 +24,26 @@ class Chains:
     """Chains drawn from a model, the same each time."""
 
     def __init__(self, model: Model) -> None:
-        self.model = model
+        self._model = model
         self.runs = Sequences.from_lengths(_LENGTHS)
-        self._table = model.sample(lengths=_LENGTHS, seed=0)
-        self.angles = backbone_degrees(model, self._table, self.runs)
-        self.memberships = model.memberships(self._table, lengths=_LENGTHS).to_numpy()
+        drawn = widened(model, 0).sample(lengths=_LENGTHS, seed=0)
+        self.angles = drawn[list(BACKBONE)]
+        self._classes = drawn["class"].to_numpy()
+        self.memberships = rough_memberships(model, self.angles, self.runs)
 
     def disturbed_memberships(self, noise: tuple[float, int], seed: int) -> np.ndarray:
         """Those of a copy in which each residue's two angles have moved."""
         scale, freedom = noise
         random = np.random.default_rng(seed)
         sizes = scale * np.sqrt(freedom / random.chisquare(freedom, len(self.angles)))
-        moved = np.radians(self.angles + sizes[:, None] * random.standard_normal(self.angles.shape))
-        angles = {name: wrapped(moved[name]) / RADIANS_PER[unit] for name, unit in backbone_units(self.model).items()}
-        return self.model.memberships(self._table.assign(**angles), lengths=_LENGTHS).to_numpy()
+        moved = self.angles + sizes[:, None] * random.standard_normal(self.angles.shape)
+        return rough_memberships(self._model, wrapped(moved, 360), self.runs)
 
     def class_means(self, values: np.ndarray) -> np.ndarray:
-        """(classes, columns): the mean of each column of values over each class's residues."""
-        return self.memberships.T @ values / (self.memberships.sum(axis=0)[:, None] + 1e-300)
+        """(classes, columns): the mean of each column over each class's residues."""
+        # The memberships speak for a class that is too rare to have been drawn.
+        weights = np.eye(self._model.n_classes)[self._classes] + 1e-3 * self.memberships
+        return weights.T @ values / (weights.sum(axis=0)[:, None] + 1e-300)
 
 
 def group_classes(chains: Chains) -> np.ndarray:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from mmlseq.model.model import Model
-from mmlseq.proteins.backbones import require_alphabet
 from mmlseq.proteins.bundled import alphabet, alphabet_classes, alphabet_matrix
 from mmlseq.proteins.grouping import Chains, group_classes, substitution_scores
 from mmlseq.proteins.motifs import MOTIFS, UNKNOWN
@@ -75,7 +74,6 @@ def format_matrix(matrix: pd.DataFrame, shares: pd.Series) -> str:
 
 def derive_letters(model: Model) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each class's letter and usual structure, and the substitution matrix."""
-    require_alphabet(model)
     chains = Chains(model)
     letters = group_classes(chains)
     structures = secondary_structure(chains.angles, chains.runs)[:, None] == list(STRUCTURES)

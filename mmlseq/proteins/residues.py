@@ -33,7 +33,8 @@ def classify_residues(
         ==============  ===============================================================================================
         ``class``       on the most probable path
         ``probability`` of that class
-        ``letter``      the letter whose classes together are most probable; nearly always that of ``class``
+        ``letter``      the letter whose classes together are most probable, allowing for an error of 12° in each
+                        angle; usually it is that of ``class``
         ``structure``   H for helix, E for strand or C for coil, as DSSP's HGI, EB and the rest
         ``percentile``  the percentage of residues of that amino acid whose angles are less likely; missing at the ends
                         of a segment. A residue before a proline, or a cis proline, is compared with others like it.

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
 from mmlseq.model.model import Model
-from mmlseq.proteins.backbones import is_alphabet
+from mmlseq.proteins.backbones import backbone_degrees, is_alphabet, rough_memberships
 from mmlseq.proteins.grouping import likeliest_letters
 from mmlseq.proteins.letters import describe_classes
 from mmlseq.proteins.places import chain_names, residue_names, runs_of
@@ -46,7 +46,9 @@ def spell(
     else:
         symbols = describe_classes(model)["letter"].to_numpy(str)
     if classes is None:
-        return likeliest_letters(model.memberships(table, **sequences).to_numpy(), symbols)
+        runs = runs_of(model, table, **sequences)
+        memberships = rough_memberships(model, backbone_degrees(model, table, runs), runs)
+        return runs.ungroup(likeliest_letters(memberships, symbols))
     if np.shape(classes) != (len(table),):
         raise InputError(f"classes must hold one class for each of the {len(table):,} rows")
     names = pd.Index(classes)

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmlseq.base.sequences import Sequences
-from mmlseq.proteins.backbones import neighbours
+from mmlseq.proteins.backbones import neighbours, rough_memberships
 from mmlseq.proteins.bundled import alphabet, alphabet_classes
 
 STRUCTURES = {"H": "helix", "E": "strand", "C": "coil"}
@@ -15,7 +15,7 @@ _VOTES = [f"{structure}{offset:+}" for offset in _OFFSETS for structure in STRUC
 
 def secondary_structure(angles: pd.DataFrame, runs: Sequences) -> np.ndarray:
     """H, E or C for each residue. ``angles`` are in degrees, with each segment's rows together."""
-    memberships = alphabet().memberships(angles, lengths=runs.lengths).to_numpy()
+    memberships = rough_memberships(alphabet(), angles, runs)
     cast = np.hsplit(memberships @ alphabet_classes()[_VOTES].to_numpy(), len(_OFFSETS))
     received = np.sum([neighbours(votes, runs, offset, 0) for votes, offset in zip(cast, _OFFSETS, strict=True)], 0)
     return np.array(list(STRUCTURES))[received.argmax(axis=1)]
