@@ -113,7 +113,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     outcomes = pd.DataFrame(rows, columns=["study", "case", "strength", "outcome"])
     grouped = outcomes.groupby(["study", "case", "strength"], dropna=False)["outcome"]
     numbers = grouped.agg(successes="sum", repetitions="size").reset_index()
-    publish(options, "associations", numbers, draw(numbers))
+    publish(options, "associations", numbers, draw(numbers), "Are planted relations found?")
 
 
 if __name__ == "__main__":

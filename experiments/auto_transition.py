@@ -32,7 +32,7 @@ def draw(numbers: pd.DataFrame) -> Figure:
     lines = dict(list(numbers.groupby("quantity")))
     for name, style in STYLES.items():
         band(whole, lines[name]["stay"], lines[name], **style)
-    whole.set(xlabel="Auto-transition probability", ylabel="Message length (nits per row)")
+    whole.set(xlabel="Chance of staying in a class", ylabel="Message length (nits per row)")
     whole.legend(loc="lower center")
     for name, label, style in (
         ("M2C - 2C", "Whole message", {"color": STYLES["M2C"]["color"], "marker": "o"}),
@@ -42,17 +42,17 @@ def draw(numbers: pd.DataFrame) -> Figure:
     difference.axhline(0, color="0.7", linewidth=0.6, zorder=0)
     difference.set_yscale("symlog", linthresh=10)
     difference.set(
-        xlabel="Auto-transition probability", ylabel="M2C less 2C (nits; linear within ±10)", ylim=(-1000, 10)
+        xlabel="Chance of staying in a class", ylabel="M2C less 2C (nits; linear within ±10)", ylim=(-1000, 10)
     )
     difference.legend(loc="lower center")
-    figure.suptitle(f"{N_ROWS:,} rows, means {SEPARATION:g} sd apart; means with 95% intervals", fontsize=9)
+    figure.supxlabel(f"{N_ROWS:,} rows, means {SEPARATION:g} sd apart; means with 95% intervals", fontsize=8)
     return figure
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     options = option_parser(__doc__).parse_args(argv)
     numbers = measure((0.1, 0.5, 0.9), 2) if options.quick else measure(STAYS, 12)
-    publish(options, "auto_transition", numbers, draw(numbers))
+    publish(options, "auto_transition", numbers, draw(numbers), "When does a chain of classes shorten the message?")
     print("Nits per row, and differences in nits:")
     print(numbers.pivot(index="stay", columns="quantity", values="mean").round(3).to_string())
 

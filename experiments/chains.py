@@ -88,7 +88,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         publish(options, "chains_held_out", bits)
         print(bits.to_string(index=False), flush=True)
     found = pd.DataFrame(counts_found(*sizes))
-    publish(options, "chains", found, draw(found))
+    publish(options, "chains", found, draw(found), "How often is the true number of chains found?")
     print((found["found"] == found["true"]).groupby([found["design"], found["method"]]).agg(["sum", "size"]))
 
 

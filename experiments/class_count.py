@@ -120,7 +120,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     tasks = [(suite.FIRST_REPORTED_SEED + i, kind, options.quick) for kind, n in counts.items() for i in range(n)]
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
         results = pd.DataFrame([row for rows in (map if options.quick else pool.map)(judge, tasks) for row in rows])
-    publish(options, "class_count", results, draw(results))
+    publish(options, "class_count", results, draw(results), "How often is the true number of classes found?")
     print(summarise(results).round(3).to_string())
 
 

@@ -47,12 +47,17 @@ def real_data(name: str) -> Path | None:
     return Path(folder) / name if folder else None
 
 
-def publish(options: argparse.Namespace, name: str, numbers: pd.DataFrame, figure: Figure | None = None) -> None:
-    """Write the numbers as CSV, and the figure beside them as PDF and PNG."""
+def publish(
+    options: argparse.Namespace, name: str, numbers: pd.DataFrame, figure: Figure | None = None, question: str = ""
+) -> None:
+    """Write the numbers as CSV, and the figure beside them as PDF and PNG, under the question that it answers."""
     stem = output_folder(options) / name
     with replacing(stem.with_suffix(".csv")) as scratch:
         numbers.to_csv(scratch, index=False, float_format="%.7g")
     if figure is not None:
+        if question:
+            figure.suptitle(question, fontweight="bold", fontsize=10)
+            figure.set_figheight(figure.get_figheight() + 0.25)
         with replacing(stem.with_suffix(".pdf")) as scratch:
             figure.savefig(scratch, metadata={"CreationDate": None})
         with replacing(stem.with_suffix(".png")) as scratch:

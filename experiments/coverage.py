@@ -54,7 +54,7 @@ def main(argv: list[str] | None = None) -> None:
     ax.axvline(95, color="0.4", linestyle=":", linewidth=1)
     ax.invert_yaxis()
     ax.set_xlabel(f"Intervals that hold the truth (% of {n}; bars are 95%)")
-    publish(options, "coverage", numbers, figure)
+    publish(options, "coverage", numbers, figure, "Do 95% intervals hold the truth?")
     print(numbers.to_string(index=False), f"\noverall coverage {numbers['coverage'].mean():.1%}")
 
 

@@ -80,7 +80,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     numbers = measure((SHOWN,), {1.0: 2, 2.0: 2, 3.0: 2}) if options.quick else measure(SEPARATIONS, PLAN)
     crossings = crossovers(numbers)
     named = numbers.rename(columns={"mean": "nits_per_row_less_1C"})
-    publish(options, "data_size", named, draw(numbers, crossings))
+    publish(options, "data_size", named, draw(numbers, crossings), "How many rows does it take to find a second class?")
     publish(options, "data_size_crossovers", crossings)
     print(f"Crossovers, with the half-widths of their 95% intervals:\n{crossings.round(2).to_string(index=False)}")
     print("Wins:", numbers.groupby("model")["wins"].sum().to_dict())

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import mmlseq
 from experiments.common import COLOURS, option_parser, publish, real_data
-from mmlseq.plots.proteins import plot_ramachandran, plot_transition_graph
+from mmlseq.plots.proteins import plot_ramachandran
 from mmlseq.plots.style import literal
 
 MONASH = "Monash proteins"
@@ -63,20 +63,27 @@ def main(argv: Sequence[str] | None = None) -> None:
         sets = [Proteins(options.data.name, mmlseq.read_table(options.data), mmlseq.VonMises(options.unit))]
     else:
         sets = list(protein_sets(options.quick))
-    figure, results = Figure(figsize=(12, 4.1 * len(sets))), {}
+    figure, results = Figure(figsize=(15, 5.6 * len(sets))), {}
     for proteins, (classes, graph, lengths) in zip(sets, figure.subplots(len(sets), 3, squeeze=False), strict=True):
         models = {name: fitted(proteins, order) for order, name in ORDERS.items()}
         curves = {name: lengths_by_count(model, len(proteins.table)) for name, model in models.items()}
         results[proteins.name] = pd.concat(curves, names=["model"]).reset_index("model")
         plot_ramachandran(models["Markov"], proteins.table, classes, colour_bar=False)
-        plot_transition_graph(models["Markov"], ax=graph)
+        mmlseq.plot_transitions(models["Markov"], graph).get_legend().remove()  # type: ignore[union-attr]
+        graph.set_title("Which class follows which")
         draw_lengths(lengths, results[proteins.name])
         classes.set_title(f"{literal(proteins.name)}: {len(proteins.table):,} residues")
-        lengths.set_title("Shortest message seen at each count")
+        lengths.set_title("Shortest message seen in passing; the circle was chosen")
         for name, model in models.items():
             print(f"{proteins.name}, {name}: {model}")
     numbers = pd.concat(results, names=["data"]).reset_index("data")
-    publish(options, "proteins_other" if options.data else "proteins", numbers, figure)
+    publish(
+        options,
+        "proteins_other" if options.data else "proteins",
+        numbers,
+        figure,
+        "What are the classes of backbone angles?",
+    )
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ def main(argv: Sequence[str] | None = None) -> None:
                 rows += [(data, n_events, *item) for item in compare(*source(rng), n_events, rng).items()]
     results = pd.DataFrame(rows, columns=["data", "events", "method", "auc"])
     numbers = results.groupby(["data", "events", "method"], sort=False)["auc"].agg(["mean", "sem"]).reset_index()
-    publish(options, "ranker", numbers, draw(numbers))
+    publish(options, "ranker", numbers, draw(numbers), "Which method ranks rare events best? Higher is better")
 
 
 if __name__ == "__main__":

@@ -87,6 +87,7 @@ def main(argv: list[str] | None = None) -> None:
         "surprises" if log else "surprises_simulated",
         results,
         draw(results, options.target),
+        "How well do state graphs explain the openings of visits?",
     )
 
     if log or options.quick:

@@ -18,7 +18,7 @@ SEPARATIONS = (5.0, 4.0, 3.0, 2.5, 2.0, 1.75, 1.5, 1.25)
 QUANTITIES = {
     "separation": "Distance between means (sd)",
     "sd": "Standard deviation",
-    "stay": "Auto-transition probability",
+    "stay": "Chance of staying in a class",
 }
 
 
@@ -74,7 +74,7 @@ def draw(numbers: pd.DataFrame) -> Figure:
 def main(argv: Sequence[str] | None = None) -> None:
     options = option_parser(__doc__).parse_args(argv)
     numbers = measure((4.0, 2.0), 2) if options.quick else measure(SEPARATIONS, 40)
-    publish(options, "twist", numbers, draw(numbers))
+    publish(options, "twist", numbers, draw(numbers), "Are estimates biased if each row is given wholly to one class?")
     print("Mean error of each estimate:")
     print(
         numbers.pivot(index=["separation", "method"], columns="quantity", values=["mean", "margin"])

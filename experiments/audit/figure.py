@@ -79,6 +79,6 @@ def main(argv: Sequence[str] | None = None) -> None:
             with replacing(output_folder(options) / f"{name.split()[0].lower()}.message") as scratch:
                 scratch.write_bytes(result.contents)
     numbers = pd.concat({name: result.parts for name, result in audits.items()}, names=["data"]).reset_index()
-    publish(options, "audit", numbers, draw(audits))
+    publish(options, "audit", numbers, draw(audits), "Is the claimed message length that of a real file?")
     if failed := [f"{name} ({fault})" for name, result in audits.items() for fault in result.faults]:
         raise SystemExit(f"the file's length is not as claimed for: {'; '.join(failed)}")

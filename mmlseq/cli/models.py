@@ -80,7 +80,7 @@ def _print_classes(model: "Model", every_class: bool) -> None:
     print_table(class_table(model, grouping, successors=not has_matrix))
     if has_matrix:
         print("\nTransitions: the chance of each class in the next row")
-        cells = pd.DataFrame(model.transitions, model.classes.rename("from"), [f"to {name}" for name in model.classes])
+        cells = pd.DataFrame(model.transitions, pd.Index(grouping.names, name="from"), grouping.names).add_prefix("to ")
         print_table(cells.map("{:.3f}".format).iloc[grouping.order, grouping.order], index=True, right=True)
 
 

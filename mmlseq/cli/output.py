@@ -43,7 +43,7 @@ def print_table(table: "pd.DataFrame", *, index: bool = False, right: bool = Fal
     for (name, texts), dtype in zip(as_text(table).items(), table.dtypes, strict=True):
         cells = [printable(text) for text in (name, *texts)]
         width = max(map(len, cells))
-        align = str.rjust if right or dtype.kind in "fiu" else str.ljust
+        align = str.rjust if dtype.kind in "fiu" or (right and len(columns) >= index) else str.ljust
         columns.append([align(cell, width) for cell in cells])
     for row in zip(*columns, strict=True):
         print("  ".join(row).rstrip())

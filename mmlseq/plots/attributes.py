@@ -237,7 +237,7 @@ def _draw_divided(
 
 def _by_group(palette: Palette, by_class: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """The label, colour and summed rows of each class or, where there are many, of each group."""
-    for group, label in enumerate(literals(palette.group_labels, 24)):
+    for group, label in enumerate(literals(palette.group_labels, 36)):
         yield label, palette.group_colours[group], by_class[palette.groups == group].sum(0)
 
 

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist, squareform
 from mmlseq.base.errors import InputError
 from mmlseq.families.angles import wrapped
 from mmlseq.model.model import Model
-from mmlseq.plots.palette import palette_of
+from mmlseq.plots.palette import add_key, palette_of
 from mmlseq.plots.style import axes_or_new, ink_on, literal
 from mmlseq.proteins.tables import divergences
 from mmlseq.proteins.torus import Torus
@@ -52,16 +52,18 @@ def plot_transition_graph(model: Model, ax: Axes | None = None, *, least: float 
         arrow = FancyArrowPatch(places[source], places[target], shrinkA=clear[0], shrinkB=clear[1], color=_INK)
         arrow.set(arrowstyle="-|>", connectionstyle="arc3,rad=0.12", mutation_scale=7 + 3 * p)
         ax.add_patch(arrow).set(linewidth=0.3 + 2.5 * p, alpha=min(0.25 + 1.2 * p, 0.9), gid=f"{source}-{target}")
-    colours = palette_of(model).colours
+    palette = palette_of(model)
+    colours = palette.colours
     (xs, ys) = places.T
     ax.scatter(xs, ys, s=diameters**2, c=colours, edgecolors=_INK, linewidths=3.5 * stay * (stay >= least), zorder=2)
-    for name, x, y, colour, diameter in zip(model.classes, xs, ys, colours, diameters, strict=True):
-        ax.text(x, y, literal(name, 12), ha="center", va="center_baseline", size=diameter * 0.5, color=ink_on(colour))
+    for name, x, y, colour, diameter in zip(palette.names, xs, ys, colours, diameters, strict=True):
+        ax.text(x, y, literal(name, 12), ha="center", va="center_baseline", size=diameter * 0.42, color=ink_on(colour))
     low = places.min(0) - 0.5
     high = places.max(0) + 0.5
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     ax.set_title("Wider arrows are likelier; a ring is the chance of staying", size=8, color="0.35")
     ax.set_axis_off()
+    add_key(ax, palette)
     return ax
 
 
@@ -109,16 +111,15 @@ def plot_class_tree(model: Model, ax: Axes | None = None, *, angles: Sequence[Ha
         raise InputError("a tree needs at least two classes")
     tree = dendrogram(class_tree(model, angles), no_plot=True)
     torus = Torus.of(model, angles)
+    palette = palette_of(model)
     ax = axes_or_new(ax, (6.4, min(1.2 + 0.135 * model.n_classes, 40)))
     leaves = tree["leaves"]
     for across, along in zip(tree["dcoord"], tree["icoord"], strict=True):
         ax.plot(across, (np.array(along) - 5) / 10, color=_INK, linewidth=0.8)
-    ax.scatter(
-        np.zeros(len(leaves)), range(len(leaves)), 30, palette_of(model).colours[leaves], zorder=3, clip_on=False
-    )
+    ax.scatter(np.zeros(len(leaves)), range(len(leaves)), 30, palette.colours[leaves], zorder=3, clip_on=False)
     means = np.degrees(wrapped(torus.mean))
     names = [
-        f"{literal(model.classes[k], 12):>3} {means[k, 0]:z5.0f}° {means[k, 1]:z4.0f}° {model.abundances[k]:6.1%}"
+        f"{literal(palette.names[k], 12):>4} {means[k, 0]:z5.0f}° {means[k, 1]:z4.0f}° {model.abundances[k]:6.1%}"
         for k in leaves
     ]
     ax.set_xscale("symlog", linthresh=1, linscale=0.5)
@@ -130,4 +131,5 @@ def plot_class_tree(model: Model, ax: Axes | None = None, *, angles: Sequence[Ha
     heading = f"Class, mean {' and '.join(map(literal, torus.columns))}, abundance"
     ax.set_title(heading, loc="right", x=1.25, size=8, color="0.35")
     ax.spines[["left", "top", "right"]].set_visible(False)
+    add_key(ax, palette)
     return ax

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
 from mmlseq.model.model import Model
-from mmlseq.plots.palette import palette_of
+from mmlseq.plots.palette import add_key, palette_of
 from mmlseq.plots.style import axes_or_new, ink_on, literal
 from mmlseq.proteins.places import chain_names, residue_names, runs_of
 from mmlseq.proteins.residues import classify_residues
@@ -29,7 +29,7 @@ def plot_class_strip(
     sequence: Hashable | None = None,
     lengths: ArrayLike | None = None,
 ) -> Axes:
-    """Draw each residue's class, with its probability as a bar above and its amino acid below. Red lines are breaks.
+    """Draw each residue's letter, with its class's probability above and its amino acid below. Red lines are breaks.
 
     Parameters
     ----------
@@ -53,15 +53,20 @@ def plot_class_strip(
     per_line = max(min(_PER_LINE, n), -(-n // _MOST_LINES))
     line, x = np.divmod(np.arange(n), per_line)
     y = -_LINE_HEIGHT * line
-    colours = palette_of(model).colours[model.classes.get_indexer(residues["class"])]
-    ax = axes_or_new(ax, (1 + 0.15 * np.clip(per_line, 20, _PER_LINE), 0.7 + 0.75 * (line[-1] + 1)))
+    palette = palette_of(model)
+    classes = model.classes.get_indexer(residues["class"])
+    colours = palette.colours[classes]
+    labels = residues["class"] if palette.shapes is None else palette.shapes["letter"].iloc[classes]
+    ax = axes_or_new(
+        ax, (1 + 0.15 * np.clip(per_line, 20, _PER_LINE), 0.7 + 0.9 * palette.is_grouped + 0.75 * (line[-1] + 1))
+    )
     ax.bar(x, residues["probability"], 0.8, y + 0.06, color="#b4bdcb")
     ax.bar(x, _STRIP, 1, y - _STRIP, color=colours)
     starts[0] = False
     ax.vlines(x[starts] - 0.5, y[starts] - 1, y[starts] + 1.06, color="#c1121f", linewidth=1.5)
     if per_line <= _PER_LINE:
         letters = residues["aa"].astype("string").fillna("") if "aa" in residues else [""] * n
-        for i, (label, letter) in enumerate(zip(residues["class"], letters, strict=True)):
+        for i, (label, letter) in enumerate(zip(labels, letters, strict=True)):
             ink = ink_on(colours[i])
             ax.text(x[i], y[i] - _STRIP / 2, literal(label, 3), ha="center", va="center_baseline", size=6, color=ink)
             ax.text(x[i], y[i] - _STRIP - 0.08, literal(letter, 1), ha="center", va="top", size=7)
@@ -74,6 +79,7 @@ def plot_class_strip(
     ax.set(xlim=(-0.7, per_line - 0.3), ylim=(y[-1] - 1.5, 1.2), xticks=[], xlabel="Residue", ylabel="Probability")
     ax.set_title(literal(name), loc="left", size=9)
     ax.spines[:].set_visible(False)
+    add_key(ax, palette)
     return ax
 
 

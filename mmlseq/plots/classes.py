@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from mmlseq.base.errors import InputError
 from mmlseq.model.applying.reading import source_of
 from mmlseq.model.model import Model
-from mmlseq.plots.palette import Palette, palette_of
+from mmlseq.plots.palette import Palette, add_key, palette_of
 from mmlseq.plots.style import axes_or_new, label_dates, label_ticks
 from mmlseq.plots.timeline import time_axis
 
@@ -40,6 +40,7 @@ def plot_transitions(model: Model, ax: Axes | None = None) -> Axes:
     label_classes(ax, "x", palette)
     label_classes(ax, "y", palette)
     ax.set(xlabel="To class", ylabel="From class")
+    add_key(ax, palette)
     return ax
 
 

@@ -5,16 +5,25 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.patches import Patch
+from matplotlib.transforms import ScaledTranslation
 
 from mmlseq.model.model import Model
-from mmlseq.plots.grouping import Grouping, grouping_of
-from mmlseq.plots.style import class_colours
+from mmlseq.plots.grouping import KINDS_OF_LETTER, Grouping, grouping_of
+from mmlseq.plots.style import class_colours, literals
 
-_LIGHTNESS = (0.27, 0.72)
-_HUE_DRIFT = 0.025
+_SHADING = 0.14  # of lightness, either way
+# Reds for the helical letters, blues for the extended ones, and greens for those with positive phi.
+_LETTER_COLOURS = (
+    "#d0342c #8c1c3f #f08a24 #e3b505 #d9719f",
+    "#1763b8 #3fb0d9 #332288 #8f6fd0 #5b7c99",
+    "#1b9e5a #0b5d3b #8fbf26 #2cc2ad #7a7a2a",
+)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Palette(Grouping):
     group_colours: np.ndarray  # (groups, 3) in RGB
 
@@ -32,12 +41,25 @@ class Palette(Grouping):
 def palette_of(model: Model, table: Any = None, n_groups: int | None = None) -> Palette:
     """The arguments are those of `grouping_of`."""
     grouping = grouping_of(model, table, n_groups)
-    return Palette(**vars(grouping), group_colours=class_colours(len(grouping.group_names)))
+    if grouping.shapes is None:
+        return Palette(**vars(grouping), group_colours=class_colours(len(grouping.group_names)))
+    colours = dict(zip("".join(KINDS_OF_LETTER), " ".join(_LETTER_COLOURS).split(), strict=True))
+    return Palette(**vars(grouping), group_colours=np.array([to_rgb(colours[name]) for name in grouping.group_names]))
 
 
 def _shades(colour: np.ndarray, n: int) -> np.ndarray:
-    hue, _, saturation = colorsys.rgb_to_hls(*colour)
-    places = np.linspace(-1, 1, n) * min(1, n / 4)
-    lightnesses = np.interp(places, [-1, 1], _LIGHTNESS)
-    hues = (hue + _HUE_DRIFT * places) % 1
-    return np.array([colorsys.hls_to_rgb(*pair, min(saturation, 0.8)) for pair in zip(hues, lightnesses, strict=True)])
+    hue, lightness, saturation = colorsys.rgb_to_hls(*colour)
+    shifts = np.linspace(-_SHADING, _SHADING, n) * min(1, n / 4)
+    return np.array([colorsys.hls_to_rgb(hue, lightness + shift, saturation) for shift in shifts])
+
+
+def add_key(ax: Axes, palette: Palette) -> None:
+    """Say under the axes what the colours mean, if the classes are in groups."""
+    if not palette.is_grouped:
+        return
+    labels = literals(palette.group_labels, 40)
+    n_columns = max(int(ax.bbox.width / ax.figure.dpi * 17 / (max(map(len, labels)) + 5)), 1)
+    below = ax.transAxes + ScaledTranslation(0, -0.55 if ax.axison else 0, ax.figure.dpi_scale_trans)
+    patches = [Patch(color=colour) for colour in palette.group_colours]
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+    ax.legend(patches, labels, ncols=n_columns, frameon=False, fontsize=8, handlelength=1, columnspacing=1.2, **place)

@@ -17,7 +17,7 @@ from mmlseq.base.errors import InputError
 from mmlseq.families.angles import RADIANS_PER, wrapped
 from mmlseq.families.bivariate_von_mises.integrals import reach
 from mmlseq.model.model import Model
-from mmlseq.plots.palette import palette_of
+from mmlseq.plots.palette import add_key, palette_of
 from mmlseq.plots.style import axes_or_new, literal
 from mmlseq.proteins.torus import Torus
 
@@ -52,20 +52,21 @@ def plot_ramachandran(
     mass : float
         The share of a class that its outline holds. The more abundant the class, the bolder the outline.
     labels : bool
-        Number the classes where there is room, the most abundant first.
+        Name the classes where there is room, the most abundant first, and say what their colours mean.
     colour_bar : bool
     """
     if not 0 < mass < 1:
         raise InputError(f"mass must be between 0 and 1, not {mass!r}")
     torus = Torus.of(model, angles)
-    ax = axes_or_new(ax, (7.2, 6.0))
+    ax = axes_or_new(ax, (7.2, 6.8))
     half_turns = np.array([math.pi / RADIANS_PER[unit] for unit in torus.units])
     rows = np.empty((0, 2)) if table is None else torus.read(table)
     density = _data_density(rows) if len(rows) else _model_density(torus, model.abundances)
     _shade(ax, density, rows, half_turns, colour_bar)
     _frame(ax, torus, half_turns)
 
-    colours = palette_of(model).colours
+    palette = palette_of(model)
+    colours = palette.colours
     colours *= np.minimum(1, 0.55 / (colours @ [0.3, 0.59, 0.11]))[:, None]  # pale lines would vanish in the shading
     weights = np.sqrt(model.abundances / model.abundances.max())
     outlines = [_outline(torus, k, mass) for k in range(model.n_classes)]
@@ -77,7 +78,8 @@ def plot_ramachandran(
         copies = [line * half_turns / math.pi for line in lines]
         ax.add_collection(LineCollection(copies, colors=[colours[k]], gid=f"class-{k}", **style), autolim=False)
     if labels:
-        _number(ax, model, wrapped(torus.mean) * half_turns / math.pi, colours)
+        _number(ax, model, palette.names, wrapped(torus.mean) * half_turns / math.pi, colours)
+        add_key(ax, palette)
     return ax
 
 
@@ -143,13 +145,13 @@ def _frame(ax: Axes, torus: Torus, half_turns: np.ndarray) -> None:
     ax.tick_params(color="#8a93a3")
 
 
-def _number(ax: Axes, model: Model, centres: np.ndarray, colours: np.ndarray) -> None:
+def _number(ax: Axes, model: Model, names: list[str], centres: np.ndarray, colours: np.ndarray) -> None:
     """Put each class's label on its mean, unless a more abundant class's label is in the way."""
     to_axes = ax.transLimits.transform
     em = _LABEL_POINTS / (min(ax.bbox.size) * 72 / ax.figure.dpi)
     taken = np.empty((0, 3))
     for k in np.argsort(-model.abundances, kind="stable"):
-        text = literal(model.classes[k], 12)
+        text = literal(names[k], 12)
         half = 0.36 * em * len(text)
         x, y = np.clip(to_axes(centres[k]), [half, 0.7 * em], [1 - half, 1 - 0.7 * em])
         if np.any((np.abs(taken[:, 0] - x) < taken[:, 2] + half + 0.3 * em) & (np.abs(taken[:, 1] - y) < 1.2 * em)):

@@ -112,7 +112,7 @@ def colouring(
             raise InputError("n_groups= groups the classes of a Model; for fewer regimes, fit them with n_regimes=")
         return path.to_numpy(), model.regimes, class_colours(len(model.regimes))
     palette = palette_of(model, table, n_groups)
-    return palette.groups[model.classes.get_indexer(path)], palette.group_names, palette.group_colours
+    return palette.groups[model.classes.get_indexer(path)], palette.group_titles, palette.group_colours
 
 
 def time_axis(source: TableSource, time: Hashable | None, rows: np.ndarray, start: int) -> tuple[np.ndarray, str, bool]:
@@ -212,7 +212,7 @@ def _draw_column(
 
 def _add_legend(figure: Figure, names: pd.Index, colours: np.ndarray, seen: np.ndarray) -> None:
     patches = [Patch(color=colours[code]) for code in seen]
-    labels = [literal(names[code], 16) for code in seen]
+    labels = [literal(names[code], 36) for code in seen]
     title = str(names.name).capitalize()
-    columns = min(len(seen), 12 if max(map(len, labels)) < 5 else 6)
+    columns = min(len(seen), min(125 // (max(map(len, labels)) + 7), 12))
     figure.legend(patches, labels, loc="outside upper center", ncols=columns, title=title, frameon=False, fontsize=9)

@@ -73,7 +73,7 @@ def plot_track(
     ax.locator_params(nbins=6)
     seen = np.unique(codes)
     handles = [Line2D([], [], color=colours[code], linewidth=3) for code in seen]
-    labels = [literal(names[code], 16) for code in seen]
+    labels = [literal(names[code], 36) for code in seen]
     title = str(names.name).capitalize()
     ax.legend(handles, labels, title=title, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
     return ax

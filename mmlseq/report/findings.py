@@ -27,6 +27,8 @@ _LEAST_AUTOCORRELATION = 0.1
 def findings(subject: Subject) -> str:
     found = markup.paragraph(*_what_was_found(subject), heading="What was found.")
     found += markup.key(_portraits(subject), subject.palette.group_colours) * (subject.model.n_classes > 1)
+    if wording := subject.model.wording:
+        found += markup.paragraph(*wording, heading="What the model says besides.")
     if sure := [*_sureness_of_count(subject), *_sureness_of_rows(subject)]:
         found += markup.paragraph(*sure, heading="How sure it is.")
     return found + markup.paragraph(*_unexplained(subject), heading="What is still unexplained.")
@@ -44,7 +46,8 @@ def _what_was_found(subject: Subject) -> Iterator[str]:
     if model.n_classes > 1:
         yield f"Each row's class {'depends on' if model.order else 'is independent of'} that of the row before."
     if subject.palette.is_grouped:
-        yield f"The pictures gather related classes into {len(subject.palette.group_names)} groups, one to a colour."
+        groups = counted(len(subject.palette.group_names), "group" if subject.palette.shapes is None else "letter")
+        yield f"The pictures gather related classes into {groups}, one to a colour."
     if fitting and model.stopped != "converged":
         yield f"Fitting stopped early ({model.stopped}), so a better model may exist."
 
@@ -137,7 +140,7 @@ def _sureness_of_count(subject: Subject) -> Iterator[str]:
 def _sureness_of_rows(subject: Subject) -> Iterator[str]:
     if subject.given and subject.model.n_classes > 1:
         share = np.mean(subject.group_memberships.max(1) >= _SURE)
-        kind = "group" if subject.palette.is_grouped else "class"
+        kind = str(subject.palette.group_names.name)
         yield f"For {_percent(share)} of the rows, one {kind} has a probability of {_SURE} or more."
 
 

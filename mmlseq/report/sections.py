@@ -11,6 +11,7 @@ from mmlseq.plots.checks import check_figure
 from mmlseq.plots.classes import plot_memberships, plot_transitions
 from mmlseq.plots.grouping import class_table, group_table
 from mmlseq.plots.message import plot_lengths, plot_message_parts, plot_search
+from mmlseq.plots.ramachandran import plot_ramachandran
 from mmlseq.plots.style import new_axes, new_figure
 from mmlseq.plots.timeline import plot_timeline
 from mmlseq.plots.track import plot_track
@@ -69,6 +70,9 @@ def attributes(subject: Subject) -> str:
         significant = dict(zip(model.attributes, model.significant.sum(), strict=True))
         columns = sorted(columns, key=lambda pair: -significant[pair[1]])[:MOST_COLUMNS_DRAWN]
     figures = []
+    if subject.palette.shapes is not None:
+        angles = plot_ramachandran(model, rows.get("table"), new_axes((8, 7.6)))
+        figures.append(figure("Each outline holds half of a class", angles))
     for column, name in sorted(columns, key=lambda pair: not Scale.of(model.attributes[pair[1]]).numeric):
         family = model.attributes[name]
         if can_draw(model, name, bool(rows)):
@@ -84,7 +88,7 @@ def transitions(subject: Subject) -> str:
     side = min(max(2.4 + 0.14 * model.n_classes, 3.6), 9.8)
     text = "Each line of the map gives the probabilities for the class of the next row."
     blocks = "Thin lines divide the groups." * subject.palette.is_grouped
-    drawn = plot_transitions(model, new_axes((side + 1.2, side)))
+    drawn = plot_transitions(model, new_axes((side + 1.2, side + 0.8 * subject.palette.is_grouped)))
     return paragraph(text, blocks) + gallery([figure("Transition probabilities", drawn)])
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import mmlseq
+from mmlseq.cli.commands import demo
 from mmlseq.search.record import Record
 from tests.cli_runner import run
 from tests.walk import SYMBOLS, fitted_walk, walk_rows
@@ -140,3 +141,10 @@ def test_the_demo_compares_three_messages(folder, monkeypatch):
     summary = run("demo", "-o", "out", "--max-classes", 2, "--json").json
     assert np.all(np.diff([row["total"] for row in summary["lengths"]]) < 0)
     assert all((folder / name).stat().st_size > 1000 for name in summary["files"])
+
+
+def test_the_demo_fits_one_screen(folder, monkeypatch):
+    monkeypatch.setattr(demo, "_illustrate", lambda *_: None)
+    lines = run("demo").out.splitlines()
+    assert len(lines) <= 28 and max(map(len, lines)) <= 80
+    assert {"H: helix", "E: strand"} <= {line.split("  ")[0] for line in lines}

@@ -7,10 +7,12 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 import mmlseq
+from mmlseq import proteins
 from mmlseq.plots.checks import plot_dwell_times
-from mmlseq.plots.grouping import group_table, grouping_of
+from mmlseq.plots.grouping import KINDS_OF_LETTER, group_table, grouping_of
 from mmlseq.plots.palette import palette_of
 from mmlseq.plots.style import class_colours, new_axes
+from mmlseq.proteins.motifs import MOTIFS
 from tests.cli_runner import run
 from tests.walk import walk_model
 
@@ -36,6 +38,17 @@ def test_like_classes_have_like_colours():
     nearest = cdist(colours, class_colours(3)).argmin(1)
     assert len(np.unique(colours, axis=0)) == 9
     np.testing.assert_array_equal(nearest[:, None] == nearest, blocks[:, None] == blocks)
+
+
+def test_protein_classes_carry_their_letters_and_names():
+    assert sorted("".join(KINDS_OF_LETTER)) == sorted(MOTIFS)
+    model = proteins.alphabet()
+    letters = proteins.describe_classes(model)["letter"]
+    ax = mmlseq.plot_transitions(model, new_axes((8, 8)))
+    ticks = [tick.get_text() for tick in ax.get_yticklabels()]
+    assert all(letters[int(tick[1:])] == tick[0] for tick in ticks)
+    assert "H: helix" in [text.get_text() for text in ax.get_legend().texts]
+    assert "H: helix" in run("show", "protein").out
 
 
 def test_groups_have_their_share_and_their_chance_of_staying():
