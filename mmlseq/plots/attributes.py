@@ -19,6 +19,7 @@ from mmlseq.families.columns import numbers
 from mmlseq.families.scale import Scale
 from mmlseq.model.model import Model
 from mmlseq.plots.classes import draw_probabilities, label_classes
+from mmlseq.plots.grouping import MOST_UNGROUPED
 from mmlseq.plots.palette import Palette, palette_of
 from mmlseq.plots.style import axes_or_new, label_ticks, legend_above, literal, literals
 
@@ -237,7 +238,8 @@ def _draw_divided(
 
 def _by_group(palette: Palette, by_class: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """The label, colour and summed rows of each class or, where there are many, of each group."""
-    for group, label in enumerate(literals(palette.group_labels, 36)):
+    labels = palette.group_labels if len(palette.group_names) <= MOST_UNGROUPED else palette.group_names
+    for group, label in enumerate(literals(labels, 36)):
         yield label, palette.group_colours[group], by_class[palette.groups == group].sum(0)
 
 

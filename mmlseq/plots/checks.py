@@ -160,13 +160,14 @@ def check_figure(
     sequence: Hashable | None = None,
     lengths: ArrayLike | None = None,
 ) -> Figure:
-    """The three checks side by side, on an empty ``figure`` if one is given."""
+    """The three checks side by side, on an empty ``figure`` if one is given. One class has no visits to check."""
     figure = figure or new_figure((12, 4))
-    left, middle, right = figure.subplots(1, 3)
+    left, middle, *right = figure.subplots(1, 2 + (model.n_classes > 1))
     residuals = _residuals(model, table, None, sequence, lengths)
     _draw_qq(left, residuals)
     _draw_autocorrelation(middle, residuals, _sequences(model, table, sequence, lengths), _LONGEST_LAG)
-    plot_dwell_times(model, table, ax=right, sequence=sequence, lengths=lengths)
+    for ax in right:
+        plot_dwell_times(model, table, ax=ax, sequence=sequence, lengths=lengths)
     return figure
 
 

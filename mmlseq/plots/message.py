@@ -51,7 +51,8 @@ def plot_lengths(model: Model, ax: Axes | None = None, *, searched: Mapping[int,
     lengths = {n: rival.message_length.total for n, rival in (searched or {}).items()} | {model.n_classes: own}
     counts = sorted(lengths)
     seen = model.history.query("shortest").sort_values("n_classes")
-    passing = seen[(seen["length"] >= own) & ~(seen["n_classes"].isin(counts) & (seen["order"] == model.order))]
+    bettered = (seen["length"] >= seen["n_classes"].map(lengths)) & (seen["order"] == model.order)
+    passing = seen[(seen["length"] >= own) & ~bettered]
     ax = axes_or_new(ax)
     for order, moves in passing.groupby("order"):
         look = _ORDERS[order] | {"label": f"Seen in passing, {_ORDERS[order]['label']}", "fillstyle": "none"}
@@ -62,7 +63,7 @@ def plot_lengths(model: Model, ax: Axes | None = None, *, searched: Mapping[int,
     ax.plot(model.n_classes, 0, "*", color="#d55e00", markersize=13, label="This model")
     _finish(ax, "Number of classes", max(excess.max(), (passing["length"] - own).to_numpy().max(initial=0)))
     if (seen["length"] < own - 1).any():
-        ax.set_xlabel("Number of classes (other counts give a shorter message than this model)")
+        ax.set_xlabel("Number of classes (some not shown give a shorter message)")
     ax.set(ylabel="Nits above this model's message", ylim=(min(1.5 * excess.min(), 0) - 1.5, None))
     return ax
 
@@ -89,4 +90,4 @@ def _finish(ax: Axes, xlabel: str, highest: float) -> None:
     ax.set(xlabel=xlabel, ylabel="Nits above the shortest message", ylim=(-1.5, max(1.5 * highest, _LINEAR_NITS)))
     ax.grid(axis="y", color="0.92")
     ax.spines[["top", "right"]].set_visible(False)
-    legend_above(ax, 84)
+    legend_above(ax)

@@ -87,7 +87,7 @@ def label_dates(axis: Axis) -> None:
     axis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
 
 
-def legend_above(ax: Axes, n_characters: int = 80) -> None:
+def legend_above(ax: Axes, n_characters: int = 84) -> None:
     """A legend that cannot hide the data, in as many columns as fit a line of about this many characters."""
     longest = max(map(len, ax.get_legend_handles_labels()[1]), default=0)
     n_columns = max(n_characters // (longest + 7), 1)

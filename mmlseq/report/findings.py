@@ -17,10 +17,12 @@ from mmlseq.report.subject import Subject
 
 _SURE = 0.9  # a membership
 _CLOSE = 3.0  # nits, which are odds of 20 to 1
+_LEAST_STAY = 0.2  # below this, a visit is nearly always one row
 _MOST_TRAITS = 2
 _LEAST_CONTRAST = 0.3  # standard deviations, or the like
 _MOST_NAMED = 4
 _FAR = 3.0  # standard deviations, which 0.27% of normal values pass
+_VERY_FAR = 5.0
 _LEAST_AUTOCORRELATION = 0.1
 
 
@@ -40,6 +42,8 @@ def _what_was_found(subject: Subject) -> Iterator[str]:
     if fitting := model.state.fitting:
         sequences = f" of {fitting.n_sequences:,} sequences" * (fitting.n_sequences > 1)
         yield f"The {fitting.n_rows:,} rows{sequences} fall into {classes}."
+        if subject.given and subject.source.n_rows != fitting.n_rows:
+            yield f"This page shows that model on another table, of {counted(subject.source.n_rows, 'row')}."
     else:
         yield f"This model of {classes} was stated, not fitted."
     yield "A class is a hidden state, in which the values have a distribution of their own."
@@ -60,7 +64,7 @@ def _portraits(subject: Subject) -> Iterator[str]:
         members = palette.groups == group
         text = f"{label} ({counted(members.sum(), 'class')})" if palette.is_grouped else label
         text += f" has {_percent(model.abundances[members].sum())} of the rows"
-        if model.order and stays[group] < 1:
+        if model.order and _LEAST_STAY < stays[group] < 1:
             text += f", in visits of about {_rounded(1 / (1 - stays[group]), 2)} rows"
         traits = _traits(subject, group) if subject.given else []
         yield f"{text}. It stands out by {_and(traits)}." if traits else f"{text}."
@@ -77,7 +81,7 @@ def _traits(subject: Subject, group: int) -> list[str]:
             if weights[present].sum() > 0.5:
                 contrasts.append(_contrast(column, attribute.scale, cells[present], weights[present]))
     strongest = sorted(contrasts, reverse=True)[:_MOST_TRAITS]
-    return [words for size, words in strongest if size > _LEAST_CONTRAST]
+    return [words for size, words in contrasts if (size, words) in strongest and size > _LEAST_CONTRAST]
 
 
 def _contrast(column: Hashable, scale: Scale, cells: pd.Series, weights: np.ndarray) -> tuple[float, str]:
@@ -93,14 +97,15 @@ def _contrast(column: Hashable, scale: Scale, cells: pd.Series, weights: np.ndar
     if scale.circular:
         points = np.exp(2j * math.pi * values / scale.turn)
         centre = weights @ points
-        direction = f"{np.angle(centre) * scale.turn / (2 * math.pi):z.{0 if scale.unit == 'degrees' else 2}f}"
+        angle = np.angle(centre)
+        direction = f"{math.degrees(angle):z.0f}°" if scale.unit == "degrees" else f"{angle:z.2f} radians"
         words = "near" if abs(centre) > 0.6 else "spread widely about"
-        return 2 * abs(centre - points.mean()), f"{column} {words} {direction} {scale.unit}"
+        return 2 * abs(centre - points.mean()), f"{column} {words} {direction}"
     mean = weights @ values
     spread = math.sqrt(weights @ (values - mean) ** 2)
     shift = (mean - values.mean()) / (values.std() + TINY)
     widening = math.log((spread + TINY) / (values.std() + TINY))
-    figures = f"({_give_or_take(mean, spread)}, against {_give_or_take(values.mean(), values.std())} overall)"
+    figures = f"({_give_or_take(mean, spread)}; overall {_give_or_take(values.mean(), values.std())})"
     if abs(shift) > min(abs(widening), _LEAST_CONTRAST):
         return abs(shift), f"{'high' if shift > 0 else 'low'} {column} {figures}"
     return min(abs(widening), 1), f"{'variable' if widening > 0 else 'steady'} {column} {figures}"
@@ -117,8 +122,9 @@ def _sureness_of_count(subject: Subject) -> Iterator[str]:
     if not model.state.fitting:
         return
     own = model.message_length.total
-    searched = {n: rival.message_length.total for n, rival in subject.rivals.items()}
-    lengths = searched or model.history.groupby("n_classes")["length"].min().to_dict()
+    lengths = model.history.groupby("n_classes")["length"].min().to_dict()
+    for n, rival in subject.rivals.items():
+        lengths[n] = min(rival.message_length.total, lengths.get(n, math.inf))
     lengths.pop(model.n_classes, None)
     if not lengths:
         return
@@ -129,9 +135,10 @@ def _sureness_of_count(subject: Subject) -> Iterator[str]:
     if excess < 0:
         more = "More" if count > model.n_classes else "Fewer"
         yield f"{more} classes than these give a shorter message, by at least {nits}, so this count is not the best."
+        yield "The command “mmlseq counts”, or best_by_count in Python, searches each count in turn."
     elif excess < _CLOSE:
         yield f"The count is uncertain: with {counted(count, 'class')}, the message is only {nits} longer."
-    elif searched:
+    elif subject.rivals:
         yield f"The count is clear: the next best, {count}, needs {nits} more, and 3 nits are odds of 20 to 1."
     else:
         yield f"The next best count that the search met, {count}, needed {nits} more; a longer search may narrow that."
@@ -168,7 +175,8 @@ def _remembers(z: np.ndarray, runs: Sequences) -> bool:
 
 def _has_extremes(z: np.ndarray) -> bool:
     expected = 0.0027 * len(z)
-    return np.count_nonzero(np.abs(z) > _FAR) > 2 * expected + _FAR * math.sqrt(expected) + 1
+    many = np.count_nonzero(np.abs(z) > _FAR) > 2 * expected + _FAR * math.sqrt(expected) + 1
+    return bool(many or np.count_nonzero(np.abs(z) > _VERY_FAR) > 2)
 
 
 def _some(names: list[Hashable]) -> str:

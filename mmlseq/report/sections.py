@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable
 
+import numpy as np
+
 from mmlseq.base.display import caption
 from mmlseq.engine.inputs import columns_of
 from mmlseq.families.scale import Scale
@@ -29,9 +31,10 @@ def data(subject: Subject, time: Hashable | None, track: tuple[Hashable, Hashabl
         return ""
     model = subject.model
     rows = subject.rows.keywords
-    size = (FULL, 1.4 + 1.1 * min(len(model.state.layout.columns), _MOST_PANELS))
+    key = 0.06 * len(subject.palette.group_names) * (subject.palette.shapes is not None)
+    size = (FULL, 1.4 + key + 1.2 * min(len(model.state.layout.columns), _MOST_PANELS))
     figures = [figure("All the rows", plot_timeline(model, time=time, figure=new_figure(size), **rows))]
-    changes = (subject.group_memberships.argmax(1)[1:] != subject.group_memberships.argmax(1)[:-1]).sum()
+    changes = np.count_nonzero(np.diff(subject.group_memberships.argmax(1)))
     if changes > _LEGIBLE_VISITS and subject.source.n_rows > 2 * _LEGIBLE_ROWS:
         closer = plot_timeline(model, time=time, n_rows=_LEGIBLE_ROWS, figure=new_figure(size), **rows)
         figures.append(figure(f"The first {_LEGIBLE_ROWS} rows", closer))
@@ -106,11 +109,11 @@ def checks(subject: Subject) -> str:
         return ""
     text = [
         "A residual says how unusual a value was, given the rows before it, in standard deviations.",
-        "If the model is right, the residuals follow the diagonal (left) and have no memory (middle),",
-        "and the lengths of visits follow the model's lines (right).",
+        "If the model is right, the residuals follow the diagonal and have no autocorrelation.",
+        "The lengths of visits then follow the model's lines." * (subject.model.n_classes > 1),
     ]
     drawn = check_figure(subject.model, figure=new_figure((FULL, 4)), **subject.checked.keywords)
-    return paragraph(*text) + gallery([figure(f"Residuals and visits{subject.part(subject.checked)}", drawn)])
+    return paragraph(*text) + gallery([figure(f"Checks of the model{subject.part(subject.checked)}", drawn)])
 
 
 def message(subject: Subject) -> str:

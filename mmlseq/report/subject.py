@@ -17,7 +17,7 @@ from mmlseq.model.model import Model
 from mmlseq.plots.palette import Palette, palette_of
 
 _MOST_MEMBERSHIPS = 50_000_000  # rows times classes
-_MOST_CHECKED = 400_000  # rows times columns times classes, for residuals
+_MOST_CHECKED = 1_200_000  # rows times columns times classes, for residuals
 _FEWEST_CHECKED = 2_000  # rows
 _MOST_SEARCHED = 1_000_000  # values times classes squared, for which searching other counts takes seconds
 _COUNTS_AROUND = 2

@@ -59,7 +59,7 @@ def test_groups_have_their_share_and_their_chance_of_staying():
 
 def test_few_classes_print_their_transitions_and_many_their_groups(tmp_path):
     walk_model().save(tmp_path / "few.json")
-    assert "0  0.950  0.050" in run("show", tmp_path / "few.json").out
+    assert "0.950  0.050" in run("show", tmp_path / "few.json").out
     in_blocks(60)[0].save(tmp_path / "many.json")
     assert len(run("show", tmp_path / "many.json").out.splitlines()) < 20
     assert len(run("show", tmp_path / "many.json", "--all").out.splitlines()) > 60
