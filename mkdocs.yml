@@ -9,14 +9,15 @@ hooks: [docs/hooks.py]
 watch: [README.md, CHANGELOG.md, mmlseq]
 
 theme:
-  name: material
-  font: false
-  features: [navigation.sections, navigation.footer, content.code.copy]
+  name: readthedocs
+  highlightjs: false  # Pygments colours the code, so the site needs no other server
+  navigation_depth: 2
+extra_css: [docs/site.css]
 
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight: {noclasses: true}
   - pymdownx.superfences
-  - toc: {permalink: true, toc_depth: 3}
+  - toc: {permalink: true}
 
 plugins:
   - search

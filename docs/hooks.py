@@ -13,6 +13,7 @@ PUBLISHED = [
     "CHANGELOG.md",
     "CITATION.cff",
     "docs/*.md",
+    "docs/site.css",
     "docs/figures/*.png",
     "mmlseq/data/README.md",
     "paper_figures/*.png",
@@ -32,4 +33,5 @@ def on_page_markdown(markdown: str, **_: Any) -> str:
 
 def _each_name(match: re.Match[str]) -> str:
     names = sorted(importlib.import_module(match[1]).__all__, key=str.lower)
-    return "\n\n".join(f"::: {match[1]}.{name}" for name in names)
+    index = ", ".join(f"[{name}](#{match[1]}.{name})" for name in names)
+    return "\n\n".join([index, *(f"::: {match[1]}.{name}" for name in names)])

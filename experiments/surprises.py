@@ -74,7 +74,8 @@ def main(argv: list[str] | None = None) -> None:
     visits = simulated if log is None else mmlseq.read_sessions(log)
     print(f"{'simulated' if log is None else log.name}: {visits['session'].nunique():,} visits")
     growth = mmlseq.grow_state_graph(visits, target=options.target)
-    graph = plot_state_graph(growth.smallest).figure
+    graph = Figure((11, 10.5))
+    plot_state_graph(growth.smallest, graph.subplots())
     rows = [{"fold": "all", **row} for row in measure(growth, visits, visits[:0])]
     for fold in range(1 if options.quick else options.folds):
         held = visits["session"] % 4 == fold

@@ -39,7 +39,7 @@ def print_table(table: "pd.DataFrame", *, index: bool = False, right: bool = Fal
 
     if index:
         table = table.reset_index(allow_duplicates=True)
-    columns = []
+    columns: list[list[str]] = []
     for (name, texts), dtype in zip(as_text(table).items(), table.dtypes, strict=True):
         cells = [printable(text) for text in (name, *texts)]
         width = max(map(len, cells))

@@ -11,4 +11,5 @@ class Summary(pd.DataFrame):
     """A DataFrame whose text leaves out no row or column. Whatever is derived from it is a plain DataFrame."""
 
     def __repr__(self) -> str:
-        return as_text(self).to_string(line_width=shutil.get_terminal_size((120, 0)).columns)
+        text = as_text(self).add_prefix(" ")  # headings have spaces of their own, so one between them is too few
+        return text.to_string(line_width=shutil.get_terminal_size((120, 0)).columns)
