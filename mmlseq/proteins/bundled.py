@@ -29,9 +29,3 @@ def alphabet_classes() -> pd.DataFrame:
 @cache
 def alphabet_matrix() -> pd.DataFrame:
     return pd.read_csv(MATRIX_FILE, sep=r"\s+", comment="#")
-
-
-@cache
-def ramachandran_model() -> Model:
-    """The model of a residue's angles and its kind, without regard to its neighbours' angles."""
-    return load(RAMACHANDRAN_FILE)

@@ -9,10 +9,11 @@ import pandas as pd
 from mmlseq.base.sequences import Sequences
 from mmlseq.families import BivariateVonMises, Categorical
 from mmlseq.families.angles import radians
+from mmlseq.loading import load
 from mmlseq.model.fitting import fit
 from mmlseq.model.model import Model
 from mmlseq.proteins.backbones import BACKBONE, neighbours
-from mmlseq.proteins.bundled import ramachandran_model
+from mmlseq.proteins.bundled import RAMACHANDRAN_FILE
 from mmlseq.proteins.motifs import UNKNOWN
 from mmlseq.proteins.torus import Torus
 
@@ -41,60 +42,58 @@ def residue_kinds(table: pd.DataFrame, runs: Sequences, unit: str) -> np.ndarray
     return np.select([is_cis_proline, is_before_proline], [_CIS_PROLINE, letters + _BEFORE_PROLINE], letters)
 
 
-def percentiles(angles: pd.DataFrame, kinds: np.ndarray) -> np.ndarray:
-    """The percentage of residues of each one's kind whose angles, in degrees, have a lower density."""
-    result = np.full(len(angles), np.nan)
-    points = np.radians(angles[list(BACKBONE)].to_numpy())
-    for kind, rows in pd.Series(kinds).groupby(kinds).indices.items():
-        levels, shares_below = _contours(kind)
-        weights = _weights(kind)
-        density = sum(weights[k] * _class_density(k, *points[rows].T) for k in np.flatnonzero(weights))
-        result[rows] = 100 * np.interp(density, levels, shares_below, left=0)
-    return result
+class Ramachandran:
+    """The density of phi and psi for each kind of residue, under a model of the two angles and ``kind``."""
 
+    def __init__(self, model: Model) -> None:
+        self._torus = Torus.of(model)
+        self._abundances = model.abundances
+        shares = model.abundances[:, None] * model.parameters["kind"]["probabilities"]
+        kinds = model.attributes["kind"].levels  # type: ignore[attr-defined]
+        self._weights = dict(zip(kinds, (shares / shares.sum(axis=0)).T, strict=True))
+        self._grids = np.array([self._density(k, _GRID[:, None], _GRID).ravel() for k in range(model.n_classes)])
 
-def _weights(kind: str) -> np.ndarray:
-    """Each class's share of the residues of a kind, or of all residues if the model does not know it."""
-    model = ramachandran_model()
-    kinds = list(model.attributes["kind"].levels)  # type: ignore[attr-defined]
-    if kind not in kinds:
-        return model.abundances
-    weights = model.abundances * model.parameters["kind"]["probabilities"][:, kinds.index(kind)]
-    return weights / weights.sum()
+    def percentiles(self, angles: pd.DataFrame, kinds: np.ndarray) -> np.ndarray:
+        """The percentage of residues of each one's kind whose angles, in degrees, have a lower density."""
+        result = np.full(len(angles), np.nan)
+        points = np.radians(angles[list(BACKBONE)].to_numpy())
+        for kind, rows in pd.Series(kinds).groupby(kinds).indices.items():
+            weights = self._weights.get(kind, self._abundances)
+            levels = np.sort(weights @ self._grids)
+            densities = sum(weights[k] * self._density(k, *points[rows].T) for k in np.flatnonzero(weights))
+            result[rows] = 100 * np.interp(densities, np.r_[0, levels], np.r_[0, levels.cumsum() / levels.sum()])
+        return result
 
-
-@cache
-def _contours(kind: str) -> tuple[np.ndarray, np.ndarray]:
-    """The densities at the points of a grid, in rising order, and the probability that lies below each."""
-    levels = np.sort(_weights(kind) @ _grid_densities())
-    return levels, levels.cumsum() / levels.sum()
-
-
-@cache
-def _grid_densities() -> np.ndarray:
-    return np.array([_class_density(k, _GRID[:, None], _GRID).ravel() for k in range(ramachandran_model().n_classes)])
-
-
-def _class_density(k: Any, phi: np.ndarray, psi: np.ndarray) -> np.ndarray:
-    torus = _torus()
-    return np.exp(torus.log_density(k, phi - torus.mean[k, 0], psi - torus.mean[k, 1]))
+    def _density(self, k: Any, phi: np.ndarray, psi: np.ndarray) -> np.ndarray:
+        mean = self._torus.mean[k]
+        return np.exp(self._torus.log_density(k, phi - mean[0], psi - mean[1]))
 
 
 @cache
-def _torus() -> Torus:
-    return Torus.of(ramachandran_model())
+def bundled_ramachandran() -> Ramachandran:
+    return Ramachandran(load(RAMACHANDRAN_FILE))
 
 
 def fit_ramachandran(table: pd.DataFrame, **keywords: Any) -> Model:
     """The model behind the percentiles, from a table such as `read_dihedrals` gives. The keywords are those of `fit`.
 
-    Kinds of residue whose backbones are hindered alike share a mixture of classes, in proportions of their own. The
-    mixtures are fitted one by one, so that glycine's freedom lends nothing to the others, and then joined.
+    Deposited structures have errors, and a model that allowed for them would not point them out. So it is fitted twice,
+    the second time without the outliers of the first.
     """
     runs = Sequences.of(table, "segment")
     residues = pd.DataFrame({name: runs.group(table[name].to_numpy()) for name in BACKBONE})
     residues["kind"] = residue_kinds(table, runs, "degrees")
     residues = residues[residues["kind"] != UNKNOWN].dropna()
+    first = Ramachandran(_fit_mixtures(residues, **keywords))
+    is_usual = first.percentiles(residues, residues["kind"].to_numpy()) >= OUTLIER_PERCENTILE
+    return _fit_mixtures(residues[is_usual], **keywords)
+
+
+def _fit_mixtures(residues: pd.DataFrame, **keywords: Any) -> Model:
+    """Kinds whose backbones are hindered alike share classes, in proportions of their own.
+
+    Each such mixture is fitted alone, so that glycine's freedom lends nothing to the others.
+    """
     pair = BivariateVonMises("degrees", 0.1)
     shapes = []
     counts = []

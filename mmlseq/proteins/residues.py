@@ -14,7 +14,7 @@ from mmlseq.model.model import Model
 from mmlseq.proteins.backbones import backbone_degrees, backbone_units, is_alphabet
 from mmlseq.proteins.checks import check_residues
 from mmlseq.proteins.places import chain_names, residue_names, runs_of
-from mmlseq.proteins.ramachandran import OUTLIER_PERCENTILE, are_cis, percentiles, residue_kinds
+from mmlseq.proteins.ramachandran import OUTLIER_PERCENTILE, are_cis, bundled_ramachandran, residue_kinds
 from mmlseq.proteins.strings import spell
 from mmlseq.proteins.structure import secondary_structure
 
@@ -61,7 +61,8 @@ def annotations(
         return {"letter": letters}
     angles = backbone_degrees(model, table, runs)
     unit = backbone_units(model)["phi"]
-    percentile = runs.ungroup(percentiles(angles, residue_kinds(table, runs, unit)))
+    kinds = residue_kinds(table, runs, unit)
+    percentile = runs.ungroup(bundled_ramachandran().percentiles(angles, kinds))
     columns = {
         "letter": letters,
         "structure": runs.ungroup(secondary_structure(angles, runs)),
