@@ -30,6 +30,26 @@ def test_dihedrals_passes_on_its_filters():
     assert_allclose(table[["resnum", "phi", "chi2"]], expected[["resnum", "phi", "chi2"]], atol=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore::mmlseq.Notice")
+def test_fit_classify_and_score_take_the_same_filters():
+    filters = [FOLDER, "--chains", "U", "--max-b-factor", 30]
+    expected = mmlseq.read_dihedrals(FOLDER, chains="U", max_b_factor=30)
+    assert run("fit", *filters, "--n-classes", 1, "--json").json["n_rows"] == len(expected)
+    assert run("score", "protein", *filters, "--json").json["n_rows"] == len(expected)
+    table = run("classify", "protein", *filters).table
+    expected = proteins.classify_residues(proteins.alphabet(), expected)
+    for name in ("b_factor", "letter", "structure", "outlier", "cis"):
+        assert_array_equal(table[name], expected[name])
+    assert_allclose(table["percentile"], expected["percentile"], atol=1e-4)
+
+
+def test_letters_and_their_matrix(tmp_path):
+    letters = run("letters", "protein", "-o", "letters.out", "--json").json
+    assert letters[0]["name"] == "helix" and sum(letter["share"] for letter in letters) == pytest.approx(1)
+    assert (tmp_path / "letters.out").read_text() == proteins.matrix_text(proteins.alphabet())
+    assert "width=2" in run("classify", "protein", ENTRY, "--fasta", "--class-codes").out
+
+
 def test_a_bad_file_is_named_and_the_rest_are_read(tmp_path, residues):
     (tmp_path / "bad.cif").write_text("not a structure")
     result = run("dihedrals", "bad.cif", ENTRY)
@@ -82,6 +102,9 @@ def test_angles_are_predicted_and_drawn(residues):
         (["dihedrals"], "no structures"),
         (["dihedrals", ENTRY, "-o", "x.pdb"], "not a structure"),
         (["dihedrals", ENTRY, "--models", "some"], "--models"),
+        (["classify", "protein", ENTRY, "--stride", 2], "--stride does not apply to structures"),
+        (["fit", "angles.csv", "--chains", "A"], "--chains does not apply to tables"),
+        (["fit", ENTRY, "--chi"], "name the attributes"),
         (["classify", "protein", FOLDER, "-o", "x.pdb"], "one structure"),
         (["score", "protein", ENTRY, "--windows", 5, "--per-sequence"], "choose one"),
         (["predict-angles", "protein", "--amino-acids", "AAAA"], "amino acids"),

@@ -29,6 +29,15 @@ def test_the_message_chooses_between_correlated_and_independent_angles(correlati
     assert {family.accuracy for family in model.attributes.values()} == {0.1}
 
 
+def test_phi_follows_psi_across_the_peptide_bond_if_it_does_in_the_data():
+    noise = np.random.default_rng(0).normal(0, 6, (2, 400))
+    table = pd.DataFrame({"segment": 1, "phi": -63 + noise[0] - np.roll(noise[1], 1), "psi": -42 + noise[1]}).round(1)
+    model = proteins.fit_structures(table)
+    assert model.n_classes == 1
+    assert model.parameters["phi"]["slope psi lag 1"] == pytest.approx([-1], abs=0.15)
+    assert not proteins.fit_structures(table, plain=True, n_classes=1).state.layout.reach
+
+
 def test_a_fit_keeps_a_coarse_accuracy_and_takes_lengths_and_amino_acids():
     table = small_alphabet(None, amino_acids=True).sample(200, seed=1).round().drop(columns="segment")
     model = proteins.fit_structures(table, amino_acids=True, lengths=[120, 80], n_classes=3)
