@@ -124,7 +124,7 @@ def alignments_recovered(name: str, alphabet: Alphabet, folder: Path) -> list[di
     for pair in pd.read_csv(folder / "alignments.tsv", sep="\t").itertuples():
         chains = [mmlseq.read_dihedrals(folder / f"{chain}.pdb.gz") for chain in (pair.first, pair.second)]
         columns = [_columns(*each) for each in zip(chains, (pair.first_aligned, pair.second_aligned), strict=True)]
-        n_aligned = len(np.intersect1d(*(each[each >= 0] for each in columns)))
+        n_aligned = len(set(columns[0]) & set(columns[1]) - {-1})
         strings = ["".join(alphabet.spell(chain)) for chain in chains]
         for opening, extending in GAP_COSTS:
             aligner = PairwiseAligner(mode="local", open_gap_score=-opening, extend_gap_score=-extending)

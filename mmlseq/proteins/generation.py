@@ -45,7 +45,8 @@ def sample_angles(
 ) -> pd.DataFrame:
     """``n`` copies of the residues, with a path of classes and the missing angles drawn given what is known.
 
-    ``residues`` is as for `predict_angles`. For chains drawn with nothing given, use ``model.sample``.
+    ``residues`` is as for `predict_angles`. For chains drawn with nothing given, use ``model.sample``. If the model's
+    angles regress on earlier residues', as the bundled alphabet's do, each residue is still drawn from its class alone.
 
     Returns
     -------
