@@ -20,6 +20,8 @@ from mmlseq.proteins.checks import refuse_joined_chains, refuse_radians
 # Coordinates are recorded to 0.001 Å, which leaves an angle's second decimal to chance.
 _FINEST_ACCURACY = 0.1
 _TRIAL_PASSES = 20
+# What these ask for would be lost in another form.
+_STATING_KEYWORDS = ("start", "durations", "outliers", "covariates", "transitions_given", "starts_given", "dynamics")
 _SHIFT = 0.05  # radians: a class is tight, so the prior expects its neighbours to move its angles by a few degrees
 
 
@@ -86,8 +88,10 @@ def fit_structures(table: Any, *, amino_acids: bool = False, plain: bool | None 
     if amino_acids:
         attributes["aa"] = Categorical(open=True)
     model = fit(table, attributes, plain=True, **keywords)
-    if model.stopped != "converged" or not model.state.constraints.are_none or keywords.pop("start", None) is not None:
+    is_stated = not model.state.constraints.are_none or any(keywords.get(name) for name in _STATING_KEYWORDS)
+    if model.stopped != "converged" or is_stated:
         return model
+    keywords.pop("start", None)
     keywords.pop("checkpoint", None)  # it belongs to the first search
     if keywords.get("time_limit") is not None:
         keywords["time_limit"] = max(keywords["time_limit"] - (time.monotonic() - began), 0)
