@@ -46,6 +46,7 @@ nav:
       - docs/time-series.md
       - docs/tracks.md
       - docs/proteins.md
+      - docs/simulations.md
       - docs/web-logs.md
   - Going further:
       - docs/model.md

@@ -55,7 +55,10 @@ def plot_lengths(model: Model, ax: Axes | None = None, *, searched: Mapping[int,
     passing = seen[(seen["length"] >= own) & ~bettered]
     ax = axes_or_new(ax)
     for order, moves in passing.groupby("order"):
-        look: dict[str, Any] = _ORDERS[order] | {"label": f"Seen in passing, {_ORDERS[order]['label']}", "fillstyle": "none"}
+        look: dict[str, Any] = _ORDERS[order] | {
+            "label": f"Seen in passing, {_ORDERS[order]['label']}",
+            "fillstyle": "none",
+        }
         ax.plot(moves["n_classes"], moves["length"] - own, markersize=4, linestyle="none", **look)
     excess = np.array([lengths[n] for n in counts]) - own
     if len(counts) > 1:

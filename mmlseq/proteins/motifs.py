@@ -23,7 +23,7 @@ MOTIFS = {
     "P": Motif("polyproline", "..p.."),
     "H": Motif("helix", ".aaa.|..aaa"),
     "L": Motif("left-handed turn", "..l.."),
-    "G": Motif("extended, with positive phi", "..e.."),
+    "G": Motif("positive phi, extended or rare", "..e.."),
     "Q": Motif("gamma turn or zeta region", "..z.."),
     "K": Motif("kink or bulge", ".[^a]a[^a]."),
     "T": Motif("type I turn", ".[^a]aa[^a]"),

@@ -46,7 +46,9 @@ def write_b_factors(
     column : str
         The column of numbers to write.
     output : path
-        Ends in ``.pdb`` or ``.cif``, which chooses the format, and then optionally in ``.gz``.
+        Ends in ``.pdb`` or ``.cif``, which chooses the format, and then optionally in ``.gz``. PDB format holds values
+        from -99.99 to 999.99, and limits coordinates, residue numbers and names; past those limits, use ``.cif``. The
+        copy has every atom and the main header records, without anisotropic B-factors.
     missing : float
         The value for residues with no row or a missing value, and for ligands and water.
     """

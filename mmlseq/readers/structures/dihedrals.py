@@ -45,7 +45,7 @@ def read_dihedrals(
         The author's names of the chains to keep in every file: ``"A"``, ``"A,B"`` or ``["A", "B"]``.
     chain_list : path or list of str, optional
         Entries and chains such as ``1abcA``, or a file of them as PISCES writes it. They are looked for among
-        ``paths`` by file name, or downloaded if ``paths`` is omitted.
+        ``paths`` by file name (``1abc.cif``, ``pdb1abc.ent.gz``, ``1abcA.pdb``), or downloaded if ``paths`` is omitted.
     models : "first", "all", int or list of int
         Which models of an ensemble to read, by their numbers in the file.
     max_b_factor : float, optional
@@ -72,6 +72,32 @@ def read_dihedrals(
     ------
     InputError
         If no file at all can be read. Sound files with no angles, such as C-alpha traces, give an empty table.
+
+    Notes
+    -----
+    Files
+        They may be UTF-8 or UTF-16, and up to 1 GiB once unpacked. One that is named twice is read once. A folder
+        gives its ``.pdb``, ``.pdb1``, ``.ent``, ``.cif`` and ``.mmcif`` files, unless hidden; other formats, such as
+        ``.bcif`` and ``.gro``, are named in a notice. A file's name comes before a PDB id of the same spelling.
+    Formats
+        Residue numbers from ``A000`` are hybrid-36. A letter in column 21 begins a chain's name, unless it ends a force
+        field's residue name such as HISE. Atoms after END are further models if they repeat the first chain, and
+        otherwise further chains. Models that count from 0 are renumbered from 1. Coordinates outside columns 31 to 54
+        are refused. mmCIF's ``label_`` names stand in if the author's are absent. If all pLDDTs are at most 1, the
+        filter takes them as fractions.
+    Bonds
+        Successive residues are bonded if C and N are 0.8 to 1.8 Å apart. A ring is left open. An angle is missing
+        unless each of its three bonds is 0.8 to 2.4 Å long, so a molecule that was wrapped into a periodic box gives
+        each angle correctly or not at all; `read_trajectory` makes it whole.
+    Caps
+        ACE or FOR before a peptide gives its first phi, and NME, NMA, NAC, NH2 or NHE after it gives its last psi.
+        Caps and free amino acids have no rows.
+    Conformers
+        Each chain follows the alternate location with the greatest backbone occupancy, which also decides between two
+        amino acids at one position. A residue that lacks it uses the next best. Atoms of zero occupancy count.
+    Parents
+        They come from gemmi's table, then the file's own record, then the force fields' names for protonation states.
+        A D-amino acid has the letter of its L form, and an unknown one X.
     """
     batch = Batch(paths, chains, chain_list, models, max_b_factor, min_plddt, chi, cache, base_url)
     if parts := list(batch):
