@@ -159,6 +159,8 @@ def _read_trajectories(inputs: Inputs) -> InputTable:
         raise InputError(f"{inputs.files[0]}: first make a table of its angles, with `mmlseq dihedrals --topology`")
     frames = read_trajectory(inputs.files, **inputs.for_trajectories())
     sequence = "trajectory" if inputs.sequence is None and inputs.lengths is None else inputs.sequence
+    if sequence == "segment":
+        raise InputError("a trajectory has a row for each frame, but a structural alphabet needs one for each residue")
     return InputTable(frames, frames, inputs.files, sequence, inputs.run_lengths)
 
 

@@ -2,12 +2,13 @@
 
 import math
 import time
+import warnings
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
-from mmlseq.base.errors import Interrupted
+from mmlseq.base.errors import Interrupted, Notice
 from mmlseq.engine.tables import adapted
 from mmlseq.families import BivariateVonMises, Categorical, Family, VonMises
 from mmlseq.families.terms import Term
@@ -16,6 +17,8 @@ from mmlseq.model.model import Model
 from mmlseq.model.sources import open_source
 from mmlseq.proteins.backbones import BACKBONE
 from mmlseq.proteins.checks import refuse_joined_chains, refuse_radians
+
+Form = dict[str, list[Term]]  # the terms on which each angle regresses
 
 # Coordinates are recorded to 0.001 Å, which leaves an angle's second decimal to chance.
 _FINEST_ACCURACY = 0.1
@@ -40,7 +43,7 @@ def _further_back(other: str) -> list[Term]:
 
 
 # What each angle may depend on: nothing; the angle before it along the chain; or the three residues before.
-_FORMS: list[dict[str, list[Term]]] = [
+_FORMS: list[Form] = [
     {"phi": [], "psi": []},
     {"phi": _follows("psi", 1), "psi": _follows("phi", 0)},
     {
@@ -76,7 +79,8 @@ def fit_structures(table: Any, *, amino_acids: bool = False, plain: bool | None 
     **keywords
         Those of `fit`. The sequence column is ``segment`` unless ``sequence`` or ``lengths`` is given.
     """
-    began = time.monotonic()
+    limit = keywords.get("time_limit")
+    deadline = math.inf if limit is None else time.monotonic() + limit
     if keywords.get("sequence") is None and keywords.get("lengths") is None:
         keywords["sequence"] = "segment"
     rows: dict[str, Any] = {name: keywords.get(name) for name in ("sequence", "lengths", "threads")}
@@ -87,38 +91,38 @@ def fit_structures(table: Any, *, amino_acids: bool = False, plain: bool | None 
     attributes: dict[Hashable, Family] = {BACKBONE: BivariateVonMises("degrees", accuracy)}
     if amino_acids:
         attributes["aa"] = Categorical(open=True)
-    model = fit(table, attributes, plain=True, **keywords)
-    is_stated = not model.state.constraints.are_none or any(keywords.get(name) for name in _STATING_KEYWORDS)
-    if model.stopped != "converged" or is_stated:
-        return model
-    keywords.pop("start", None)
-    keywords.pop("checkpoint", None)  # it belongs to the first search
-    if keywords.get("time_limit") is not None:
-        keywords["time_limit"] = max(keywords["time_limit"] - (time.monotonic() - began), 0)
     if plain is None:
         plain = amino_acids or keywords.get("order") == 0
-    return in_best_form(model, table, plain=plain, **keywords)
+    # What there is to say of the first model is held back, in case it is not the last.
+    with warnings.catch_warnings(record=True, action="always", category=Notice) as notices:
+        first = fit(table, attributes, plain=True, **keywords)
+    model = first
+    is_stated = not first.state.constraints.are_none or any(keywords.get(name) for name in _STATING_KEYWORDS)
+    if first.stopped == "converged" and not is_stated:
+        model = _in_best_form(first, table, _FORMS[:1] if plain else _FORMS, deadline, keywords)
+    if model is first:
+        for notice in notices:
+            warnings.warn(notice.message, stacklevel=2)
+    return model
 
 
-def in_best_form(model: Model, table: Any, *, plain: bool = False, **keywords: Any) -> Model:
-    """The second half of `fit_structures`, given the model with correlated angles that the first half found."""
-    began = time.monotonic()
+def _in_best_form(model: Model, table: Any, forms: list[Form], deadline: float, keywords: dict[str, Any]) -> Model:
     rows: dict[str, Any] = {name: keywords.get(name) for name in ("sequence", "lengths", "threads")}
-    limit = math.inf if keywords.get("time_limit") is None else keywords["time_limit"]
     rivals: list[Model] = []
     try:
-        for form in _FORMS[:1] if plain else _FORMS:
+        for form in forms:
             rivals.append(
                 _in_form(model, form).refit(table, max_iter=_TRIAL_PASSES, tol=0.01 * model.n_classes, **rows)
             )
-            if time.monotonic() - began > limit:
+            if time.monotonic() > deadline:
                 break
         # Another form can make up for a longer message with other classes, but seldom by much.
         if _shortest(*rivals).message_length.total > model.message_length.total + model.n_classes:
             return model
-        if limit < math.inf:
-            keywords["time_limit"] = max(limit - (time.monotonic() - began), 0)
-        return _shortest(model, fit(table, start=_shortest(*rivals), plain=True, **keywords))
+        time_left = None if deadline == math.inf else max(deadline - time.monotonic(), 0)
+        # A checkpoint belongs to the first search.
+        keywords = keywords | {"start": _shortest(*rivals), "time_limit": time_left, "checkpoint": None}
+        return _shortest(model, fit(table, plain=True, **keywords))
     except Interrupted as interruption:
         raise Interrupted(_shortest(model, *rivals, interruption.model)) from None
     except KeyboardInterrupt:
@@ -129,7 +133,7 @@ def _shortest(*models: Model) -> Model:
     return min(models, key=lambda model: model.message_length.total)
 
 
-def _in_form(model: Model, form: dict[str, list[Term]]) -> Model:
+def _in_form(model: Model, form: Form) -> Model:
     """The same classes, with an attribute for each angle and no slopes as yet."""
     others = dict(model.attributes)
     parameters = model.parameters
@@ -145,6 +149,6 @@ def _in_form(model: Model, form: dict[str, list[Term]]) -> Model:
 
 
 def _angle(accuracy: float, terms: list[Term]) -> VonMises:
-    if len(terms) > 1:
-        return VonMises("degrees", accuracy, spread=_SHIFT).with_terms(terms)
-    return VonMises("degrees", accuracy).with_terms(terms)
+    """One slope along the chain may well be near -1, but many slopes are mostly small."""
+    angle = VonMises("degrees", accuracy, spread=_SHIFT) if len(terms) > 1 else VonMises("degrees", accuracy)
+    return angle.with_terms(terms)
