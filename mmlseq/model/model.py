@@ -174,7 +174,7 @@ class Model:
 
     @property
     def wording(self) -> list[str]:
-        """Sentences on whatever it has beyond classes: lags, correlations, tails, outliers, durations and covariates."""
+        """Sentences on what it has beyond classes: lags, correlations, tails, outliers, durations and covariates."""
         return sentences(self._state)
 
     def summary(self) -> pd.DataFrame:

@@ -23,8 +23,8 @@ def sentences(state: State) -> list[str]:
     alike: dict[str, list[Hashable]] = {}
     for name, own in clauses.items():
         if own:
-            alike.setdefault("; ".join(own), []).append(name)
-    lines = [f"{_listed(names)}: {text}." for text, names in alike.items()]
+            alike.setdefault(", ".join(own[:-1]) + ", and " * (len(own) > 1) + own[-1], []).append(name)
+    lines = [f"{'Each of ' * (len(names) > 1)}{_listed(names)} {text}." for text, names in alike.items()]
     if len(lines) > _MOST_ATTRIBUTES:
         lines[_MOST_ATTRIBUTES:] = ["Further attributes have terms too, as model.attributes shows."]
     return [*lines, *_of_the_whole(state)]
@@ -34,20 +34,21 @@ def _clauses(state: State, name: Hashable, family: Any) -> Iterator[str]:
     terms = family.terms or (() if isinstance(family, Categorical) else family.all_terms())
     if family.lags:
         earlier = "its own last value" if family.lags == 1 else f"its own last {family.lags} values"
-        yield f"depends on {earlier}" + ", about a level that jumps with the class" * (family.switching == "level")
+        yield f"depends on {earlier}" + " about a level that jumps with the class" * (family.switching == "level")
+    alone = state.n_classes == 1
     for shared in (True, False):
-        if inputs := _inputs([term for term in terms if term.column is not None and term.shared == shared]):
-            slopes = "" if state.n_classes == 1 else " alike in every class" if shared else " in each class's own way"
+        if inputs := _inputs([term for term in terms if term.column is not None and (term.shared or alone) == shared]):
+            slopes = "" if alone else " alike in every class" if shared else " in each class's own way"
             yield f"depends on {_listed(inputs)}{slopes}"
     if isinstance(family, StudentT):
         yield "has heavy tails (Student's t)"
     rates = state.layout.by_name[name].family.named(state.parameters_of(name))
     if family.outliers:
-        yield f"{_percent(state.abundances @ rates['outliers'])} of values are outliers"
+        yield f"is an outlier in {_percent(state.abundances @ rates['outliers'])} of rows"
     if family.held and family.held_with is not None:
-        yield f"is held from the last row when {label(family.held_with)} is"
+        yield f"repeats its last value when {label(family.held_with)} does"
     elif family.held:
-        yield f"{_percent(state.abundances @ rates['held'])} of values are held from the last row"
+        yield f"repeats its last value in {_percent(state.abundances @ rates['held'])} of rows"
 
 
 def _inputs(terms: list[Term]) -> list[str]:

@@ -70,7 +70,7 @@ def test_most_values_set_the_step(x):
 def test_steps_may_be_uneven(transform, family):
     x = transform(random().poisson(6 + 34 * UPPER))
     model = fit(x, {0: family})
-    assert model.n_classes <= 5
+    assert model.n_classes == 2 if family is None else model.n_classes <= 5  # a declared family cannot fit the skew
     assert pd.Series(x).groupby(model.sample_paths(x, seed=0)[0]).nunique().min() > 3
 
 

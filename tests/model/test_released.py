@@ -86,3 +86,10 @@ def test_a_checkpoint_resumes(tmp_path):
 def test_one_fit_opens_whichever_commit_saved_it(commit):
     model = released(f"one-fit-{commit}")
     assert np.sum(model.code_lengths(table_for("one-fit"))) == pytest.approx(model.message_length.data)
+
+
+def test_totals_that_were_priced_by_different_rules_are_compared_only_afresh():
+    models = [released(f"one-fit-{commit}") for commit in ("25d6782", "73bbbc1")]
+    with pytest.raises(mmlseq.InputError, match="different versions"):
+        mmlseq.compare(models)
+    assert mmlseq.compare(models, table=table_for("one-fit"))["excess"].max() < 1

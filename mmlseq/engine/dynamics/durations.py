@@ -16,6 +16,7 @@ from mmlseq.engine.sums import Sums
 
 MOST_STAGES = 32
 _FIRST_SHAPE = (0.7, 0.3, 0.6)
+_MOST_ADVANCE = 0.99  # so that no length is impossible
 # Each is the chance of the first of two events that `by_class` counts.
 _EXTRA, _BRIEF, _BRIEF_END = range(3)
 
@@ -62,7 +63,7 @@ class Durations(Markov):
     def estimated(self, sums: Sums, fixed: FixedChain, keep: bool = False) -> tuple[Self, dict[str, np.ndarray]]:
         chain, parts = super().estimated(sums, fixed, keep)
         if sums.visits is None:  # the classes are new, and their visits have not been counted
-            return chain.with_chain(chain.initial, chain.transitions), parts
+            return replace(chain, shapes=unestimated()).with_chain(chain.initial, chain.transitions), parts
         events = np.maximum(sums.visits, 0).reshape(*sums.masses.shape, 3, 2)
         chances = (events + 0.5) / (events.sum(-1, keepdims=True) + 1)
         chain = chain if keep else replace(chain, shapes=chances[..., 0])
@@ -75,12 +76,15 @@ class Durations(Markov):
         """With no class that is never left, whose visits would have no length."""
         return replace(self, transitions=self.transitions * (1 - 1e-12))
 
+    def _means(self) -> np.ndarray:
+        return 1 / (1 - self._ending().transitions.diagonal(0, 1, 2))
+
     def _visits(self) -> _Visits:
-        mean = 1 / (1 - self._ending().transitions.diagonal(0, 1, 2))
+        mean = self._means()
         brief = self.shapes[..., _BRIEF] * self.brief
         brief_mean = np.minimum(1 / self.shapes[..., _BRIEF_END], mean)
         other_mean = (mean - brief * brief_mean) / (1 - brief)
-        extra = np.clip((other_mean - 1) / max(self.stages - 1, 1), 0, self.shapes[..., _EXTRA])
+        extra = np.clip(_MOST_ADVANCE * (other_mean - 1) / max(self.stages - 1, 1), 0, self.shapes[..., _EXTRA])
         return _Visits(extra, brief, 1 / brief_mean, np.minimum((1 + (self.stages - 1) * extra) / other_mean, 1))
 
     def hidden_chain(self) -> HiddenChain:
@@ -129,6 +133,13 @@ class Durations(Markov):
         return {"visit sd": self.visit_sds()[0]}
 
     def with_chain(self, initial: np.ndarray, transitions: np.ndarray) -> Self:
-        fits = self.shapes.shape[:2] == initial.shape
-        shapes = self.shapes if fits else np.tile(_FIRST_SHAPE, (*initial.shape, 1))
-        return replace(super().with_chain(initial, transitions), shapes=shapes)
+        """A visit starts with no more stages than half its rows, since EM cannot leave stages that last just one."""
+        chain = super().with_chain(initial, transitions)
+        means = chain._means()
+        if self.shapes.shape[:2] == initial.shape and self.transitions.shape == transitions.shape:
+            shapes = self.shapes.copy()
+            shapes[..., _EXTRA] *= np.minimum(means / self._means(), 1)
+        else:
+            shapes = np.tile(_FIRST_SHAPE, (*initial.shape, 1))
+            shapes[..., _EXTRA] = np.clip((means / 2 - 1) / max(self.stages - 1, 1), 0.02, shapes[..., _EXTRA])
+        return replace(chain, shapes=shapes)

@@ -55,7 +55,8 @@ def _odd_classes(
     told = set()
     for k in np.argsort(sizes, kind="stable")[np.count_nonzero(sizes == 0) :]:
         if sizes[k] == 1:
-            yield f"class {names[k]} is just {_row(columns, index, members[k][0])}; if that is a total or a slip, remove it"
+            row = _row(columns, index, members[k][0])
+            yield f"class {names[k]} is just {row}; if that is a total or a slip, remove it"
             continue
         rows = members[k][:: sizes[k] // _ROWS_LOOKED_AT + 1]
         only = ((name, _only_value(values, rows)) for name, values in arrays.items())

@@ -23,7 +23,7 @@ class Inputs:
         self._modelled = {column for name in families for column in columns_of(name)}
         self.places = places_in_sequences(sample.restarts)
         self._sources: dict[Input, np.ndarray] = {}
-        self._scaled: dict[Hashable, Any] = {}
+        self._scaled: dict[Any, Any] = {}
 
     def values(self, name: Hashable, given: Input, rows: np.ndarray) -> np.ndarray:
         """One of an attribute's inputs. Without a column or a lag, it is the attribute's own value."""

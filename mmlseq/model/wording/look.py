@@ -46,10 +46,21 @@ class Look:
         joined = np.concatenate(values)
         circular = np.array([hasattr(self.wording.families[name], "unit") for name in names], bool)
         deviations = drawn.deviations(joined, circular)
+        for at, name in enumerate(names):
+            if self.wording.families[name].lags and not isinstance(self.wording.families[name], Categorical):
+                deviations[at] = self._less_memory(name, deviations[at]) * ~np.isnan(joined[at])
         counts = drawn.sums(~np.isnan(joined))
         sds = np.sqrt(drawn.sums(deviations**2) / np.maximum(counts, 1))
         least = 1e-9 * np.fmax.reduce(np.abs(joined), axis=1, initial=0)[:, None] + 1e-150
         return names, deviations / drawn.by_row(np.where(sds > least, sds, np.inf)), counts
+
+    def _less_memory(self, name: Hashable, deviations: np.ndarray) -> np.ndarray:
+        """What a regression on the row before leaves."""
+        drawn = self.drawn
+        term = self.wording.families[name].lag_terms(1)[0]
+        values = self.vocabulary.inputs.term_values(name, term, drawn.rows)
+        before = drawn.deviations(values[None], np.array([term.form == "angle"]))[0]
+        return deviations - before * drawn.by_row(drawn.sums(before * deviations) / (drawn.sums(before**2) + 1e-300))
 
     @cached_property
     def tail_hopes(self) -> dict[Hashable, float]:

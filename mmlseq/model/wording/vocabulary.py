@@ -38,7 +38,7 @@ class Vocabulary:
     def __init__(
         self, options: dict[Hashable, Candidates], request: Request, sample: TableSource, scales: Scales, ordered: bool
     ) -> None:
-        self.options = options
+        self.options: dict[Hashable, dict[Any, float]] = options
         self.request = request
         self.sample = sample
         self.rich = not request.plain
@@ -47,7 +47,7 @@ class Vocabulary:
         self.inputs = Inputs(sample, scales, self.stated)
         self.first = Wording(self.stated, bool(request.outlying_rows), request.first_chain)
         self._problems: dict[Hashable, Problem] = {}
-        self._terms: dict[Hashable, list[Term]] = {}
+        self._terms: dict[Any, list[Term]] = {}
 
     # What is on offer
 

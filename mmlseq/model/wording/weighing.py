@@ -45,14 +45,14 @@ def _weigh(inputs: Inputs, drawn: Drawn, rows: np.ndarray, variants: list[Varian
     n = len(sizes)
     statistics = np.zeros((1, n, layout.n_slots))
     unused = np.zeros((n, 1), np.int64)
-    for _ in range(2 if layout.closed_form else _ROUNDS):
+    for _ in range(3 if layout.closed_form else _ROUNDS):
         parameters = layout.estimate_jointly(statistics)
         apart = Hypotheses(parameters.swapaxes(0, 1), unused, Independent(np.ones((n, 1))), unused)
         run = Pass(shard, apart, averaged=True, spans=spans)
         run.sweep(STATISTICS)
         statistics = run.sums(0.0).statistics.swapaxes(0, 1)
-    parameters = layout.estimate_jointly(statistics)
     certainties = drawn.fit.sums.certainties[:, drawn.classes[classes]]
+    # At the parameters of the last pass, where alone a misfit is sure to be exact.
     misfits = layout.misfits(parameters, statistics)[0].sum(0)
     costs = layout.joint_costs(parameters, statistics, certainties)[0].sum(0)
     scale = len(drawn.rows) / len(rows)
