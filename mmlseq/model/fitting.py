@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import pandas as pd
+import numpy as np
 from numpy.typing import ArrayLike
 
 from mmlseq.base.display import counted
@@ -16,17 +16,19 @@ from mmlseq.engine.dynamics import Dynamics
 from mmlseq.engine.inputs import columns_of
 from mmlseq.engine.tables import Source
 from mmlseq.families import Family
+from mmlseq.families.dependent import as_given
 from mmlseq.model.finding.checkpoints import checkpointing
 from mmlseq.model.finding.choosing import search_families
 from mmlseq.model.finding.guided import label_names, search_from, search_knowing
 from mmlseq.model.finding.inheriting import frozen_from
 from mmlseq.model.finding.progress import progress_display
-from mmlseq.model.finding.request import Request
-from mmlseq.model.judging.oddities import note_odd_classes
+from mmlseq.model.judging.advice import failed_checks, runner_up
+from mmlseq.model.judging.oddities import note_oddities
 from mmlseq.model.judging.rivals import with_rivals
 from mmlseq.model.known import Known
 from mmlseq.model.labels import without_labels
 from mmlseq.model.model import Model
+from mmlseq.model.request import Request
 from mmlseq.model.sources import array_width, open_source
 from mmlseq.model.state import State
 from mmlseq.model.stated import check_attributes
@@ -42,6 +44,9 @@ def fit(
     sequence: Hashable | None = None,
     lengths: ArrayLike | None = None,
     plain: bool | None = None,
+    covariates: Sequence[Any] = (),
+    durations: bool | None = None,
+    outliers: bool | None = None,
     order: int | None = None,
     n_classes: int | None = None,
     max_classes: int | None = None,
@@ -74,6 +79,13 @@ def fit(
         Whether attributes are independent given the class, apart from any inputs that they declare, and visits are
         geometric. Otherwise the message also chooses lags, correlations, tails, outliers and durations. By default it
         is true only if every attribute's family is declared.
+    covariates : list, optional
+        Columns, or `Cycle`s, that the receiver knows. The message says where each is used, if anywhere.
+    durations : bool, optional
+        Whether the lengths of visits have a shape of their own, rather than being geometric.
+    outliers : bool, optional
+        Whether a whole row may be an outlier, which belongs to no class's distribution. Unless the model is plain, the
+        message decides on this and on ``durations`` by default.
     order : {0, 1}, optional
         0 for independent rows, 1 for a Markov chain of classes. By default the shorter message wins.
     n_classes, max_classes : int, optional
@@ -114,8 +126,11 @@ def fit(
         sequence = first.sequence_column(sequence, lengths)
         first.check_width(array_width(table), sequence)
     source = open_source(table, sequence, lengths, threads)
-    attributes = _checked(attributes, source, sequence, labels)
-    request = Request(attributes, dynamics, None not in attributes.values() if plain is None else plain)
+    request = Request({}, dynamics, bool(plain), outliers, durations, as_given(covariates))
+    attributes = _checked(attributes, source, sequence, labels, request.covariate_columns)
+    request = replace(request, attributes=attributes, plain=None not in attributes.values() if plain is None else plain)
+    if first is not None and (plain is False or covariates or durations is not None or outliers is not None):
+        raise InputError("a search from start= keeps that model's terms, so leave out the keywords that choose them")
     settings = Settings(request.order(order), n_classes, max_classes, seed, time_limit, tuple(proposals))
     if first is not None and freeze:
         known = known or Known()
@@ -131,9 +146,10 @@ def fit(
     state = without_labels(state, outcome.problem).in_canonical_order()
     if first is not None and known is None and labels is None:
         state = state.named_as(first)
-    model = Model(with_rivals(replace(state, array_width=array_width(table)), source, outcome))
+    state = replace(state.offered(request.covariate_columns), array_width=array_width(table))
+    model = Model(with_rivals(state, source, outcome))
     conclude(outcome, model)
-    _look_over(source, model, order)
+    _look_over(source, model.state, settings, request.plain)
     return model
 
 
@@ -146,12 +162,17 @@ def _search(
 
 
 def _checked(
-    attributes: Mapping[Any, Family | None] | None, source: Source, sequence: Hashable | None, labels: Hashable | None
+    attributes: Mapping[Any, Family | None] | None,
+    source: Source,
+    sequence: Hashable | None,
+    labels: Hashable | None,
+    covariates: list[Hashable],
 ) -> Mapping[Hashable, Family | None]:
+    uses = [(sequence, "the sequence id"), (labels, "the labels"), *((column, "a covariate") for column in covariates)]
     if attributes is None:
-        attributes = {column: None for column in source.dtypes.index if column not in (sequence, labels)}
+        attributes = {column: None for column in source.dtypes.index if column not in dict(uses)}
     check_attributes(attributes)
-    for column, use in ((sequence, "the sequence id"), (labels, "the labels")):
+    for column, use in uses:
         if any(column in columns_of(name) for name in attributes):
             raise InputError(f"column {column!r} cannot be both {use} and an attribute")
     return attributes
@@ -163,15 +184,19 @@ def _attributes_of(start: State, given: Mapping[Any, Family | None] | None) -> M
     return without_labels(start).layout.families
 
 
-def _look_over(source: Source, model: Model, order: int | None) -> None:
+def _look_over(source: Source, state: State, settings: Settings, plain: bool) -> None:
     head = source.head()
-    state = model.state
-    if order != 0:
+    if settings.order != 0:
         note_disorder(head, state.layout.columns)
-    if model.n_classes > 1:
-        path = head.sequences.ungroup(best_path(head.load(state.layout), state.hypothesis))
-        numeric = [column for a in state.layout.attributes for column in a.columns if a.scale.numeric]
-        note_odd_classes(head, pd.Series(model.classes.take(path)), numeric)
+    shard = head.load(state.layout)
+    path = best_path(shard, state.hypothesis) if state.n_classes > 1 else np.zeros(shard.n_rows, np.int64)
+    note_oddities(state, head, head.sequences.ungroup(path))
+    assert state.fitting is not None
+    if state.fitting.stopped != "converged":
+        return
+    close = () if settings.n_classes else runner_up(state)
+    for text in (*close, *failed_checks(state, shard, path, plain, ordered=settings.order != 0)):
+        notify(text)
 
 
 def _same_attributes(given: Mapping[Any, Family | None], own: Mapping[Hashable, Family]) -> bool:
