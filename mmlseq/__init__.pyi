@@ -52,6 +52,9 @@ from mmlseq.readers.state_graphs import read_state_graph as read_state_graph
 from mmlseq.readers.structures import read_dihedrals as read_dihedrals
 from mmlseq.readers.tables import read_table as read_table
 from mmlseq.readers.writing import write_table as write_table
+from mmlseq.regimes.fitting import fit_regimes as fit_regimes
+from mmlseq.regimes.kinetics import Kinetics as Kinetics
+from mmlseq.regimes.regimes import Regimes as Regimes
 from mmlseq.report.page import report_html as report_html
 from mmlseq.report.page import write_report as write_report
 from mmlseq.state_graphs.fitting import fit_state_graph as fit_state_graph

@@ -9,16 +9,18 @@ from mmlseq.chains import storage as chain_storage
 from mmlseq.chains.mixture import ChainMixture
 from mmlseq.model import storage
 from mmlseq.model.model import Model
+from mmlseq.regimes.storage import regimes_of
 
 # A new kind of model saves its name as "kind", and adds a line here.
 _READERS: dict[str, Callable[[storage.Document], Any]] = {
     "classes": lambda document: Model(storage.state_of(document)),
     "chains": lambda document: ChainMixture(chain_storage.state_of(document)),
+    "regimes": regimes_of,
 }
 
 
 def load(path: PathLike) -> Any:
-    """Read the `Model` or `ChainMixture` that ``save`` wrote."""
+    """Read the `Model`, `ChainMixture` or `Regimes` that ``save`` wrote."""
     with storage.reading(path) as document:
         kind = document["kind"]
         if kind not in _READERS:

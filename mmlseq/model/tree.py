@@ -38,11 +38,7 @@ class ClassTree:
     def cut(self, n_groups: int) -> pd.Series:
         """Each class's group, numbered from the most abundant down. There are never more groups than classes."""
         require_count(n_groups, "n_groups")
-        n = len(self.classes)
-        nodes = np.arange(n)
-        for step, pair in enumerate(self.linkage[: max(n - n_groups, 0), :2]):
-            nodes[np.isin(nodes, pair)] = n + step
-        groups = pd.factorize(nodes)[0]
+        groups = groups_at(self.linkage, n_groups)
         ranks = np.argsort(np.argsort(-np.bincount(groups, self.abundances), kind="stable"))
         return pd.Series(ranks[groups], self.classes, name="group")
 
@@ -69,10 +65,19 @@ def class_tree(model: Any, table: Any = None) -> ClassTree:
     return ClassTree(state.index, state.abundances, linkage)
 
 
+def groups_at(linkage: np.ndarray, n_groups: int) -> np.ndarray:
+    """Each leaf's group once the last joins are undone. Unlike a cut at some height, it is not upset by ties."""
+    n = len(linkage) + 1
+    nodes = np.arange(n)
+    for step, (first, second) in enumerate(linkage[: max(n - n_groups, 0), :2].tolist()):
+        nodes[(nodes == first) | (nodes == second)] = n + step
+    return pd.factorize(nodes)[0]
+
+
 def linkage_by_flow(flow: np.ndarray) -> np.ndarray:
     """From the numbers of steps between classes. A height is the steps that chance would give, over those taken."""
     n = len(flow)
-    flow = (flow + flow.T) / (2 * flow.sum())
+    flow = (flow + flow.T) / (2 * flow.sum() or 1)
     masses = np.maximum(flow.sum(1), 1 / _FARTHEST)
     nodes = np.arange(n)
     sizes = np.ones(n)

@@ -1,0 +1,1 @@
+"""Regimes: the few slow states above the many classes."""

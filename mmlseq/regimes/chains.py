@@ -1,0 +1,136 @@
+"""The regimes' chains of classes and the switches between regimes: their counts, their nits and their estimates."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import gammaln
+
+from mmlseq.base.coding import ROUNDING_COST, adaptive_length
+from mmlseq.kernels.regime_costs import FORGETTING, NEW_CLASS, NEW_SUCCESSOR, PRIOR_EXITS, chain_nits
+from mmlseq.kernels.regime_paths import count_steps, likeliest_regimes
+
+MOST_REGIMES = 100
+_LEAST_CHANCE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Code:
+    """What sender and receiver share once the classes are stated."""
+
+    stays: np.ndarray  # (classes,): each one's chance of staying
+    visit: float  # rows; no regime's mean visit is taken to be shorter, and each one's chain forgets within as many
+
+    @classmethod
+    def of(cls, transitions: np.ndarray, visit: float) -> "Code":
+        return cls(transitions.diagonal().clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE), float(visit))
+
+    def chain_nits(self, steps: np.ndarray) -> tuple[float, float]:
+        return chain_nits(steps, self.stays, 1 / self.visit)
+
+
+@dataclass(frozen=True, eq=False)
+class Chains:
+    """The counts along a path of regimes and classes, and all that follows from them."""
+
+    code: Code
+    steps: np.ndarray  # (regimes, classes + 1, classes); the last row counts the first classes of visits
+    switches: np.ndarray  # (regimes + 1, regimes); the last row counts the first regimes of sequences
+
+    @classmethod
+    def along(cls, code: Code, classes: np.ndarray, firsts: np.ndarray, regimes: np.ndarray) -> "Chains":
+        n = regimes.max() + 1
+        steps = np.zeros((n, len(code.stays) + 1, len(code.stays)))
+        switches = np.zeros((n + 1, n))
+        count_steps(classes, firsts, regimes, steps, switches)
+        return cls(code, steps, switches)
+
+    @property
+    def n_regimes(self) -> int:
+        return len(self.steps)
+
+    @property
+    def class_rows(self) -> np.ndarray:
+        """(regimes, classes)."""
+        return self.steps.sum(1)
+
+    @cached_property
+    def moves(self) -> np.ndarray:
+        """``switches`` without the rows that stay in their regime."""
+        return self.switches * (1 - np.eye(*self.switches.shape))
+
+    @cached_property
+    def _leaving(self) -> np.ndarray:
+        if self.n_regimes == 1:
+            return np.zeros(1)
+        return np.minimum((self.moves[:-1].sum(1) + 0.5) / (self.switches[:-1].sum(1) + 1), 1 / self.code.visit)
+
+    @cached_property
+    def nits_by_regime(self) -> np.ndarray:
+        """(regimes, 2): for its classes, and for their slowness."""
+        return np.array([self.code.chain_nits(steps) for steps in self.steps])
+
+    @cached_property
+    def parts(self) -> dict[str, float]:
+        classes, slowness = self.nits_by_regime.sum(0).tolist()
+        count = self.n_regimes * math.log(2)
+        return {"regimes": count, "switches": self._switch_nits(), "class path": classes, "slowness": slowness}
+
+    @property
+    def length(self) -> float:
+        return math.fsum(self.parts.values())
+
+    def _switch_nits(self) -> float:
+        if self.n_regimes == 1:
+            return 0.0
+        exits = self.moves[:-1].sum(1)
+        stays = self.switches.diagonal()
+        leaving = self._leaving
+        # A chance of leaving is stated as in MML87, under Jeffreys's prior on the range that is allowed.
+        prior_range = 2 * math.asin(self.code.visit**-0.5)
+        stating = 0.5 * (np.log1p((exits + stays) * prior_range**2 / 12) + 1) + ROUNDING_COST
+        when = stating - exits * np.log(leaving) - stays * np.log1p(-leaving)
+        where = adaptive_length(self.moves, 0.5 * (1 - np.eye(*self.moves.shape))).sum()
+        # Any numbering of the regimes would do. The code for where each move leads treats them all alike.
+        return float(when.sum() + where - gammaln(self.n_regimes + 1))
+
+    @cached_property
+    def switch_probabilities(self) -> np.ndarray:
+        """Shaped as ``switches``."""
+        staying = np.eye(*self.switches.shape)
+        if self.n_regimes == 1:
+            return np.ones_like(staying)
+        targets = self.moves + 0.5 * (1 - staying)
+        leaving = np.append(self._leaving, 1)[:, None]
+        return leaving * targets / targets.sum(1, keepdims=True) + (1 - leaving) * staying
+
+    @cached_property
+    def step_probabilities(self) -> np.ndarray:
+        """Shaped as ``steps``: what the adaptive code expects by the end, with the forgetting that is required."""
+        n_classes = self.steps.shape[2]
+        own = np.eye(n_classes + 1, n_classes)
+        moves = self.steps * (1 - own)
+        rows = self.steps.sum(2, keepdims=True)
+        exits = moves.sum(2, keepdims=True)
+        successors = (moves > 0).sum(1, keepdims=True) + NEW_CLASS / n_classes
+        targets = moves + NEW_SUCCESSOR * _normalised(successors) * (1 - own)
+        prior_rows = PRIOR_EXITS / (1 - np.append(self.code.stays, 0))[:, None]
+        leaving = (exits + PRIOR_EXITS) / (rows + prior_rows)
+        expected = _normalised(leaving * _normalised(targets) + (1 - leaving) * own)
+        forgetting = (1 / self.code.visit + FORGETTING * exits / np.maximum(rows, 1)) * own.sum(1, keepdims=True)
+        return _raised_to(expected, forgetting * _normalised(self.class_rows)[:, None])
+
+    def likeliest(self, classes: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+        """The most probable path of regimes, given that of the classes."""
+        log_steps = np.ascontiguousarray(np.log(self.step_probabilities).transpose(1, 2, 0))
+        return likeliest_regimes(classes, firsts, log_steps, np.log(self.switch_probabilities))
+
+
+def _normalised(weights: np.ndarray) -> np.ndarray:
+    return weights / np.maximum(weights.sum(-1, keepdims=True), 1e-300)
+
+
+def _raised_to(probabilities: np.ndarray, floors: np.ndarray) -> np.ndarray:
+    """With none below its floor. What that takes comes out of the others' surplus."""
+    return floors + (1 - floors.sum(-1, keepdims=True)) * _normalised(np.maximum(probabilities - floors, 0))

@@ -1,0 +1,69 @@
+"""What sets each regime apart from the other rows, in words."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.stats import circmean
+
+from mmlseq.base.display import label
+from mmlseq.engine.layout import Layout
+from mmlseq.engine.tables import TableSource
+from mmlseq.families.columns import numbers
+
+_MOST_TRAITS = 3
+_LEAST_NITS = 0.05  # for each row; a smaller difference is not worth a mention
+_MOST_ROWS = 200_000
+Trait = tuple[float, str]  # roughly the nits by which it tells a row of the regime from the others, and its text
+
+
+def traits(layout: Layout, source: TableSource, regimes: np.ndarray) -> tuple[str, ...]:
+    """A phrase for each regime. ``regimes`` is in the table's order."""
+    if not regimes.any():
+        return ("",)
+    scales = {column: attribute.scale for attribute in layout.attributes for column in attribute.columns}
+    phrases = []
+    for regime in range(regimes.max() + 1):
+        own, others = (_thinned(np.flatnonzero(marks)) for marks in (regimes == regime, regimes != regime))
+        found = []
+        for name, scale in scales.items():
+            inside, outside = (source.column(name).iloc[rows].dropna() for rows in (own, others))
+            if len(inside) and len(outside):
+                each = _of_numbers(inside, outside, scale.turn) if scale.numeric else _of_symbols(inside, outside)
+                nits, text = max(each)
+                found.append((nits, f"{label(name)} {text}"))
+        texts = [text for nits, text in sorted(found, reverse=True)[:_MOST_TRAITS] if nits > _LEAST_NITS]
+        phrases.append(", ".join(texts) or "how its classes follow one another")
+    return tuple(phrases)
+
+
+def _thinned(rows: np.ndarray) -> np.ndarray:
+    return rows[:: len(rows) // _MOST_ROWS + 1]
+
+
+def _of_numbers(inside: pd.Series, outside: pd.Series, turn: float) -> Iterator[Trait]:
+    mean, variance = _moments(numbers(inside), turn)
+    other_mean, other_variance = _moments(numbers(outside), turn)
+    gap = _shortest(mean - other_mean, turn)
+    least = 1e-4 * (variance + other_variance + gap**2) or 1.0  # keeps the ratios finite where a column is constant
+    place = "near" if turn else "high at" if gap > 0 else "low at"
+    yield 0.5 * math.log1p(gap**2 / (variance + other_variance + least) * 2), f"{place} {mean:.4g}"
+    ratio = math.sqrt((variance + least) / (other_variance + least))
+    yield 0.5 * math.log((ratio + 1 / ratio) / 2), f"{'variable' if ratio > 1 else 'steady'} (sd {variance**0.5:.2g})"
+
+
+def _moments(values: np.ndarray, turn: float) -> tuple[float, float]:
+    mean = float(circmean(values, turn / 2, -turn / 2) if turn else values.mean())
+    return mean, float(np.mean(_shortest(values - mean, turn) ** 2))
+
+
+def _shortest(differences: np.ndarray | float, turn: float) -> np.ndarray:
+    return np.asarray((differences + turn / 2) % turn - turn / 2 if turn else differences)
+
+
+def _of_symbols(inside: pd.Series, outside: pd.Series) -> Iterator[Trait]:
+    shares = inside.astype(str).value_counts(normalize=True)
+    other_shares = outside.astype(str).value_counts().reindex(shares.index, fill_value=0).add(0.5) / (len(outside) + 1)
+    nits = shares * np.log(shares / other_shares)
+    yield float(nits.max()), f"often {label(nits.idxmax())} ({shares[nits.idxmax()]:.0%})"
