@@ -89,8 +89,7 @@ class Application:
     def log_likelihood(self) -> float:
         return math.fsum(compute(self._by_shard(ShardPasses.log_likelihood, ["log_likelihood"])))
 
-    def sequence_code_lengths(self) -> np.ndarray:
-        """Each sequence's nits."""
+    def sequence_nits(self) -> np.ndarray:
         by_shard = compute(self._by_shard(_nits_by_sequence, ["code_lengths"]))
         first_sequences = np.searchsorted(self.sequences.offsets, self._data.edges[:-1], side="right") - 1
         totals = np.zeros(len(self.sequences))

@@ -1,6 +1,7 @@
 """From partitions to shards."""
 
-from collections.abc import Hashable, Iterable, Mapping
+import copy
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -19,8 +20,10 @@ from mmlseq.distributed.partitions import Partitions, naming_file, task
 from mmlseq.distributed.scheduling import Workers, compute
 from mmlseq.distributed.stored import Extent, store
 from mmlseq.engine.fingerprint import Fingerprint
+from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.inputs import columns_of
 from mmlseq.engine.layout import Layout
+from mmlseq.engine.offsets import Offsets
 from mmlseq.engine.shard import sample_stretches
 from mmlseq.engine.tables import TableSource, column_of, thread_count
 from mmlseq.families import Family
@@ -52,6 +55,7 @@ class PartitionedSource:
         self._arrangements: dict[tuple[Hashable, ...], Arrangement] = {}
         self._fingerprints: dict[tuple[Hashable, ...], list[Fingerprint]] = {}
         self._head: TableSource | None = None
+        self._offsets: Offsets | None = None
 
     @property
     def dtypes(self) -> pd.Series:
@@ -125,6 +129,18 @@ class PartitionedSource:
             self._head = TableSource.of(pd.concat(frames), self.sequence, lengths, self.threads)
         return self._head
 
+    def with_offsets(self, offsets: Offsets | None) -> "PartitionedSource":
+        source = copy.copy(self)
+        source._offsets = offsets
+        return source
+
+    def trying_offsets(self, layout: Layout, hypothesis: Hypotheses) -> tuple[np.ndarray, Callable[[Offsets], Any]]:
+        """Each try reads the table again."""
+        from mmlseq.distributed.applying import Application
+
+        edges = self.arrangement([*layout.columns, *layout.covariates]).sequences.offsets
+        return edges, lambda offsets: Application(self.with_offsets(offsets), layout, hypothesis).sequence_nits()
+
     def load(self, layout: Layout) -> ShardedData:
         columns = [*layout.columns, *layout.covariates]
         data = self.plan(layout, self.arrangement(columns), self.frames(columns))
@@ -135,10 +151,11 @@ class PartitionedSource:
         """Shards as tasks: for passes, or smaller ones that leave room for ``n_results`` numbers for each row."""
         sequences = arrangement.sequences
         width = sum(len(a.columns) + len(a.inputs) for a in layout.attributes) + n_results // 2
+        width += len(layout.drivers.terms)
         edges = shard_edges(sequences, max(width, 2), self.workers)
         extents = _extents(sequences, edges, layout.reach)
         parts = zip(frames, arrangement.places, strict=True)
-        placed = [task(_read, frame, place=place, layout=layout) for frame, place in parts]
+        placed = [task(_read, frame, place=place, layout=layout, offsets=self._offsets) for frame, place in parts]
         shards = []
         for number, pieces in enumerate(arrangement.collect(placed, extents[:, [0, 3]])):
             extent = Extent(*extents[number].tolist())
@@ -201,7 +218,9 @@ def _add(parts: list[Surveys | None]) -> Surveys | None:
     return {name: [sum(rest, first) for first, *rest in columns] for name, columns in by_column.items()}
 
 
-def _read(frame: pd.DataFrame, place: Place, layout: Layout) -> Placed:
+def _read(frame: pd.DataFrame, place: Place, layout: Layout, offsets: Offsets | None) -> Placed:
     with naming_file(frame):
         values = layout.read(partial(column_of, frame))
+    if offsets is not None:
+        values = layout.with_offsets(values, offsets, place.positions(frame))
     return place.put(frame, values)

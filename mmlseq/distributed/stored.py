@@ -110,12 +110,15 @@ class StoredShard:
         return restarts
 
     def _values(self, first: int, end: int) -> list[Any]:
-        """The halo has the earlier rows that the inputs need."""
+        """The halos have the earlier rows that the inputs need, and the row that drives the step out of the last."""
         earliest = max(first - self.layout.reach, self.extent.halo_first)
-        rows = slice(earliest - self.extent.halo_first, end - self.extent.halo_first)
+        latest = min(end + bool(self.layout.drivers.transitions), self.extent.halo_end)
+        rows = slice(earliest - self.extent.halo_first, latest - self.extent.halo_first)
         read = [replace(column, codes=column.codes[rows]) for column in self.columns]
-        values = self.layout.with_inputs(read, self._restarts(earliest, end))
-        return values if earliest == first else [column[first - earliest :] for column in values]
+        values = self.layout.with_inputs(read, self._restarts(earliest, latest))
+        if (earliest, latest) == (first, end):
+            return values
+        return [column[first - earliest : end - earliest] for column in values]
 
     def shard(self, first: int, end: int) -> Shard:
         return Shard(self.layout, self._values(first, end), self._restarts(first, end))

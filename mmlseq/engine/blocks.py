@@ -11,6 +11,7 @@ from mmlseq.kernels.lanes import BEGIN, BLOCK_ROWS, END, LANE_LENGTH, block_tabl
 from mmlseq.kernels.vectors import LANES
 
 _MOST_GROUPS = 64
+_DRIVEN_BLOCK_ROWS = 4096  # fewer, since each row then has a matrix of its own
 
 
 class Blocks:
@@ -36,7 +37,8 @@ class Blocks:
         self.threads = threads
         self.weights = weights
         self.n_rows = len(restarts) - 1
-        self.edges = block_edges(restarts) if edges is None else edges
+        block_rows = _DRIVEN_BLOCK_ROWS if layout.drivers.transitions else BLOCK_ROWS
+        self.edges = block_edges(restarts, block_rows) if edges is None else edges
         self.blocks = block_table(self.edges)
         self.lane_length = max(self.blocks[:, LANE_LENGTH].tolist())
         self.slabs = Slabs(layout, values, restarts, weights, self.blocks, row_by_row)
@@ -45,6 +47,11 @@ class Blocks:
         # A group of blocks is summed by one thread. Wide statistics get few groups, since each has its own copy.
         n_groups = min(len(self.blocks), _MOST_GROUPS, max(2, self.n_rows // (8 * layout.n_slots)))
         self.groups = tuple([i * len(self.blocks) // n_groups for i in range(n_groups + 1)])
+
+    @property
+    def drivers(self) -> np.ndarray:
+        """(rows, terms) for the step out of each row, and then for a start there."""
+        return self.values[-1] if self.layout.drivers else np.empty((self.n_rows, 0))
 
     @cached_property
     def n_sequences(self) -> int:

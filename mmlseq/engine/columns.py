@@ -27,6 +27,7 @@ class KernelColumns:
         self.centred: list[np.ndarray] = []
         self.symbols: list[np.ndarray] = []
         self.terms: list[np.ndarray | None] = []
+        self.drivers: list[np.ndarray] = list(values[-1].T) if layout.drivers else []
         self.angles: list[tuple[int, int]] = []  # a linear column, and the one that marks it present
         self.linear_slots: list[tuple[int, int]] = []
         self.centred_slots: list[tuple[int, int]] = []
@@ -37,7 +38,7 @@ class KernelColumns:
         self._regressions: list[np.ndarray] = []
         if layout.outlying_rows:
             self.terms.append(np.sum([log_broad(a.family, values[a.index]) for a in layout.attributes], axis=0))
-        for attribute, own in zip(layout.attributes, values, strict=True):
+        for attribute, own in zip(layout.attributes, values, strict=not layout.drivers):
             features = attribute.family.features(own)
             complete = not row_by_row and np.count_nonzero(features.present) == len(features.present)
             self._add(features, attribute.slots, complete)

@@ -30,7 +30,8 @@ def best_path_between(
     n = run.n_states
     initial, transitions = run.states.chain()
     log_initial = log_of(initial)
-    log_transitions = log_of(np.pad(transitions, [(0, 0), (0, -n % LANES)]))  # to whole vectors
+    log_transitions = _padded_logs(transitions[None])[0]
+    varying = run.states.steps_vary
     path = np.empty(shard.n_rows + 1, np.int64)
     outgoing = np.empty((2, n))
     before, after = (log_initial, log_initial) if incoming is None else incoming
@@ -46,10 +47,11 @@ def best_path_between(
             rows = slice(first, first + n_rows + 1)
             pointers = np.empty((n_steps, n + 1, LANES), np.uint16)
             pending.append((pointers, shard.restarts[rows], path[rows]))
-            common = log_transitions, log_initial, scores, pointers
-            if extend_in_lanes(*run.lane_log_densities(0, block), n_rows, *common):
+            common = log_initial, scores, pointers
+            if not varying and extend_in_lanes(*run.lane_log_densities(0, block), n_rows, log_transitions, *common):
                 continue
-            if (stuck := extend_by_rows(run.state_log_densities(0, block), shard.restarts[rows], *common)) >= 0:
+            steps = _padded_logs(run.states.steps(shard.drivers[first : first + n_rows]))
+            if (stuck := extend_by_rows(run.state_log_densities(0, block), shard.restarts[rows], steps, *common)) >= 0:
                 raise ImpossibleRow(first + stuck)
         if span[1] == len(blocks):
             outgoing[FORWARD] = scores[0, :n]
@@ -60,6 +62,11 @@ def best_path_between(
     outgoing[BACKWARD] = -np.inf
     outgoing[BACKWARD, path[0]] = 0
     return path[:-1] // run.states.per_class, outgoing
+
+
+def _padded_logs(matrices: np.ndarray) -> np.ndarray:
+    """With each row padded to whole vectors."""
+    return log_of(np.pad(matrices, [(0, 0), (0, 0), (0, -matrices.shape[2] % LANES)]))
 
 
 def _independent_spans(shard: Shard) -> list[tuple[int, int]]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from mmlseq.engine.cuts import BACKWARD, FORWARD
 from mmlseq.engine.passes import Pass
+from mmlseq.engine.tilting import tally_rows
 from mmlseq.kernels.paths import add_log_counts, log_propagate
 from mmlseq.kernels.sweep import FILTERED, GIVEN, STATISTICS
 
@@ -25,11 +26,11 @@ def log_of(probabilities: np.ndarray) -> np.ndarray:
 
 
 def _propagate(
-    log_densities: np.ndarray, restarts: np.ndarray, matrix: np.ndarray, fresh: np.ndarray, incoming: np.ndarray
+    log_densities: np.ndarray, restarts: np.ndarray, matrices: np.ndarray, fresh: np.ndarray, incoming: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    messages = np.empty((len(log_densities) + 1, len(matrix)))
+    messages = np.empty((len(log_densities) + 1, len(fresh)))
     masses = np.empty(len(log_densities))
-    arrays = (np.array(array, order="C") for array in (log_densities, restarts, matrix, fresh, incoming))
+    arrays = (np.array(array, order="C") for array in (log_densities, restarts, matrices, fresh, incoming))
     return messages, masses, log_propagate(*arrays, messages, masses)
 
 
@@ -38,10 +39,10 @@ def _forward_block(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A block's log densities, its log predictions (with one for the row after), and each row's log mass."""
     first, end = run.shard.edges[block : block + 2]
-    initial, transitions = run.states.chain(model)
+    steps = run.states.steps(run.shard.drivers[first:end], model)
     densities = run.state_log_densities(model, block)
     restarts = run.shard.restarts[first : end + 1]
-    predicted, masses, stuck = _propagate(densities, restarts, transitions, log_of(initial), incoming)
+    predicted, masses, stuck = _propagate(densities, restarts, steps, log_of(run.states.initial[model]), incoming)
     if stuck >= 0:
         raise ImpossibleRow(int(first + stuck))
     return densities, predicted, masses
@@ -104,11 +105,11 @@ def _smooth_block(
     """Go back through a block, given the messages from either side. Returns the one for the block before."""
     first, end = run.shard.edges[block : block + 2]
     restarts = run.shard.restarts[first : end + 1]
-    transitions = run.states.chain(model)[1]
+    steps = run.states.steps(run.shard.drivers[first:end], model)
     densities, predicted, _ = _forward_block(run, model, block, before)
     extended = np.vstack([densities, following])
     even = np.zeros(run.n_states)
-    flipped, masses, stuck = _propagate(extended[::-1], np.r_[True, restarts[::-1]], transitions.T, even, even)
+    flipped, masses, stuck = _propagate(extended[::-1], np.r_[True, restarts[::-1]], steps[::-1].mT, even, even)
     if stuck >= 0:
         raise ImpossibleRow(int(end - stuck))
     backward = flipped[-2::-1]
@@ -120,7 +121,30 @@ def _smooth_block(
         run.kept[first:end] = memberships
     if stage == STATISTICS:
         run.sweep_block(model, block, GIVEN, kept=memberships)
+        _tally_starts(run, model, slice(first, end), memberships)
     if stage == STATISTICS and run.hypotheses.order:
-        counts = run.counts[run.place_of(model)]
-        add_log_counts(joint - scale, np.ascontiguousarray(arriving[1:]), log_of(transitions), ~restarts[1:], counts)
+        counts = np.zeros(steps.shape)
+        add_log_counts(joint - scale, np.ascontiguousarray(arriving[1:]), log_of(steps), ~restarts[1:], counts)
+        _tally_steps(run, model, slice(first, end), counts, steps)
     return arriving[0]
+
+
+def _tally_starts(run: Pass, model: int, rows: slice, memberships: np.ndarray) -> None:
+    if not len(run.starts.slopes):
+        return
+    shard = run.shard
+    drivers = shard.drivers[rows]
+    weights = np.ones(len(drivers)) if shard.weights is None else shard.weights[rows]
+    seen = memberships * (weights * (shard.restarts[rows] | (not run.hypotheses.order)))[:, None]
+    terms = drivers[:, len(shard.layout.drivers.transitions) :]
+    tally_rows(run.starts, run.place_of(model), terms, seen[:, None], run.states.starts(drivers, model)[:, None], 0.0)
+
+
+def _tally_steps(run: Pass, model: int, rows: slice, counts: np.ndarray, steps: np.ndarray) -> None:
+    if not len(run.steps.slopes):
+        run.counts[run.place_of(model)] += counts[0]
+        return
+    classes = np.arange(run.n_states) // run.states.per_class
+    staying = (steps * (classes[:, None] == classes)).sum(2, keepdims=True)
+    terms = run.shard.drivers[rows, : len(run.shard.layout.drivers.transitions)]
+    tally_rows(run.steps, run.place_of(model), terms, counts, steps, staying)

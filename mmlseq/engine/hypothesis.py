@@ -6,6 +6,7 @@ import numpy as np
 
 from mmlseq.engine.batch import Batch
 from mmlseq.engine.dynamics import Dynamics
+from mmlseq.engine.tilts import ByCell
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +16,7 @@ class Hypotheses(Batch):
     dynamics: Dynamics
     rule_numbers: np.ndarray  # (models, classes): the rule of the constraints that binds each class
     outlier_rates: np.ndarray | None = None  # (models,): the probability that a row is outlying, if rows may be
+    tilts: ByCell | None = None  # of the transitions and starts, if the layout has drivers
 
     @property
     def n_classes(self) -> int:
@@ -36,4 +38,5 @@ class Hypotheses(Batch):
             significant=self.significant[:, classes],
             dynamics=self.dynamics.with_classes(classes),
             rule_numbers=self.rule_numbers[:, classes],
+            tilts=None if self.tilts is None else self.tilts.with_classes(classes),
         )

@@ -33,7 +33,7 @@ def in_full(given: Input, name: Hashable, family: object) -> Input:
 
 
 def source_of(given: Input) -> Input:
-    return given if given == FACTOR else replace(given, lag=0, take="value")
+    return given if given == FACTOR or given.is_offset else replace(given, lag=0, take="value")
 
 
 def read_source(source: Input, column: pd.Series, modelled: bool) -> np.ndarray:
@@ -61,7 +61,7 @@ def places_in_sequences(restarts: np.ndarray) -> np.ndarray:
 def look_up(given: Input, source: np.ndarray, rows: np.ndarray, places: np.ndarray) -> np.ndarray:
     """The input at some rows, which have these places in their sequences."""
     values = np.where(places >= given.lag, source[np.maximum(rows - given.lag, 0)], np.nan)
-    if given.take in ("value", "factor"):
+    if given.take not in ("latest", "age"):
         return values
     ages = np.zeros(len(rows))
     lacking = np.flatnonzero(np.isnan(values))

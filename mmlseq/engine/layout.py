@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mmlseq.engine.drivers import NO_DRIVERS, Drivers
 from mmlseq.engine.inputs import (
     columns_of,
     in_full,
@@ -17,6 +18,7 @@ from mmlseq.engine.inputs import (
     sending_order,
     source_of,
 )
+from mmlseq.engine.offsets import Offsets
 from mmlseq.families import Family, Given, Input, optional
 from mmlseq.families.inputs import FACTOR
 from mmlseq.families.regression import computing
@@ -66,9 +68,13 @@ class Layout:
     """The attributes of a fit. Methods are those of ``Family``, over all attributes at once.
 
     ``outlying_rows`` says whether a whole row may be an outlier, which belongs to no class's distribution.
+    ``drivers`` are the covariates of the transitions and the starts.
     """
 
-    def __init__(self, families: Mapping[Hashable, Family], outlying_rows: bool = False) -> None:
+    def __init__(
+        self, families: Mapping[Hashable, Family], outlying_rows: bool = False, drivers: Drivers = NO_DRIVERS
+    ) -> None:
+        self.drivers = drivers
         self.families = dict(families)
         self.outlying_rows = outlying_rows
         self.attributes: list[Attribute] = []
@@ -97,7 +103,10 @@ class Layout:
         self.stacks.append(Stack(optional.stacked(list(members.values())), len(members), places, parameters, slots))
 
     def with_families(self, families: Mapping[Hashable, Family]) -> "Layout":
-        return Layout(families, self.outlying_rows)
+        return Layout(families, self.outlying_rows, self.drivers)
+
+    def with_drivers(self, drivers: Drivers) -> "Layout":
+        return self if drivers == self.drivers else Layout(self.families, self.outlying_rows, drivers)
 
     # From a table to values
 
@@ -109,17 +118,27 @@ class Layout:
     @cached_property
     def sources(self) -> list[Input]:
         """The columns that inputs come from, in each form that is needed."""
-        return list(dict.fromkeys(source_of(each) for a in self.attributes for each in a.inputs if each != FACTOR))
+        return list(dict.fromkeys(source_of(each) for each in self._inputs if each != FACTOR))
+
+    @cached_property
+    def _inputs(self) -> list[Input]:
+        return [each for attribute in self.attributes for each in attribute.inputs] + self.drivers.inputs
 
     @cached_property
     def covariates(self) -> list[Hashable]:
         """The columns that are inputs and nothing else."""
-        return list(dict.fromkeys(source.column for source in self.sources if source.column not in self.columns))
+        known = [source.column for source in self.sources if not source.is_offset]
+        return [column for column in dict.fromkeys(known) if column not in self.columns]
+
+    @cached_property
+    def offsets(self) -> tuple[Hashable, ...]:
+        """The names of the hidden covariates by which individuals differ."""
+        return tuple(source.column for source in self.sources if source.take == "offset")
 
     @cached_property
     def reach(self) -> int:
         """How many earlier rows a row's inputs may need."""
-        return max((each.reach for attribute in self.attributes for each in attribute.inputs), default=0)
+        return max((each.reach for each in self._inputs), default=0)
 
     @cached_property
     def has_inputs(self) -> bool:
@@ -134,12 +153,28 @@ class Layout:
         """What can be read of each row by itself: an array for each attribute, and then one for each source."""
         own = [attribute.family.read(list(map(column_named, attribute.columns))) for attribute in self.attributes]
         modelled = set(self.columns)
-        return own + [read_source(each, column_named(each.column), each.column in modelled) for each in self.sources]
+        for source in self.sources:
+            if source.is_offset:
+                own.append(np.full(len(own[0]), np.nan))
+                continue
+            column = column_named(source.column)
+            self.drivers.check(column)
+            own.append(read_source(source, column, source.column in modelled))
+        return own
+
+    def with_offsets(self, read: list[Any], offsets: Offsets | None, rows: np.ndarray | None = None) -> list[Any]:
+        """What was read of some grouped rows, by default all, with their offsets in place of unknown ones."""
+        if offsets is None:
+            return read
+        rows = np.arange(len(read[0])) if rows is None else rows
+        pairs = zip(self.sources, read[len(self.attributes) :], strict=True)
+        sources = [offsets.at_rows(source, rows) if source.is_offset else column for source, column in pairs]
+        return read[: len(self.attributes)] + sources
 
     def with_inputs(self, read: list[Any], restarts: np.ndarray) -> list[Any]:
-        """Each attribute's values, from what was read of consecutive rows."""
+        """Each attribute's values, and then those of any drivers, from what was read of consecutive rows."""
         values = read[: len(self.attributes)]
-        if not self.has_inputs:
+        if not self._inputs:
             return values
         places = places_in_sequences(restarts)
         rows = np.arange(len(places))
@@ -149,7 +184,7 @@ class Layout:
             if attribute.inputs:
                 inputs = [look_up(each, sources[source_of(each)], rows, places) for each in attribute.inputs]
                 values[attribute.index] = Given(values[attribute.index][:], np.array(inputs).T)
-        return values
+        return values + [self.drivers.leaving(self.drivers.at_rows(sources, places))] if self.drivers else values
 
     # What the attributes have in common
 

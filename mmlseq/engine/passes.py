@@ -13,9 +13,11 @@ from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.irregular import IrregularRows, Piece, irregular_log_densities
 from mmlseq.engine.states import States, class_sums, state_parameters
 from mmlseq.engine.sums import Sums
+from mmlseq.engine.tilting import sums_by_class, tiltings
 from mmlseq.kernels.lanes import BEGIN, END, N_ROWS, Lanes
 from mmlseq.kernels.sweep import BACKWARD_MESSAGES, DENSITIES, FORWARD_MESSAGES, GIVEN, STATISTICS, ByRow, sweep
 from mmlseq.kernels.threads import in_parallel, scratch
+from mmlseq.kernels.tilts import tilt_space_size
 from mmlseq.kernels.workspace import arrays_by_state, scratch_size
 
 _NO_ROWS = np.empty(0, np.int64)
@@ -70,6 +72,11 @@ class Pass:
         self.statistics = np.zeros((n_jobs, n, n_slots))
         self.counts = np.zeros((n_jobs, *self._transitions.shape[1:]))
         self._log_likelihoods = np.zeros(n_jobs)
+        self.steps, self.starts = tiltings(self.states, n_jobs)
+        self._tilt_space = 0
+        if hypotheses.tilts is not None:
+            widths = self.steps.slopes.shape[3], self.starts.slopes.shape[3]
+            self._tilt_space = tilt_space_size(shard.lane_length, n, *widths)
         self.incoming = self.outgoing = _NO_MESSAGES
         self._rows_of_a_job = shard.n_rows / (self.jobs.shape[1] if spans is None else len(shard.blocks))
 
@@ -85,7 +92,10 @@ class Pass:
         """Each model's, by class. ``constant`` is the part of the log-likelihood that the kernel leaves out."""
         statistics = self._by_model(self.statistics)
         counts = self._by_model(self.counts) if self.hypotheses.order else None
-        raw = Sums(statistics, counts, self.log_likelihoods() + constant)
+        if len(self.steps.events):
+            counts = self._by_model(self.steps.events) * (self._transitions > 0)
+        tilts = sums_by_class(self.hypotheses, self.steps, self.starts)
+        raw = Sums(statistics, counts, self.log_likelihoods() + constant, tilts=tilts)
         return class_sums(self.shard.layout, self.hypotheses, self.states, raw)
 
     def _by_model(self, by_job: np.ndarray) -> np.ndarray:
@@ -96,6 +106,9 @@ class Pass:
     def restart(self, models: np.ndarray | int) -> None:
         places = self.jobs[models, :, _PLACE]
         self.statistics[places] = self.counts[places] = self._log_likelihoods[places] = 0
+        for sums in (*self.steps[1:], *self.starts[1:]):
+            if len(sums):
+                sums[places] = 0
 
     def place_of(self, model: int) -> int:
         return int(self.jobs[model, 0, _PLACE])
@@ -191,8 +204,9 @@ class Pass:
         states = self.states
         models = states.coefficients, states.initial, self._transitions, self.incoming, states.per_class
         totals = self.statistics, self.counts, self._log_likelihoods, self.outgoing
-        size = scratch_size(lanes, self.shard.lane_length, self.n_states)
-        sweep(lanes[:], blocks, jobs, models, rows[:], totals, stage, tolerance, scratch("sweep", size))
+        size = scratch_size(lanes, self.shard.lane_length, self.n_states) + self._tilt_space
+        arrays = lanes[:], blocks, jobs, models, rows[:], totals, self.steps[:], self.starts[:]
+        sweep(*arrays, stage, tolerance, scratch("sweep", size))
 
     def _run_irregular(
         self,

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import gammaln
 
-from mmlseq.engine.constraints import Constraints
+from mmlseq.engine.constraints import Constraints, FixedChain
 from mmlseq.engine.dynamics import Dynamics, Independent, Markov
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Layout
@@ -16,8 +16,9 @@ from mmlseq.engine.likeness import share_parameters, share_priors
 from mmlseq.engine.population import fit_population, lone_class
 from mmlseq.engine.shard import EXACT, Shard
 from mmlseq.engine.significance import choose_flags, flag_cost
-from mmlseq.engine.states import MOST_STATES
+from mmlseq.engine.states import MOST_DRIVEN_STATES, MOST_STATES
 from mmlseq.engine.sums import Sums
+from mmlseq.engine.tilts import ByCell, estimate_tilts, no_tilts
 from mmlseq.families import optional
 from mmlseq.families.rates import outlier_rate, outlier_rate_cost
 
@@ -73,10 +74,12 @@ class Problem:
 
     @property
     def most_classes(self) -> float:
-        """Classes that are several hidden states each soon make a pass too slow."""
-        if self.chain.n_stages == 1 and not self.layout.class_lags:
+        """Classes that are several hidden states each, or a matrix for each row, soon make a pass too slow."""
+        driven = bool(self.layout.drivers.transitions)
+        if self.chain.n_stages == 1 and not self.layout.class_lags and not driven:
             return math.inf
-        return math.floor((MOST_STATES / self.chain.n_stages) ** (1 / (1 + self.layout.class_lags)) + 1e-9)
+        most_states = MOST_DRIVEN_STATES if driven else MOST_STATES
+        return math.floor((most_states / self.chain.n_stages) ** (1 / (1 + self.layout.class_lags)) + 1e-9)
 
     def dynamics(self, order: int) -> Dynamics:
         return self.chain if order else _INDEPENDENT
@@ -90,7 +93,8 @@ class Problem:
 
     def alone(self) -> Hypotheses:
         """The population as one class, whatever the constraints."""
-        return lone_class(self.layout, self.population, self.population_sums)
+        alone = lone_class(self.layout, self.population, self.population_sums)
+        return replace(alone, tilts=no_tilts(self.layout.drivers, 1, 1)) if self.layout.drivers else alone
 
     def estimate(self, sums: Sums, rule_numbers: np.ndarray) -> tuple[Hypotheses, np.ndarray]:
         """The hypotheses that these sums call for, and the length of each one's first part."""
@@ -111,9 +115,10 @@ class Problem:
         # A class with no members may be marked significant to save flags, but its estimates mean nothing.
         usable = significant & ((np.abs(as_population) > _EMPTY) | bound)
         parameters = own if usable.all() else np.where(usable[..., layout.owners], own, self.population)
-        dynamics, parts = self.dynamics(sums.order).estimated(sums, self.constraints.chain_for(rule_numbers))
+        dynamics, parts = self.dynamics(sums.order).estimated(sums, self._fixed_chain(rule_numbers))
+        tilts = self._tilts(sums, dynamics, parts)
         rates = outlier_rate(sums.outlying.sum(1), sums.masses.sum(1)) if layout.outlying_rows else None
-        hypotheses = Hypotheses(parameters, significant, dynamics, rule_numbers, rates)
+        hypotheses = Hypotheses(parameters, significant, dynamics, rule_numbers, rates, tilts)
         nits = in_common + self._attribute_nits(significant, costs, saved)
         return hypotheses, sum(self._itemise(hypotheses, sums, certainties, nits, parts, bound).values(), np.zeros(1))
 
@@ -127,10 +132,28 @@ class Problem:
         members = hypotheses.significant & ~bound
         in_common = share_parameters(layout, parameters, members, sums.statistics, certainties, estimating=False)
         saved = share_priors(layout, parameters, costs, members, sums.statistics, certainties)
-        fixed = self.constraints.chain_for(hypotheses.rule_numbers)
-        parts = hypotheses.dynamics.estimated(sums, fixed, keep=True)[1]
+        parts = hypotheses.dynamics.estimated(sums, self._fixed_chain(hypotheses.rule_numbers), keep=True)[1]
+        self._tilts(sums, hypotheses.dynamics, parts, hypotheses.tilts)
         nits = in_common + self._attribute_nits(hypotheses.significant, costs, saved)
         return self._itemise(hypotheses, sums, certainties, nits, parts, bound) | {"data": -sums.log_likelihood}
+
+    def _fixed_chain(self, rule_numbers: np.ndarray) -> FixedChain:
+        """A chain that covariates drive has no one stationary distribution, so its starts are always its own."""
+        fixed = self.constraints.chain_for(rule_numbers)
+        if self.layout.drivers and fixed.initial is None:
+            return fixed._replace(initial=np.full(rule_numbers.shape, np.nan))
+        return fixed
+
+    def _tilts(
+        self, sums: Sums, dynamics: Dynamics, parts: dict[str, np.ndarray], kept: ByCell | None = None
+    ) -> ByCell | None:
+        """The estimates, if covariates act on the dynamics. Their cost is added to ``parts``."""
+        if not self.layout.drivers:
+            return None
+        fixed = np.append(self.constraints.transitions, self.constraints.initial)
+        bound = type(dynamics) not in (Independent, Markov) or bool((fixed > 0).any())
+        tilts, parts["effects"] = estimate_tilts(self.layout.drivers, sums.tilts, sums.certainties, bound, kept)
+        return tilts
 
     def apply_constraints(self, own: np.ndarray, costs: np.ndarray, sums: Sums, rule_numbers: np.ndarray) -> np.ndarray:
         """Overwrite the estimates and costs that constraints bind. Returns where they do, by class and attribute."""

@@ -1,10 +1,12 @@
 """What a regression's priors need to know of the columns that it is given."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
+from mmlseq.engine.drivers import NO_DRIVERS, Drivers
 from mmlseq.engine.inputs import columns_of
 from mmlseq.families import Categorical, Family, Gaussian
 from mmlseq.families.columns import Survey
@@ -54,5 +56,17 @@ class Scales:
         """The families, which must be adapted, with the scales of any regressions among them."""
         rich = {name: family for name, family in families.items() if isinstance(family, Dependent) and is_rich(family)}
         given = [given_column(item) for family in rich.values() for item in family.given]
-        surveys, kinds = self.look_at([*rich, *given], families)
+        hidden = {term.column for family in rich.values() for term in family.terms or () if term.form == "offset"}
+        surveys, kinds = self.look_at([*rich, *(column for column in given if column not in hidden)], families)
         return dict(families) | {name: family.scaled_to(surveys[name], surveys, kinds) for name, family in rich.items()}
+
+    def drivers(self, transitions: Sequence[Any], starts: Sequence[Any]) -> Drivers:
+        """The terms of the covariates that are given for the transitions and for the starts."""
+        if not transitions and not starts:
+            return NO_DRIVERS
+        surveys, kinds = self.look_at(map(given_column, [*transitions, *starts]), {})
+        return Drivers.given(transitions, starts, kinds).scaled_to(surveys)
+
+    def rescaled(self, drivers: Drivers) -> Drivers:
+        numeric = [term.column for term in drivers.terms if term.levels is None]
+        return drivers.scaled_to(defaultdict(Survey, self.look_at(numeric, {})[0]))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class Shard(Blocks):
     def _log_constants(self, averaged: bool) -> Iterator[tuple[slice, np.ndarray | float]]:
         """For each slab's rows and each attribute, the part of the log density that is the same in every class."""
         for rows in self.slabs.rows:
-            for attribute, values in zip(self.layout.attributes, self.values, strict=True):
+            for attribute, values in zip(self.layout.attributes, self.values, strict=not self.layout.drivers):
                 yield rows, attribute.family.log_constant(values[rows], averaged)
 
     @cached_property
@@ -74,7 +75,7 @@ class Shard(Blocks):
 
     def tally(self, hypothesis: Hypotheses, memberships: np.ndarray) -> np.ndarray:
         """(1, classes, slots) statistics from given memberships. The hypothesis need only be roughly right."""
-        apart = replace(hypothesis, dynamics=Independent(np.ones((1, hypothesis.n_classes))))
+        apart = replace(hypothesis, dynamics=Independent(np.ones((1, hypothesis.n_classes))), tilts=None)
         run = Pass(self, apart, averaged=True, kept=np.array(memberships, float, order="C"))
         run.sweep(GIVEN)
         return run.sums(0.0).statistics
@@ -101,12 +102,14 @@ class Shard(Blocks):
         """(count, rows) paths of classes drawn from the posterior."""
         filtered = self.of_states(hypothesis, averaged, FILTERED, None, tolerance)
         states = States.of(self.layout, hypothesis, averaged)
-        into = np.ascontiguousarray(states.chain()[1].T)
         restarts = self.restarts if hypothesis.order else np.ones_like(self.restarts)
-        paths = np.empty((count, self.n_rows), np.int64)
-        for path in paths:
-            draw_backward(filtered, restarts, into, random.random(self.n_rows), path)
-        return paths // states.per_class
+        paths = np.zeros((count, self.n_rows + 1), np.int64)
+        edges = self.edges.tolist() if states.steps_vary else [0, self.n_rows]
+        for first, end in reversed(list(pairwise(edges))):
+            into = np.ascontiguousarray(states.steps(self.drivers[first:end]).mT)
+            for path in paths[:, first : end + 1]:
+                draw_backward(filtered[first:end], restarts[first : end + 1], into, random.random(end - first), path)
+        return paths[:, :-1] // states.per_class
 
     def log_densities(self, hypothesis: Hypotheses, averaged: bool, ends: np.ndarray | None = None) -> np.ndarray:
         """Of each row, given the rows before it."""

@@ -75,7 +75,7 @@ class Slabs:
             return slab
         if self.room > 0:
             self.kept[number] = slab = self._lay_out(number, lasting=True)
-            self.room -= sum(columns.nbytes for columns in slab.lanes[:6])
+            self.room -= sum(columns.nbytes for columns in slab.lanes[:7])
             return slab
         latest = self._latest.get(thread := threading.get_ident())
         if latest is None or latest[0] != number or getattr(_in_scratch, "owner", None) is not self._mark:
@@ -96,7 +96,7 @@ class Slabs:
         first_step = blocks.item(0, FIRST_STEP)
         n_steps = blocks.item(-1, FIRST_STEP) + blocks.item(-1, LANE_LENGTH) - first_step
         n_columns = len(plan.linear) + len(plan.centred) + len(weights) + len(plan.terms) + (len(plan.symbols) + 1) // 2
-        size = n_steps * (n_columns * LANES + 1)
+        size = n_steps * ((n_columns + len(plan.drivers)) * LANES + 1)
         memory = aligned_empty(size) if lasting else scratch("slab", size)
 
         def packed(columns: Sequence[np.ndarray | None], dtype: type = float) -> np.ndarray:
@@ -115,6 +115,7 @@ class Slabs:
             centred=packed(plan.centred) if plan.centred else _NO_COLUMNS,
             weights=packed(weights) if weights else _NO_COLUMNS,
             terms=packed(plan.terms) if plan.terms else _NO_COLUMNS,
+            drivers=packed(plan.drivers) if plan.drivers else _NO_COLUMNS,
             symbols=packed(plan.symbols, np.uint32) if plan.symbols else _NO_SYMBOLS,
             restarts=np.ndarray((n_steps, LANES), np.uint8, memory),
             regressions=plan.regression_table(),

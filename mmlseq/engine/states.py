@@ -12,10 +12,12 @@ from mmlseq.engine.dynamics import HiddenChain
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.sums import Sums
+from mmlseq.engine.tilts import ByCell, tilted
 from mmlseq.kernels.emissions import recentre
 from mmlseq.kernels.lanes import OUTLYING
 
 MOST_STATES = 128  # in a search whose classes are several states each
+MOST_DRIVEN_STATES = 48  # in one whose transitions depend on covariates
 
 
 class States(NamedTuple):
@@ -25,6 +27,7 @@ class States(NamedTuple):
     initial: np.ndarray
     transitions: np.ndarray | None
     per_class: int
+    tilts: ByCell | None  # by state
 
     @classmethod
     def of(cls, layout: Layout, hypotheses: Hypotheses, averaged: bool) -> "States":
@@ -34,12 +37,46 @@ class States(NamedTuple):
         initial, transitions = hidden_chain(layout, hypotheses)
         # Copies are writable even if a finished model's arrays are not, so one compiled kernel serves.
         transitions = None if transitions is None else np.array(transitions, order="C")
-        return cls(coefficients, np.array(initial, order="C"), transitions, initial.shape[1] // hypotheses.n_classes)
+        per_class = initial.shape[1] // hypotheses.n_classes
+        tilts = hypotheses.tilts
+        if tilts is not None:
+            tilts = tilts.with_classes(np.arange(initial.shape[1]) // per_class)
+            tilts = ByCell(*[np.array(array, order="C") for array in tilts.arrays()])
+        return cls(coefficients, np.array(initial, order="C"), transitions, per_class, tilts)
 
     def chain(self, model: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """The start distribution and transition matrix. Independent rows are a chain whose rows are all the same."""
         initial = self.initial[model]
         return initial, np.tile(initial, (len(initial), 1)) if self.transitions is None else self.transitions[model]
+
+    @property
+    def steps_vary(self) -> bool:
+        return self.tilts is not None and self.transitions is not None and self.tilts.transitions.size > 0
+
+    def steps(self, drivers: np.ndarray, model: int = 0) -> np.ndarray:
+        """(rows, states, states) transitions at each row of drivers; or just one matrix, if they never change."""
+        transitions = self.chain(model)[1]
+        if self.tilts is None or not self.steps_vary:
+            return transitions[None]
+        slopes = self.tilts.transitions[model]
+        return tilted(transitions, slopes, drivers[:, : slopes.shape[-1] - 1])
+
+    def starts(self, drivers: np.ndarray, model: int = 0) -> np.ndarray:
+        """The same for the (rows, states) start distribution."""
+        if self.tilts is None or not self.tilts.starts.size:
+            return self.initial[model, None]
+        slopes = self.tilts.starts[model]
+        return tilted(self.initial[model], slopes, drivers[:, drivers.shape[1] + 1 - slopes.shape[-1] :])[:, 0]
+
+    def arrivals(self, drivers: np.ndarray) -> np.ndarray:
+        """(rows or 1, states + 1, states): the chances for a row, after each state and then as a first row."""
+        starts = self.starts(drivers)[:, None]
+        steps = starts if self.transitions is None else self.steps(drivers)
+        n = starts.shape[2]
+        arrivals = np.empty((max(len(starts), len(steps)), n + 1, n))
+        arrivals[:, :n] = steps
+        arrivals[:, n:] = starts
+        return arrivals
 
 
 def n_states(layout: Layout, hypotheses: Hypotheses) -> int:
@@ -104,9 +141,9 @@ def class_sums(layout: Layout, hypotheses: Hypotheses, states: States, raw: Sums
         settled = stack.family.settle(stack.slots(by_state), stack.parameters(hypotheses.parameters), earlier)
         stack.slots(statistics)[:] = settled
     if counts is None:
-        return Sums(statistics, None, raw.log_likelihood)
+        return Sums(statistics, None, raw.log_likelihood, tilts=raw.tilts)
     if layout.class_lags:
         n_stages = n * hypotheses.n_stages
         counts = counts.reshape(n_models, n_stages, -1, n_stages, n**layout.class_lags).sum((2, 4))
     counts, visits = hypotheses.dynamics.by_class(counts)
-    return Sums(statistics, counts, raw.log_likelihood, visits)
+    return Sums(statistics, counts, raw.log_likelihood, visits, raw.tilts)

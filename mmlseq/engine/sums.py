@@ -7,6 +7,7 @@ import numpy as np
 from mmlseq.base.coding import TINY
 from mmlseq.engine.batch import Batch
 from mmlseq.engine.layout import Layout
+from mmlseq.engine.tilts import ByCell
 from mmlseq.kernels.lanes import MASS, OUTLYING, SQUARED_MASS, STARTS
 
 
@@ -16,6 +17,7 @@ class Sums(Batch):
     counts: np.ndarray | None  # (models, classes, classes): expected transitions; None for independent rows
     log_likelihood: np.ndarray  # (models,)
     visits: np.ndarray | None = None  # (models, classes, any): whatever else the dynamics have counted
+    tilts: ByCell | None = None  # `CellSums`, if covariates act on the transitions or the starts
 
     @property
     def order(self) -> int:
@@ -42,7 +44,8 @@ class Sums(Batch):
     def with_classes(self, classes: np.ndarray) -> "Sums":
         counts = None if self.counts is None else self.counts[:, classes][:, :, classes]
         visits = None if self.visits is None else self.visits[:, classes]
-        return Sums(self.statistics[:, classes], counts, self.log_likelihood, visits)
+        tilts = None if self.tilts is None else self.tilts.with_classes(classes)
+        return Sums(self.statistics[:, classes], counts, self.log_likelihood, visits, tilts)
 
     def in_order(self, order: int) -> "Sums":
         """As a chain's sums or as those of independent rows. A chain that is new has no memory."""
@@ -56,7 +59,8 @@ class Sums(Batch):
         counts = None if self.counts is None else self.counts + other.counts
         visits = None if self.visits is None else self.visits + other.visits
         log_likelihood = self.log_likelihood + other.log_likelihood
-        return Sums(layout.pool(self.statistics, other.statistics), counts, log_likelihood, visits)
+        tilts = None if self.tilts is None or other.tilts is None else self.tilts + other.tilts
+        return Sums(layout.pool(self.statistics, other.statistics), counts, log_likelihood, visits, tilts)
 
     def copy(self) -> "Sums":
         return self[np.arange(len(self))]
@@ -69,6 +73,8 @@ class Sums(Batch):
             self.counts[:, :, host] += self.counts[:, :, gone]
         if self.visits is not None:
             self.visits[:, host] += self.visits[:, gone]
+        if self.tilts is not None:
+            self.tilts.merge(host, gone)
 
     def bypass(self, gone: int) -> None:
         """Let the paths that went through a class go straight on, in place."""

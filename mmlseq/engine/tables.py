@@ -1,8 +1,9 @@
 """From a user's table to a shard."""
 
 import difflib
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,8 +13,10 @@ from numpy.typing import ArrayLike
 from mmlseq.base.errors import InputError
 from mmlseq.base.sequences import Sequences
 from mmlseq.engine.fingerprint import Fingerprint, Fingerprints, fingerprint
+from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.inputs import columns_of
 from mmlseq.engine.layout import Layout
+from mmlseq.engine.offsets import Offsets
 from mmlseq.engine.problem import Data
 from mmlseq.engine.scaling import Scales
 from mmlseq.engine.shard import Shard, sample_stretches
@@ -39,6 +42,20 @@ class Source(Protocol):
 
     def head(self) -> "TableSource":
         """All the rows if they are in memory, and otherwise the first hundred thousand or so."""
+
+    def with_offsets(self, offsets: Offsets | None) -> "Source":
+        """The same rows, whose individuals have these offsets."""
+
+    def trying_offsets(self, layout: Layout, hypothesis: Hypotheses) -> tuple[np.ndarray, Callable[[Offsets], Any]]:
+        """The edges of the sequences, and a function that gives the nits of each one's rows at some offsets."""
+
+
+def sequence_nits(layout: Layout, hypothesis: Hypotheses, read: list[Any], offsets: Offsets) -> np.ndarray:
+    """For what was read of some sequences, which are the offsets' spans."""
+    restarts = np.zeros(offsets.edges[-1] + 1, bool)
+    restarts[offsets.edges] = True
+    shard = Shard(layout, layout.with_inputs(layout.with_offsets(read, offsets), restarts), restarts)
+    return -np.add.reduceat(shard.log_densities(hypothesis, not layout.lacks_accuracy), offsets.edges[:-1])
 
 
 def adapted(source: Source, families: Mapping[Hashable, Family], outlying_rows: bool = False) -> Layout:
@@ -94,6 +111,7 @@ class TableSource:
     table: pd.DataFrame
     sequences: Sequences
     threads: int
+    offsets: Offsets | None = None
 
     @classmethod
     def of(
@@ -140,7 +158,13 @@ class TableSource:
 
     def read(self, layout: Layout) -> list[Any]:
         """As `Layout.read`, with the rows of each sequence together."""
-        return list(map(self.sequences.group, layout.read(self.column)))
+        return layout.with_offsets(list(map(self.sequences.group, layout.read(self.column))), self.offsets)
+
+    def with_offsets(self, offsets: Offsets | None) -> "TableSource":
+        return replace(self, offsets=offsets)
+
+    def trying_offsets(self, layout: Layout, hypothesis: Hypotheses) -> tuple[np.ndarray, Callable[[Offsets], Any]]:
+        return self.sequences.offsets, partial(sequence_nits, layout, hypothesis, self.with_offsets(None).read(layout))
 
     def values(self, layout: Layout) -> list[Any]:
         return layout.with_inputs(self.read(layout), self.restarts)

@@ -127,7 +127,7 @@ class Dependent(Family):
         """With its terms, and the scales of their priors, read off the columns."""
         if hasattr(self, "levels") and (self.held or (self.lags == 1 and not (self.given or self.factor))):
             return self  # it has a table, and no slopes
-        terms = [term.scaled_to(own if term.column is None else surveys[term.column]) for term in self.all_terms(kinds)]
+        terms = [term.scaled_to(surveys.get(term.column, own)) for term in self.all_terms(kinds)]
         scaled = replace(self, terms=tuple(terms) or None, conditional=False)
         if hasattr(self, "levels") or hasattr(self, "unit"):
             return scaled

@@ -23,9 +23,10 @@ class Input:
         If the column holds symbols, their alphabet. The input is then a symbol's number.
     unit : {"degrees", "radians"}, optional
         If the column holds angles, their unit. The input is then in radians.
-    take : {"value", "latest", "age", "factor"}
+    take : {"value", "latest", "age", "factor", "offset", "offset nits"}
         "latest" goes up to eight rows further back for a missing value, and "age" says how many it went. "factor" is
-        a standard normal draw for each row, which is hidden, and which all the attributes share.
+        a standard normal draw for each row, which is hidden, and which all the attributes share. "offset" is
+        another, for each sequence, and "offset nits" is the row's share of what it costs to state that.
     """
 
     column: Hashable | None = None
@@ -39,6 +40,10 @@ class Input:
     def reach(self) -> int:
         """How many earlier rows it may need."""
         return self.lag + LONGEST_GAP * (self.take in ("latest", "age"))
+
+    @property
+    def is_offset(self) -> bool:
+        return self.take in ("offset", "offset nits")
 
 
 FACTOR = Input(take="factor")

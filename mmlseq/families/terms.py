@@ -44,6 +44,7 @@ class Term:
     square, cube    (x - c)² and (x - c)³
     cos, sin        of 2π x / c
     angle           x, less the class's usual x, within half a turn
+    offset          x, which is not in the table but is learnt for each individual
     level           1 if x is the cth of ``levels``, and otherwise 0
     ==============  =============================================
 
@@ -73,6 +74,8 @@ class Term:
     @property
     def inputs(self) -> tuple[Input, ...]:
         """Its value and, if that is from an earlier row, by how many rows it is out of date."""
+        if self.form == "offset":
+            return Input(self.column, take="offset"), Input(self.column, take="offset nits")
         own = Input(self.column, self.lag, levels=self.levels, unit=self.unit)
         return (replace(own, take="latest"), replace(own, take="age")) if self.lag else (own,)
 
@@ -81,7 +84,7 @@ class Term:
         name = " ".join([str(self.column)] * (self.column is not None) + [f"lag {self.lag}"] * (self.lag > 0))
         if self.levels is not None:
             return f"{name} = {self.levels[int(self.constant)]}"
-        if self.form in ("linear", "angle") or (self.form == "log" and self.column is None):
+        if self.form in ("linear", "angle", "offset") or (self.form == "log" and self.column is None):
             return name
         return {"square": f"{name}²", "cube": f"{name}³"}.get(self.form, f"{self.form.replace('log', 'ln')} {name}")
 
@@ -100,7 +103,7 @@ class Term:
             return replace(self, middle=0.5, spread=0.5, range=1.0)
         if self.form in ("cos", "sin"):
             return replace(self, spread=0.7, range=2.0)
-        if self.form == "angle":
+        if self.form in ("angle", "offset"):
             return replace(self, range=2 * math.pi)
         return replace(self, **extent_of(self.values(survey.distinct), survey.repeats)._asdict())
 
@@ -138,6 +141,11 @@ def terms_for(column: Hashable | None, lag: int, kind: Any, like: Any = None) ->
     if unit in RADIANS_PER:
         return [Term(column, lag, form, 2 * math.pi, unit=unit) for form in ("cos", "sin")]
     return [Term(column, lag)]
+
+
+def offset_term(name: Hashable) -> Term:
+    """By which an attribute's individuals differ, in all the classes alike."""
+    return Term(f"{name} offset", form="offset", shared=True).scaled_to(Survey())
 
 
 def cycle_terms(cycle: Cycle) -> list[Term]:

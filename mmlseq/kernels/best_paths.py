@@ -18,12 +18,12 @@ from mmlseq.kernels.vectors import LANES, Vector, broadcast, fill, load, load_fl
 def extend_by_rows(
     log_densities: np.ndarray,
     restarts: np.ndarray,
-    log_transitions: np.ndarray,
+    log_matrices: np.ndarray,
     log_initial: np.ndarray,
     carried: np.ndarray,
     pointers: np.ndarray,
 ) -> int:
-    """Returns the first row that no path can reach, or -1."""
+    """There is a matrix for the step out of each row, or one for all. Returns the first row that is impossible, or -1."""
     n = len(log_initial)
     for row in range(len(log_densities)):
         (lane, step) = divmod(row, len(pointers))
@@ -36,6 +36,7 @@ def extend_by_rows(
             return row
         for k in range(n):
             carried[2, k] -= top
+        log_transitions = log_matrices[min(row, len(log_matrices) - 1)]
         for j in range(0, n, LANES):
             highest = fill(-math.inf)
             origin = fill(0.0)

@@ -34,6 +34,7 @@ class Lanes(NamedTuple):
     restarts: np.ndarray  # (steps, LANES); 1 where a sequence begins
     weights: np.ndarray  # (steps, 1, LANES), or empty if every row counts once
     terms: np.ndarray  # (steps, columns, LANES): the broad log density if rows may be outlying, then the regressions'
+    drivers: np.ndarray  # (steps, columns, LANES): the terms that tilt the step out of a row, then those for a start
     regressions: np.ndarray  # a row for each, as ``regression`` lays out
     regression_rows: int  # of scratch memory that they need
     outlying_rows: bool

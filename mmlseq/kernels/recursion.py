@@ -4,6 +4,7 @@ import numpy as np
 
 from mmlseq.kernels.arithmetic import transform
 from mmlseq.kernels.compiling import inlined, routine
+from mmlseq.kernels.tilts import carry_tilted
 from mmlseq.kernels.vectors import LANES, fill, load, multiply_add, store, total, where_above
 
 _CHECK_EVERY = 4
@@ -12,6 +13,7 @@ _CHECK_EVERY = 4
 @routine
 def propagate(
     matrix: np.ndarray,
+    tilted: np.ndarray,
     fresh: np.ndarray,
     densities: np.ndarray,
     restarts: np.ndarray,
@@ -25,7 +27,7 @@ def propagate(
 
     Each lane begins from the guess that the caller has put at its near end. Then it takes over the message with which
     its neighbour ended, and is redone until it runs into its earlier values. Chains forget, so that is usually soon.
-    If they never do, each round settles one more lane.
+    If they never do, each round settles one more lane. ``tilted``, unless it is empty, has each row's own matrix.
     """
     n_classes = len(matrix)
     near, far, direction = (0, n_steps, 1) if forward else (n_steps, 0, -1)
@@ -43,7 +45,11 @@ def propagate(
                 store(spare, 0, k, joint)
                 mass += joint
             restart = load(restarts, step + forward, 0)
-            transform(matrix, spare, 0, messages, following, (fill(1.0) - restart) / mass)
+            scale = (fill(1.0) - restart) / mass
+            if len(tilted):
+                carry_tilted(tilted, min(step, following), n_classes, forward, spare, messages, following, scale)
+            else:
+                transform(matrix, spare, 0, messages, following, scale)
             if total(restart) > 0:
                 for k in range(n_classes):
                     store(messages, following, k, multiply_add(restart, fill(fresh[k]), load(messages, following, k)))

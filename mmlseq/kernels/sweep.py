@@ -16,6 +16,7 @@ from mmlseq.kernels.regression import TOTAL, Chunk, regress
 from mmlseq.kernels.regression_sums import tally_regressions
 from mmlseq.kernels.rows import add_rows, clear, exchange, from_chunk, to_chunk
 from mmlseq.kernels.sparse import emit_sparse, tally_sparse
+from mmlseq.kernels.tilts import Tilting, tally_starts, tally_steps, tilt_starts, tilt_steps
 from mmlseq.kernels.vectors import LANES, fill, load, store, total
 from mmlseq.kernels.workspace import (
     Models,
@@ -56,6 +57,8 @@ def sweep(
     of_models: tuple[Any, ...],
     of_rows: tuple[Any, ...],
     of_totals: tuple[Any, ...],
+    of_steps: tuple[Any, ...],
+    of_starts: tuple[Any, ...],
     stage: int,
     tolerance: float,
     scratch: np.ndarray,
@@ -68,7 +71,9 @@ def sweep(
     models = Models(*of_models)
     rows = ByRow(*of_rows)
     totals = Totals(*of_totals)
-    work = workspace_in(scratch, lanes, blocks, models.initial.shape[1])
+    steps = Tilting(*of_steps)
+    starts = Tilting(*of_starts)
+    work = workspace_in(scratch, lanes, blocks, models.initial.shape[1], steps.slopes.shape[3], starts.slopes.shape[3])
     one = room_for_model(lanes, models)
     for job in range(len(jobs)):
         model = jobs[job, 0]
@@ -76,15 +81,19 @@ def sweep(
         coefficients = models.coefficients[model]
         start_model(lanes, models, model, one)
         for b in range(jobs[job, 1], jobs[job, 2]):
-            _find_densities(lanes, blocks[b], coefficients, one, rows, work, stage)
+            _find_densities(lanes, blocks[b], coefficients, one, rows, work, starts.slopes[model:], stage)
             if one.markov and stage != DENSITIES and stage != GIVEN:
+                if len(steps.slopes):
+                    terms = lanes.drivers[blocks[b, FIRST_STEP] - lanes.first_step + blocks[b, BEGIN] :]
+                    n_steps = blocks[b, END] - blocks[b, BEGIN]
+                    tilt_steps(terms, n_steps, models.transitions[model], steps.slopes[model], work.tilts.steps)
                 _pass_messages(
                     lanes, blocks[b], one, work, models.incoming, totals.outgoing, model, b, stage, tolerance
                 )
             if stage >= FILTERED:
                 statistics = totals.statistics[place]
                 totals.log_likelihoods[place] += _sum_up(
-                    lanes, blocks[b], coefficients, one, rows, work, statistics, stage
+                    lanes, blocks[b], coefficients, one, rows, work, statistics, steps, starts, place, stage
                 )
             if stage == DENSITIES or stage >= FILTERED:
                 exchange(blocks[b], rows.kept, rows.first_kept, work.densities, np.bool_(True))
@@ -96,7 +105,14 @@ def sweep(
 
 @routine
 def _find_densities(
-    lanes: Lanes, block: np.ndarray, coefficients: np.ndarray, one: OneModel, rows: ByRow, work: Workspace, stage: int
+    lanes: Lanes,
+    block: np.ndarray,
+    coefficients: np.ndarray,
+    one: OneModel,
+    rows: ByRow,
+    work: Workspace,
+    start_slopes: np.ndarray,
+    stage: int,
 ) -> None:
     """Leave log densities, scaled densities or given memberships in ``work.densities``, as the stage needs."""
     first = block[FIRST_STEP] - lanes.first_step + block[BEGIN]
@@ -111,6 +127,9 @@ def _find_densities(
             _emit_regressions(lanes, first, n_steps, coefficients, work)
     if lanes.outlying_rows:
         allow_outliers(lanes.terms[first:], n_steps, n, coefficients[0, OUTLYING], work.densities, work.ordinary)
+    if len(start_slopes) and stage != GIVEN:
+        slopes = start_slopes[0, 0]
+        tilt_starts(lanes, first, n_steps, one.markov, one.initial, slopes, work.tilts.starts, work.densities)
     if stage == GIVEN:
         clear(work.densities, n_steps, n)
         exchange(block, rows.kept, rows.first_kept, work.densities, np.bool_(False))
@@ -148,16 +167,17 @@ def _pass_messages(
     forwards = stage != BACKWARD_MESSAGES
     backwards = stage != FORWARD_MESSAGES and stage != FILTERED
     densities = work.densities
+    tilted = work.tilts.steps
     open_block(lanes, first, n_steps, one.initial, densities, work.restarts, work.predicted, work.backward)
     if len(incoming):
         receive(block, incoming[model, b], densities, work.predicted)
     if forwards:
         propagate(
-            one.into, one.initial, densities, work.restarts, work.predicted, n_steps, forwards, tolerance, work.spare
+            one.into, tilted, one.initial, densities, work.restarts, work.predicted, n_steps, forwards, tolerance, work.spare
         )
     if backwards:
         propagate(
-            one.out_of, one.ones, densities, work.restarts, work.backward, n_steps, not backwards, tolerance, work.spare
+            one.out_of, tilted, one.ones, densities, work.restarts, work.backward, n_steps, not backwards, tolerance, work.spare
         )
     if len(incoming):
         send(block, densities, work.predicted, work.backward, outgoing[model, b], forwards, backwards)
@@ -172,11 +192,15 @@ def _sum_up(
     rows: ByRow,
     work: Workspace,
     statistics: np.ndarray,
+    steps: Tilting,
+    starts: Tilting,
+    place: int,
     stage: int,
 ) -> float:
     """Find memberships a chunk at a time, and tally them while they are in cache. Returns the log-likelihood."""
     first = block[FIRST_STEP] - lanes.first_step + block[BEGIN]
     n_steps = block[END] - block[BEGIN]
+    tilts = work.tilts
     keeping = len(rows.kept) > 0
     smoothing = one.markov and stage > FILTERED
     log_likelihood = 0.0
@@ -187,9 +211,16 @@ def _sum_up(
         else:
             classifying = stage > FILTERED or keeping
             log_likelihood += combine(lanes, first, start, size, one, work, classifying, smoothing, stage == STATISTICS)
+        if stage == STATISTICS and len(starts.slopes):
+            chances = tilts.starts[start:]
+            tally_starts(lanes, first + start, size, one.markov, chances, work.memberships, tilts, starts, place)
         if stage >= STATISTICS:
             _tally(lanes, block, first, start, size, coefficients, one, work, statistics)
-        if stage == STATISTICS and one.markov:
+        if stage == STATISTICS and len(steps.slopes):
+            chances = tilts.steps[start:]
+            per_class = one.states_per_class
+            tally_steps(lanes, first + start, size, per_class, chances, work.leaving, work.arriving, tilts, steps, place)
+        elif stage == STATISTICS and one.markov:
             add_products(work.leaving, work.arriving, size * LANES, one.counts)
         if keeping:
             from_chunk(work.memberships, size, work.densities[start:])

@@ -8,6 +8,7 @@ import numpy as np
 from mmlseq.kernels.compiling import allocating, routine
 from mmlseq.kernels.emissions import FLOOR
 from mmlseq.kernels.lanes import CHUNK, LANE_LENGTH, MASS, Lanes
+from mmlseq.kernels.tilts import TiltSpace, tilt_space_in
 from mmlseq.kernels.vectors import HALF, LANES
 
 _CHUNK_WIDTH = (CHUNK + 1) * LANES
@@ -37,6 +38,7 @@ class Workspace(NamedTuple):
     arriving: np.ndarray
     columns: np.ndarray
     regression: np.ndarray
+    tilts: TiltSpace
 
 
 class OneModel(NamedTuple):
@@ -67,7 +69,9 @@ def arrays_by_state(scratch: np.ndarray, lane_length: int, n_states: int) -> np.
 
 
 @allocating
-def workspace_in(scratch: np.ndarray, lanes: Lanes, blocks: np.ndarray, n: int) -> Workspace:
+def workspace_in(
+    scratch: np.ndarray, lanes: Lanes, blocks: np.ndarray, n: int, step_width: int, start_width: int
+) -> Workspace:
     steps = 0
     for b in range(len(blocks)):
         steps = max(steps, blocks[b, LANE_LENGTH] + 1)
@@ -92,6 +96,7 @@ def workspace_in(scratch: np.ndarray, lanes: Lanes, blocks: np.ndarray, n: int) 
         chunks[2 * n : 3 * n],
         chunks[3 * n : last_column],
         chunks[last_column:],
+        tilt_space_in(scratch, steps, n, step_width, start_width),
     )
 
 

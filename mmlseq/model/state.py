@@ -16,6 +16,7 @@ from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.problem import Data, Problem
 from mmlseq.engine.states import States
+from mmlseq.engine.tilts import rescaled
 from mmlseq.search.descent import Fit
 from mmlseq.search.record import Move
 
@@ -61,12 +62,16 @@ class State:
     @property
     def uses_order(self) -> bool:
         """Whether a row's results depend on the rows around it."""
-        return bool(self.hypothesis.order or self.layout.reach)
+        return bool(self.hypothesis.order or self.layout.reach or self.layout.offsets)
+
+    @cached_property
+    def states(self) -> States:
+        return States.of(self.layout, self.hypothesis, averaged=False)
 
     @cached_property
     def hidden_chain(self) -> tuple[np.ndarray, np.ndarray]:
-        """The start distribution and the transitions of the hidden states."""
-        return States.of(self.layout, self.hypothesis, averaged=False).chain()
+        """The start distribution and the transitions of the hidden states, before any covariates tilt them."""
+        return self.states.chain()
 
     @cached_property
     def index(self) -> pd.Index:
@@ -143,7 +148,7 @@ class State:
         problem = fit.problem
         data = problem.data
         masses = fit.sums.masses[0]
-        abundances = masses / masses.sum() if fit.order else fit.hypothesis.dynamics.initial[0]
+        abundances = masses / masses.sum() if fit.order or problem.layout.drivers else fit.hypothesis.dynamics.initial[0]
         fitting = Fitting(fit.parts, tuple(moves), stopped, data.n_rows, data.n_sequences, problem.structure_cost)
         return cls(problem.layout, fit.hypothesis, abundances, problem.constraints, sequence, fitting)
 
@@ -166,6 +171,8 @@ class State:
             parameters=self.hypothesis.parameters.take(places, axis=2),
             significant=self.hypothesis.significant.take(attributes, axis=2),
         )
+        if hypothesis.tilts is not None and layout.drivers != self.layout.drivers:
+            hypothesis = replace(hypothesis, tilts=rescaled(hypothesis.tilts, self.layout.drivers, layout.drivers))
         constraints = replace(self.constraints, parameters=self.constraints.parameters.take(places, axis=1))
         return replace(self, layout=layout, hypothesis=hypothesis, constraints=constraints)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mmlseq.engine import tilts
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.problem import Problem
@@ -66,7 +67,11 @@ def extrapolate(layout: Layout, now: Sums, before: Sums, momentum: np.ndarray) -
         current = stack.slots(now.statistics)
         np.copyto(ahead, current, where=np.expand_dims(stack.family.overshoots(ahead, current), -1))
     counts = _ahead(now.counts, before.counts, momentum)
-    return Sums(statistics, counts, now.log_likelihood, _ahead(now.visits, before.visits, momentum))
+    visits = _ahead(now.visits, before.visits, momentum)
+    if now.tilts is None or before.tilts is None:
+        return Sums(statistics, counts, now.log_likelihood, visits)
+    of_tilts = tilts.ahead(now.tilts, before.tilts, momentum, layout.drivers)
+    return Sums(statistics, counts, now.log_likelihood, visits, of_tilts)
 
 
 def _ahead(now: np.ndarray | None, before: np.ndarray | None, momentum: np.ndarray) -> np.ndarray | None:

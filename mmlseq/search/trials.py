@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mmlseq.engine.drivers import NO_DRIVERS
 from mmlseq.engine.dynamics import Dynamics, Independent, Markov
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.inputs import places_in_sequences
@@ -76,7 +77,7 @@ class Trials:
         edges = np.array(sorted({*self.firsts.tolist(), *range(0, sample.n_rows, BLOCK_ROWS)}))
         self.spans = edges.searchsorted(np.column_stack([self.firsts[:-1], self.firsts[1:]]))
         families = {a.name: a.family for a in sample.layout.attributes}
-        values = [column[rows] for column in sample.values]
+        values = [column[rows] for column in sample.values[: len(families)]]
         restarts = np.ones(sample.n_rows + 1, bool)
         self.context = None
         if hypothesis.order:
@@ -93,7 +94,7 @@ class Trials:
                     families[attribute.name], values[attribute.index] = own
             restarts[edges] = True
         weights = None if sample.weights is None else sample.weights[rows]
-        self.layout = sample.layout.with_families(families)
+        self.layout = sample.layout.with_drivers(NO_DRIVERS).with_families(families)
         self.shard = Shard(self.layout, values, restarts, sample.threads, weights, edges)
 
     def splits(self, classes: np.ndarray, n_seeds: int, n_passes: int) -> list[Split]:

@@ -115,7 +115,11 @@ class Regression(Family):
 
     def log_constant(self, values: Any, averaged: bool) -> np.ndarray | float:
         own = rows.described(self.shape, values)
-        return self.shape.base.log_constant(own, averaged) + self.shape.link.log_constant(own)
+        constant = self.shape.base.log_constant(own, averaged) + self.shape.link.log_constant(own)
+        for at, each in enumerate(self.inputs):
+            if each.take == "offset nits":
+                constant = constant - np.nan_to_num(values.inputs[:, at])
+        return constant
 
     def log_broad(self, values: Any) -> np.ndarray:
         return log_broad(self.shape.base, values) - self.shape.link.log_constant(values)

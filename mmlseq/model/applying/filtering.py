@@ -5,12 +5,14 @@ the ones before it, to the last bit.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from mmlseq.base.errors import require_count
 from mmlseq.base.limits import MAX_RESULT_CELLS, refuse_above
+from mmlseq.engine.drivers import NO_DRIVERS
 from mmlseq.engine.exact import Forward, forward_blocks
 from mmlseq.engine.passes import Pass
 from mmlseq.engine.shard import Shard
@@ -31,8 +33,13 @@ def forward(
 def filtered_states(state: State, source: TableSource, before: bool = False) -> np.ndarray:
     """(rows, hidden states) in grouped order: given each row and its past or, with ``before``, its past alone."""
     with naming_impossible_rows(source):
-        blocks = forward(state, source.values(state.layout), source.restarts)
-        return np.concatenate([np.exp(block.predicted[:-1] if before else block.filtered) for block in blocks])
+        values = source.values(state.layout)
+        blocks = forward(state, values, source.restarts)
+        probabilities = np.concatenate([np.exp(block.predicted[:-1] if before else block.filtered) for block in blocks])
+    if before and state.layout.drivers.starts:  # whose tilt the recursion takes with the row's density
+        starting = source.restarts[:-1] | (not state.hypothesis.order)
+        probabilities[starting] = state.states.starts(values[-1][starting])
+    return probabilities
 
 
 def filtered_classes(state: State, source: TableSource) -> np.ndarray:
@@ -42,20 +49,10 @@ def filtered_classes(state: State, source: TableSource) -> np.ndarray:
 
 def state_log_densities(state: State, values: list[Any]) -> np.ndarray:
     """(rows, hidden states), leaving out what is the same in every state."""
-    shard = Shard(state.layout, values, np.ones(len(values[0]) + 1, bool))
-    run = Pass(shard, state.hypothesis, averaged=False)
+    layout = state.layout.with_drivers(NO_DRIVERS)
+    shard = Shard(layout, values[: len(layout.attributes)], np.ones(len(values[0]) + 1, bool))
+    run = Pass(shard, replace(state.hypothesis, tilts=None), averaged=False)
     return np.concatenate([run.state_log_densities(0, block) for block in range(len(shard.blocks))])
-
-
-def ahead(state: State, following: np.ndarray, steps: int) -> np.ndarray:
-    """(sequences, steps, hidden states), from the (sequences, hidden states) probabilities for the first step."""
-    check_count(steps, "steps", following.size)
-    transitions = state.hidden_chain[1]
-    probabilities = np.empty((len(following), steps, following.shape[1]))
-    for step in range(steps):
-        probabilities[:, step] = following
-        following = following @ transitions
-    return probabilities
 
 
 def check_count(count: Any, name: str, cells_each: int = 1) -> None:

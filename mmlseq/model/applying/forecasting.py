@@ -10,7 +10,8 @@ from mmlseq.base.errors import InputError
 from mmlseq.engine.states import by_class, state_parameters
 from mmlseq.engine.tables import TableSource
 from mmlseq.families.inputs import FACTOR
-from mmlseq.model.applying.filtering import ahead, filtered_states
+from mmlseq.model.applying.driving import ahead, arrivals_by_step, future_drivers, require_covariates
+from mmlseq.model.applying.filtering import check_count, filtered_states
 from mmlseq.model.applying.predictive import predictives, tails
 from mmlseq.model.applying.sampling import Drawing
 from mmlseq.model.state import State
@@ -20,8 +21,9 @@ _MOST_FUTURES = 2**18  # over all the sequences
 _FEWEST_FUTURES = 256
 
 
-def forecast_classes(state: State, source: TableSource, steps: int) -> pd.DataFrame:
-    probabilities = by_class(ahead(state, _following(state, source), steps), state.n_classes)
+def forecast_classes(state: State, source: TableSource, steps: int, covariates: pd.DataFrame | None) -> pd.DataFrame:
+    drivers = _drivers(state, source, steps, covariates)
+    probabilities = by_class(ahead(state, _last(state, source), drivers), state.n_classes)
     return pd.DataFrame(probabilities.reshape(-1, state.n_classes), _index(source, steps), state.index, copy=False)
 
 
@@ -29,9 +31,10 @@ def forecast_attributes(
     state: State, source: TableSource, steps: int, level: float, covariates: pd.DataFrame | None
 ) -> pd.DataFrame:
     tails(level)
-    weights = ahead(state, _following(state, source), steps)
+    drivers = _drivers(state, source, steps, covariates)
+    weights = ahead(state, _last(state, source), drivers)
     if state.layout.has_inputs:
-        by_step = list(_simulate(state, source, weights[:, 0], steps, level, covariates))
+        by_step = list(_simulate(state, source, weights[:, 0], drivers, level, covariates))
         columns = {name: np.stack([np.asarray(step[name]) for step in by_step], 1).ravel() for name in by_step[0]}
     else:
         parameters = state_parameters(state.layout, state.hypothesis)[0]
@@ -39,9 +42,22 @@ def forecast_attributes(
     return pd.DataFrame(columns, _index(source, steps))
 
 
-def _following(state: State, source: TableSource) -> np.ndarray:
-    """(sequences, hidden states) probabilities for the row after each sequence's last."""
-    return filtered_states(state, source)[source.sequences.offsets[1:] - 1] @ state.hidden_chain[1]
+def _last(state: State, source: TableSource) -> np.ndarray:
+    """(sequences, hidden states) probabilities for each sequence's last row."""
+    return filtered_states(state, source)[source.sequences.offsets[1:] - 1]
+
+
+def _drivers(state: State, source: TableSource, steps: int, covariates: pd.DataFrame | None) -> np.ndarray:
+    layout = state.layout
+    check_count(steps, "steps", len(source.sequences) * len(state.hidden_chain[0]))
+    require_covariates(covariates, [])
+    past = {}
+    if layout.drivers and layout.reach:
+        rows = source.sequences.offsets[1:, None] + np.arange(-layout.reach, 0)
+        own = rows >= source.sequences.offsets[:-1, None]
+        for each, read in zip(layout.sources, source.read(layout)[len(layout.attributes) :], strict=True):
+            past[each] = np.where(own, read[rows * own], np.nan)
+    return future_drivers(state, covariates, _future_rows(covariates, source, steps), past)
 
 
 def _index(source: TableSource, steps: int) -> pd.Index:
@@ -60,31 +76,35 @@ def _described(
 
 
 def _simulate(
-    state: State, source: TableSource, following: np.ndarray, steps: int, level: float, covariates: pd.DataFrame | None
+    state: State, source: TableSource, following: np.ndarray, drivers: np.ndarray, level: float, covariates: pd.DataFrame | None
 ) -> Iterator[dict[str, Any]]:
     """Each step's forecast: the mixture, over many futures, of its distribution given that future's inputs."""
     layout = state.layout
-    n_sequences = len(source.sequences)
+    n_sequences, steps = drivers.shape[:2]
     n_futures = int(np.clip(_MOST_FUTURES // n_sequences, _FEWEST_FUTURES, _FUTURES))
     random = np.random.default_rng(0)
     # Each future is a window of its sequence's last rows and the next, which slides on after each step.
     width = layout.reach + 1
     drawing = Drawing(state, n_sequences * n_futures * width, random)
-    lasts = source.sequences.offsets[1:, None] + np.arange(-layout.reach, 1)
+    lasts = source.sequences.offsets[1:, None] + np.minimum(np.arange(-layout.reach, 1), -1)
     for own, read in zip(layout.sources, source.read(layout)[len(layout.attributes) :], strict=True):
-        drawing.sources[own][:] = read[np.clip(lasts, 0, len(read) - 1)].repeat(n_futures, axis=0).ravel()
+        drawing.sources[own][:] = read[np.maximum(lasts, 0)].repeat(n_futures, axis=0).ravel()
     rows = np.arange(n_sequences * n_futures) * width + layout.reach
     future_rows = _future_rows(covariates, source, steps)
-    chances = following.repeat(n_futures, axis=0)
+    offsets = {own: values[rows] for own, values in drawing.sources.items() if own.is_offset}
+    owners = np.arange(n_sequences).repeat(n_futures)
+    states = None
     evenly = np.full((n_sequences, n_futures), 1 / n_futures)
-    for step in range(steps):
+    for step, arrivals in enumerate(arrivals_by_step(state, drivers)):
+        chances = following[owners] if states is None else arrivals[owners % len(arrivals), states]
         states = _spread_over(chances, n_sequences, random)
+        for own, values in offsets.items():
+            drawing.sources[own][rows] = values
         drawing.take_covariates(covariates, rows, future_rows[:, step].repeat(n_futures))
         drawing.sources[FACTOR][rows] = random.standard_normal(len(rows))
         inputs = drawing.step(states, rows, (source.sequences.lengths + step).repeat(n_futures))[1]
         inputs = {name: own.reshape(n_sequences, n_futures, -1) for name, own in inputs.items()}
         yield _described(state, drawing.parameters[states.reshape(n_sequences, n_futures)], inputs, evenly, level)
-        chances = state.hidden_chain[1][states]
         for values in drawing.sources.values():
             values[:-1] = values[1:].copy()
 

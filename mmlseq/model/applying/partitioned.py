@@ -14,6 +14,8 @@ from mmlseq.distributed.applying import Application
 from mmlseq.distributed.source import PartitionedSource
 from mmlseq.distributed.unaligned import Unaligned
 from mmlseq.model.applying.attaching import ResultColumns
+from mmlseq.model.applying.driving import note_missing_in
+from mmlseq.model.applying.individuals import with_own_offsets
 from mmlseq.model.finding.adapting import adapted_to
 from mmlseq.model.state import State
 
@@ -26,6 +28,8 @@ class Partitioned:
         self._source = PartitionedSource(table, state.sequence_column(sequence, lengths), lengths, None)
         if state.uses_order:
             note_disorder(self._source.head(), [*state.layout.columns, self._source.sequence])
+        if state.layout.drivers:
+            note_missing_in(state, self._source.head())
 
     def classify(self, columns: ResultColumns) -> Any:
         names = self._source.partitions.header.columns
@@ -46,7 +50,7 @@ class Partitioned:
 
     def sequence_code_lengths(self) -> tuple[Sequences, np.ndarray]:
         application = self._application(with_accuracies=True)
-        return application.sequences, application.sequence_code_lengths()
+        return application.sequences, application.sequence_nits()
 
     def log_likelihood(self) -> float:
         return self._application().log_likelihood()
@@ -55,7 +59,7 @@ class Partitioned:
         state = self._state
         if with_accuracies and state.fitting is None:  # a stated model may not know them
             state = adapted_to(self._source, state)
-        return Application(self._source, state.layout, state.hypothesis, kept)
+        return Application(with_own_offsets(state, self._source), state.layout, state.hypothesis, kept)
 
 
 def _bare(application: Application, name: str, make: Callable[[np.ndarray, pd.Index], Any]) -> Any:

@@ -10,14 +10,15 @@ from numpy.typing import ArrayLike
 from mmlseq.base.errors import InputError
 from mmlseq.base.limits import MAX_SIMULATED_CELLS, refuse_above
 from mmlseq.base.sequences import Sequences
-from mmlseq.engine.inputs import as_source, look_up, read_source, source_of
+from mmlseq.engine.inputs import as_source, look_up, places_in_sequences, read_source, source_of
 from mmlseq.engine.layout import Attribute
 from mmlseq.engine.states import state_parameters
 from mmlseq.engine.tables import column_of
 from mmlseq.families import Input
 from mmlseq.families.broad import draw_broad
 from mmlseq.families.inputs import FACTOR
-from mmlseq.kernels.paths import draw_forward
+from mmlseq.model.applying.driving import draw_states, note_missing_drivers, read_driver, require_covariates
+from mmlseq.model.applying.individuals import offset_sizes
 from mmlseq.model.state import State
 
 
@@ -26,12 +27,14 @@ def sample_as_asked(
 ) -> pd.DataFrame:
     if n is None and lengths is None and covariates is None:
         raise InputError("give the number of rows, or lengths=")
+    require_covariates(covariates, state.layout.covariates)
     if covariates is None:
         sequences = Sequences.from_lengths([n or 0] if lengths is None else lengths)
     else:
         by_id = lengths is None and state.sequence in covariates.columns
         sequences = Sequences.of(covariates, state.sequence if by_id else None, lengths)
         covariates = covariates.iloc[sequences.group(np.arange(len(covariates)))]
+        note_missing_drivers(state, covariates, sequences.first_rows())
     if n not in (None, sequences.n_rows):
         raise InputError(
             f"{'lengths' if covariates is None else 'the covariates'} add up to {sequences.n_rows:,}, not {n:,}"
@@ -48,21 +51,29 @@ def sample(state: State, sequences: Sequences, covariates: pd.DataFrame | None, 
     layout = state.layout
     refuse_above(MAX_SIMULATED_CELLS, sequences.n_rows * (len(layout.columns) + 1), "simulated cells")
     random = np.random.default_rng(seed)
-    path = np.empty(sequences.n_rows, np.int64)
-    initial, transitions = state.hidden_chain
-    cumulative = np.cumsum(np.vstack([transitions, initial]), axis=1)
-    draw_forward(sequences.first_rows(), cumulative / cumulative[:, -1:], random.random(len(path)), path)
+    path = draw_states(state, sequences.first_rows(), _drivers(state, sequences, covariates), random)
     drawing = Drawing(state, len(path), random)
     drawing.take_covariates(covariates, np.arange(len(path)))
+    offsets = {name: random.standard_normal(len(sequences)).repeat(sequences.lengths) for name in layout.offsets}
+    drawing.sources |= {Input(name, take="offset"): values for name, values in offsets.items()}
     columns = drawing.all_rows(path, sequences)
+    columns |= {name: offsets[name] * size for name, size in zip(offsets, offset_sizes(state), strict=True)}
     if covariates is not None:
         columns |= {name: covariates[name].array for name in layout.covariates}
     if state.sequence is not None:
         columns[state.sequence] = np.repeat(np.arange(len(sequences)), sequences.lengths)
-    classes = path // (len(initial) // state.n_classes)
+    classes = path // state.states.per_class
     names = classes if isinstance(state.index, pd.RangeIndex) else state.index.array.take(classes)
     columns["true class" if "class" in columns else "class"] = names
     return pd.DataFrame(columns, copy=False)
+
+
+def _drivers(state: State, sequences: Sequences, covariates: pd.DataFrame | None) -> np.ndarray:
+    drivers = state.layout.drivers
+    if covariates is None or not drivers:
+        return np.empty((sequences.n_rows, 0))
+    sources = {source: read_driver(state, source, covariates) for source in map(source_of, drivers.inputs)}
+    return drivers.at_rows(sources, places_in_sequences(np.append(sequences.first_rows(), True)))
 
 
 class Drawing:
@@ -78,9 +89,9 @@ class Drawing:
 
     def take_covariates(self, covariates: pd.DataFrame | None, rows: np.ndarray, repeats: Any = slice(None)) -> None:
         """``repeats`` says which row of the covariates goes to each of ``rows``."""
-        names = self._state.layout.covariates
-        if names and covariates is None:
-            raise InputError(f"the model depends on {', '.join(map(repr, names))}; give their values as covariates=")
+        layout = self._state.layout
+        names = [each.column for a in layout.attributes for each in a.inputs if each.column in layout.covariates]
+        require_covariates(covariates, names)
         for source, values in self.sources.items():
             if covariates is not None and source != FACTOR and source.column in names:
                 values[rows] = read_source(source, column_of(covariates, source.column), modelled=False)[repeats]

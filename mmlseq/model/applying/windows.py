@@ -143,12 +143,20 @@ class Windows:
         for step in range(onward + 1):
             densities = state_log_densities(self._state, [column[own_rows + step] for column in values])
             top = densities.max(1, keepdims=True)
-            moved = (states @ self._state.hidden_chain[1] if step else states) * np.exp(densities - top)
+            moved = (self._stepped(states, cells + step - 1) if step else states) * np.exp(densities - top)
             within = cells + step <= self._lasts[cells]
             states = np.where(within[:, None], moved, states)
             logs += within * top[:, 0]
         later = self._later[np.minimum(cells + onward, self._lasts[cells])]
         return (logs + np.log((states * later).sum(1) + 1e-300)).reshape(candidates.shape)
+
+    def _stepped(self, states: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """From the states at some rows to those at the next."""
+        if not self._state.states.steps_vary:
+            return states @ self._state.hidden_chain[1]
+        distinct, places = np.unique(np.minimum(rows, len(self._lasts) - 1), return_inverse=True)
+        steps = self._state.states.steps(self._values[-1][distinct])
+        return sum(states[:, [origin]] * steps[places, origin] for origin in range(states.shape[1]))  # type: ignore[return-value]
 
 
 def _mean(weights: np.ndarray, values: np.ndarray, turn: float) -> np.ndarray:

@@ -21,7 +21,10 @@ _ROWS_TO_TELL = 30
 
 def adapted_to(source: Source, state: State) -> State:
     """A model with its priors read off a user's table."""
-    return state.laid_out_as(state.layout.with_families(checked_families(source, state.layout.families)))
+    layout = state.layout.with_families(checked_families(source, state.layout.families))
+    if layout.drivers and not layout.drivers.scaled:
+        layout = layout.with_drivers(Scales(source.survey, source.dtypes).rescaled(layout.drivers))
+    return state.laid_out_as(layout)
 
 
 def checked_families(source: Source, families: Mapping[Hashable, Family]) -> dict[Hashable, Family]:

@@ -81,7 +81,7 @@ def _given_same_row(state: State, attribute: Attribute, values: list[Any], predi
     if not known:
         return predicted
     masked = [
-        own if a.name in known else _all_missing(own) for a, own in zip(state.layout.attributes, values, strict=True)
+        own if a.name in known else _all_missing(own) for a, own in zip(state.layout.attributes, values, strict=False)
     ]
     logs = state_log_densities(state, masked) + np.log(predicted + 1e-300)
     weights = np.exp(logs - logs.max(1, keepdims=True))

@@ -1,0 +1,126 @@
+"""Individuals' offsets: a hidden covariate for each attribute, which is constant in a sequence and standard normal.
+
+An offset acts through a slope that all the classes share, as any covariate may, so that slope is the sd between
+individuals. Like the rows' classes, the offsets are part of how the data are coded, and their rows share their nits.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from mmlseq.base.coding import ROUNDING_COST
+from mmlseq.families import Input
+
+# From (sequences, offsets) values, of which NaN is unknown, to the nits for each sequence's rows.
+NitsAt = Callable[[np.ndarray], np.ndarray]
+
+_SCANS = ((-3, -2, -1, 1, 2, 3), (-1 / 3, 1 / 3))
+_NUDGE = 2e-3
+_LONGEST_STEP = 0.5
+_MOST_STEPS = 20
+_SETTLED = 1e-4  # nits that a further step would save
+_GRAIN = 2.0**-14  # offsets are rounded, so that no sequence's depend on the last bits of a sum over the others
+
+
+@dataclass(frozen=True, eq=False)
+class Offsets:
+    """Arrays of (spans, offsets). Span ``i`` is grouped rows ``edges[i]`` to ``edges[i + 1]``: usually a sequence."""
+
+    names: tuple[Hashable, ...]
+    edges: np.ndarray
+    values: np.ndarray
+    variances: np.ndarray  # of the posterior
+    blurred: bool = False
+
+    @classmethod
+    def at(cls, names: tuple[Hashable, ...], edges: np.ndarray, values: np.ndarray) -> Self:
+        """Values that cost nothing, for trying them out."""
+        return cls(names, edges, values, np.full(values.shape, np.nan))
+
+    @property
+    def nits(self) -> np.ndarray:
+        """MML87's, in the form that is never negative. A blur has already made the rows pay for the rounding."""
+        information = 1 - self.variances
+        rounding = (ROUNDING_COST - 0.5 * self.blurred) * information
+        return np.nan_to_num((self.values**2 - np.log(self.variances)) / 2 + rounding)
+
+    def for_estimating(self) -> Self:
+        """Centred and scaled as their prior says, and blurred: each row's is one posterior sd to either side.
+
+        Estimates from these allow for how little is known of an individual, as they do for a row's uncertain class.
+        """
+        values = self.values - self.values.mean(0)
+        scales = np.mean(values**2 + self.variances, axis=0)
+        variances = np.minimum(self.variances / scales, 1)
+        return replace(self, values=values / np.sqrt(scales), variances=variances, blurred=True)
+
+    def only(self, names: list[Hashable]) -> Self:
+        kept = list(map(self.names.index, names))
+        return replace(self, names=tuple(names), values=self.values[:, kept], variances=self.variances[:, kept])
+
+    def at_rows(self, source: Input, rows: np.ndarray) -> np.ndarray:
+        column = self.names.index(source.column)
+        spans = np.searchsorted(self.edges, rows, side="right") - 1
+        if source.take == "offset nits":
+            return (self.nits[:, column] / np.diff(self.edges))[spans]
+        if not self.blurred:
+            return self.values[spans, column]
+        # Neighbouring rows go opposite ways, in an order that no chain can learn.
+        bits = pd.util.hash_array(rows // 2) >> np.uint64(column % 64)
+        signs = 1.0 - 2 * ((bits + rows.astype(np.uint64)) % 2)
+        return self.values[spans, column] + signs * np.sqrt(self.variances[spans, column])
+
+
+def learn(nits_at: NitsAt, names: tuple[Hashable, ...], edges: np.ndarray, start: np.ndarray | None = None) -> Offsets:
+    """Each sequence's likeliest offsets, by Newton's method from a start or from the best of a scan.
+
+    Every pass tries a value in all the sequences at once, but a sequence's result depends only on its own rows.
+    """
+
+    def with_prior(values: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(nits_at(values), nan=np.inf) + np.nansum(values**2, axis=1) / 2
+
+    values = _scanned(with_prior, len(edges) - 1, len(names)) if start is None else start
+    nits = with_prior(values)
+    curvatures = np.ones(values.shape)
+    paces = np.ones((len(values), 1))
+    going = np.ones(len(values), bool)
+    for _ in range(_MOST_STEPS):
+        above, below = (np.array([with_prior(values + way * each) for each in np.eye(len(names))]).T for way in _WAYS)
+        slopes = (above - below) / (2 * _NUDGE)
+        curvatures[going] = np.fmax((above + below - 2 * nits[:, None]) / _NUDGE**2, 1)[going]
+        steps = paces * np.clip(-slopes / curvatures, -_LONGEST_STEP, _LONGEST_STEP)
+        going &= -np.vecdot(steps, slopes) / 2 > _SETTLED
+        if not going.any():
+            break
+        tried = np.round((values + steps * going[:, None]) / _GRAIN) * _GRAIN
+        nits_there = with_prior(tried)
+        better = going & (nits_there < nits)
+        values = np.where(better[:, None], tried, values)
+        nits = np.where(better, nits_there, nits)
+        paces[going & ~better] /= 4
+    return Offsets(names, edges, values, 1 / curvatures)
+
+
+_WAYS = (_NUDGE, -_NUDGE)
+
+
+def _scanned(nits_at: NitsAt, n_sequences: int, n_offsets: int) -> np.ndarray:
+    """One offset at a time, with the later ones unknown. Far from the best, one class's rows may sit on another."""
+    values = np.full((n_sequences, n_offsets), np.nan)
+    for column in values.T:
+        column[:] = 0
+        least = nits_at(values)
+        for shifts in _SCANS:
+            centres = column.copy()
+            best = column.copy()
+            for shift in shifts:
+                column[:] = centres + shift
+                nits = nits_at(values)
+                best = np.where(nits < least, column, best)
+                least = np.minimum(nits, least)
+            column[:] = best
+    return values
