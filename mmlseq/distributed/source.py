@@ -113,7 +113,7 @@ class PartitionedSource:
         tasks = [task(_sampled, frame, place=place, rows=rows) for frame, place in parts if len(place.starts)]
         positions, frames = zip(*compute(tasks), strict=True)
         table = pd.concat(frames).iloc[np.concatenate(positions).argsort()]
-        return TableSource(table, Sequences(np.flatnonzero(restarts)), self.threads)
+        return TableSource.of_stretches(table, rows, restarts, arrangement.sequences, self.threads)
 
     def head(self) -> TableSource:
         if self._head is None:

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from mmlseq.base.errors import InputError
 from mmlseq.base.limits import refuse_above
 from mmlseq.engine.inputs import look_up, source_of
 from mmlseq.families import Input
@@ -49,11 +48,6 @@ class Drivers:
     def inputs(self) -> list[Input]:
         return [replace(term.inputs[0], take="value") for term in self.terms]
 
-    def refuse_among(self, modelled: Iterable[Hashable]) -> None:
-        if both := [column for column in modelled if column in self.columns]:
-            advice = "leave it out of the attributes, or give a copy under another name"
-            raise InputError(f"{both[0]!r} is modelled, so it cannot also drive transitions or starts; {advice}")
-
     def check(self, column: pd.Series) -> None:
         if not self.scaled and column.name in self.columns:
             refuse_where(column.isna().to_numpy(), column, "is missing, and a stated model has no mean to stand in")
@@ -70,7 +64,9 @@ class Drivers:
         rows = np.arange(len(places))
         values = np.empty((len(rows), len(self.terms)))
         for column, term, given in zip(values.T, self.terms, self.inputs, strict=True):
-            column[:] = (term.values(look_up(given, sources[source_of(given)], rows, places)) - term.middle) / term.spread
+            column[:] = (
+                term.values(look_up(given, sources[source_of(given)], rows, places)) - term.middle
+            ) / term.spread
         return np.where(np.isnan(values), 0.0, values)
 
     def leaving(self, at_rows: np.ndarray) -> np.ndarray:

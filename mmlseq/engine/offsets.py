@@ -14,13 +14,9 @@ import pandas as pd
 from mmlseq.base.coding import ROUNDING_COST
 from mmlseq.families import Input
 
-# From (sequences, offsets) values, of which NaN is unknown, to the nits for each sequence's rows.
-NitsAt = Callable[[np.ndarray], np.ndarray]
-
 _SCANS = ((-3, -2, -1, 1, 2, 3), (-1 / 3, 1 / 3))
 _NUDGE = 2e-3
 _LONGEST_STEP = 0.5
-_MOST_STEPS = 20
 _SETTLED = 1e-4  # nits that a further step would save
 _GRAIN = 2.0**-14  # offsets are rounded, so that no sequence's depend on the last bits of a sum over the others
 
@@ -74,22 +70,31 @@ class Offsets:
         return self.values[spans, column] + signs * np.sqrt(self.variances[spans, column])
 
 
-def learn(nits_at: NitsAt, names: tuple[Hashable, ...], edges: np.ndarray, start: np.ndarray | None = None) -> Offsets:
+def learn(
+    nits_with: Callable[[Offsets], np.ndarray],
+    names: tuple[Hashable, ...],
+    edges: np.ndarray,
+    start: np.ndarray | None = None,
+    most_steps: int = 20,
+) -> Offsets:
     """Each sequence's likeliest offsets, by Newton's method from a start or from the best of a scan.
 
-    Every pass tries a value in all the sequences at once, but a sequence's result depends only on its own rows.
+    ``nits_with`` gives the nits for each sequence's rows. It tries values in all the sequences at once, but each one's
+    result depends only on its own rows.
     """
 
     def with_prior(values: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(nits_at(values), nan=np.inf) + np.nansum(values**2, axis=1) / 2
+        return nits_with(Offsets.at(names, edges, values)) + np.nansum(values**2, axis=1) / 2
 
     values = _scanned(with_prior, len(edges) - 1, len(names)) if start is None else start
     nits = with_prior(values)
     curvatures = np.ones(values.shape)
     paces = np.ones((len(values), 1))
     going = np.ones(len(values), bool)
-    for _ in range(_MOST_STEPS):
-        above, below = (np.array([with_prior(values + way * each) for each in np.eye(len(names))]).T for way in _WAYS)
+    for _ in range(most_steps):
+        nudges = _NUDGE * np.eye(len(names))
+        above = np.column_stack([with_prior(values + nudge) for nudge in nudges])
+        below = np.column_stack([with_prior(values - nudge) for nudge in nudges])
         slopes = (above - below) / (2 * _NUDGE)
         curvatures[going] = np.fmax((above + below - 2 * nits[:, None]) / _NUDGE**2, 1)[going]
         steps = paces * np.clip(-slopes / curvatures, -_LONGEST_STEP, _LONGEST_STEP)
@@ -105,10 +110,7 @@ def learn(nits_at: NitsAt, names: tuple[Hashable, ...], edges: np.ndarray, start
     return Offsets(names, edges, values, 1 / curvatures)
 
 
-_WAYS = (_NUDGE, -_NUDGE)
-
-
-def _scanned(nits_at: NitsAt, n_sequences: int, n_offsets: int) -> np.ndarray:
+def _scanned(nits_at: Callable[[np.ndarray], np.ndarray], n_sequences: int, n_offsets: int) -> np.ndarray:
     """One offset at a time, with the later ones unknown. Far from the best, one class's rows may sit on another."""
     values = np.full((n_sequences, n_offsets), np.nan)
     for column in values.T:

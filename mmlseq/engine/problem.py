@@ -13,6 +13,7 @@ from mmlseq.engine.dynamics import Dynamics, Independent, Markov
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.likeness import share_parameters, share_priors
+from mmlseq.engine.offsets import Offsets
 from mmlseq.engine.population import fit_population, lone_class
 from mmlseq.engine.shard import EXACT, Shard
 from mmlseq.engine.significance import choose_flags, flag_cost
@@ -44,7 +45,7 @@ class Problem:
     """``chain`` is the kind of dynamics at order 1.
 
     ``structure_cost`` is what it costs to say whatever of the attributes and the chain the user has not. ``guess`` is
-    a start for the population's parameters.
+    a start for the population's parameters. ``offsets`` are those with which the rows were loaded, if a search varies them.
     """
 
     def __init__(
@@ -54,7 +55,9 @@ class Problem:
         structure_cost: float = 0.0,
         chain: Dynamics | None = None,
         guess: np.ndarray | None = None,
+        offsets: Offsets | None = None,
     ) -> None:
+        self.offsets = offsets
         self.data = data
         self.layout = data.layout
         self.constraints = constraints or Constraints.none(data.layout.n_parameters)

@@ -16,7 +16,7 @@ from mmlseq.engine.fingerprint import Fingerprint, Fingerprints, fingerprint
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.inputs import columns_of
 from mmlseq.engine.layout import Layout
-from mmlseq.engine.offsets import Offsets
+from mmlseq.engine.offsets import Offsets, learn
 from mmlseq.engine.problem import Data
 from mmlseq.engine.scaling import Scales
 from mmlseq.engine.shard import Shard, sample_stretches
@@ -48,6 +48,12 @@ class Source(Protocol):
 
     def trying_offsets(self, layout: Layout, hypothesis: Hypotheses) -> tuple[np.ndarray, Callable[[Offsets], Any]]:
         """The edges of the sequences, and a function that gives the nits of each one's rows at some offsets."""
+
+
+def learnt(source: Source, layout: Layout, hypothesis: Hypotheses, start: np.ndarray | None = None) -> Offsets:
+    """Each individual's offsets, from all its rows."""
+    edges, nits_with = source.trying_offsets(layout, hypothesis)
+    return learn(nits_with, layout.offsets, edges, start)
 
 
 def sequence_nits(layout: Layout, hypothesis: Hypotheses, read: list[Any], offsets: Offsets) -> np.ndarray:
@@ -112,6 +118,7 @@ class TableSource:
     sequences: Sequences
     threads: int
     offsets: Offsets | None = None
+    origins: np.ndarray | None = None  # of a sample: the table's sequence that each of its stretches is from
 
     @classmethod
     def of(
@@ -142,7 +149,21 @@ class TableSource:
             return self
         rows, restarts = sample_stretches(self.restarts, n_rows, random)
         table = self.table.iloc[rows if self.sequences.order is None else self.sequences.order[rows]]
-        return TableSource(table[columns], Sequences(np.flatnonzero(restarts)), self.threads)
+        return TableSource.of_stretches(table[columns], rows, restarts, self.sequences, self.threads)
+
+    @classmethod
+    def of_stretches(
+        cls, table: pd.DataFrame, rows: np.ndarray, restarts: np.ndarray, whole: Sequences, threads: int
+    ) -> "TableSource":
+        """A sample, which is these grouped ``rows`` of a larger table."""
+        origins = whole.offsets.searchsorted(rows[restarts[:-1]], side="right")
+        return cls(table, Sequences(np.flatnonzero(restarts)), threads, origins=origins)
+
+    @property
+    def individual_edges(self) -> np.ndarray:
+        """Those of the sequences, except that a sample's stretches of one sequence are one individual."""
+        edges = self.sequences.offsets
+        return edges if self.origins is None else edges[np.diff(self.origins, prepend=-1, append=-1) != 0]
 
     def column(self, name: Hashable) -> pd.Series:
         return column_of(self.table, name)

@@ -7,7 +7,7 @@ Arrays are (models, classes left, classes entered, ...). The starts have one row
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -114,41 +114,58 @@ def estimate_tilts(
     nits = np.zeros(len(certainties))
     if sums is None:
         return tilts, nits
-    n = certainties.shape[1]
-    parts = (
-        (drivers.transitions, sums.transitions, tilts.transitions, outer(certainties, certainties), 1 - np.eye(n)),
-        (drivers.starts, sums.starts, tilts.starts, certainties[:, None], np.full((1, n), 1 - 1 / n)),
-    )
-    for terms, array, own, certainty, free_share in parts:
-        if not terms:
-            continue
-        cells = _Cells(CellSums.of(array, len(terms)))
+    for place, cells in _cells(drivers, sums, certainties):
+        own = getattr(tilts, place)
         if kept is None:
-            own[:] = cells.estimate(free_share == 0)
-        nits += (cells.cost(own[..., 1:], terms, certainty, with_intercepts) * free_share).sum((1, 2))
+            own[:] = cells.estimate()
+        nits += cells.cost(own[..., 1:], list(range(len(cells.terms)))) + with_intercepts * cells.intercept_cost()
     return tilts, nits
+
+
+def subset_savings(drivers: Drivers, subset: Drivers, sums: ByCell, certainties: np.ndarray) -> float:
+    """The nits that some of the terms should save, less their cost, by one model's sums for them all."""
+    nits = 0.0
+    for place, cells in _cells(drivers, sums, certainties):
+        keys = [term.key for term in cells.terms]
+        nits += cells.saving([keys.index(term.key) for term in getattr(subset, place)])
+    return nits
+
+
+def _cells(drivers: Drivers, sums: ByCell, certainties: np.ndarray) -> Iterator[tuple[str, "_Cells"]]:
+    """Staying is the transitions' reference. The starts have none, so that one class's worth of slopes is spare."""
+    n = certainties.shape[1]
+    if drivers.transitions:
+        both = outer(certainties, certainties)
+        yield "transitions", _Cells(drivers.transitions, sums.transitions, both, 1 - np.eye(n))
+    if drivers.starts:
+        yield "starts", _Cells(drivers.starts, sums.starts, certainties[:, None], np.full((1, n), 1 - 1 / n))
 
 
 class _Cells:
     """Each cell's logistic regression, with its terms centred where its information lies."""
 
-    def __init__(self, sums: CellSums) -> None:
-        self.sums = sums
+    def __init__(self, terms: Sequence[Term], array: np.ndarray, certainty: np.ndarray, free_share: np.ndarray) -> None:
+        self.terms = terms
+        self.sums = sums = CellSums.of(array, len(terms))
+        self.certainty = certainty
+        self.free_share = free_share
         width = sums.scores.shape[-1]
         matrix = sums.information[..., _pair_places(width)]
         self.weight = np.maximum(matrix[..., 0, :1], 0) + _FEW_EVENTS
         self.centres = matrix[..., 0, 1:] / self.weight
         self.scatter = matrix[..., 1:, 1:] - outer(self.centres, matrix[..., 0, 1:])
-        self.identity = np.eye(width - 1)
+        self.used = sums.used / (sums.expected + _FEW_EVENTS)
+        self.scores = sums.scores[..., 1:] - self.centres * sums.scores[..., :1]
 
-    def estimate(self, untilted: np.ndarray) -> np.ndarray:
-        """One step of Newton's method. The ``untilted`` cell of a row, if it has one, is that of staying."""
+    def estimate(self) -> np.ndarray:
+        """One step of Newton's method."""
         sums = self.sums
-        used = sums.used / (sums.expected + _FEW_EVENTS)
+        used = self.used
+        untilted = self.free_share == 0
         slopes = used[..., 1:]
         ridge = 2 / (SLOPE_SCALE**2 + slopes**2)  # the normal prior that pulls as hard as the Cauchy one does here
-        pull = sums.scores[..., 1:] - self.centres * sums.scores[..., :1] - ridge * slopes
-        step = np.linalg.solve(self.scatter + ridge[..., None] * self.identity, pull[..., None])[..., 0]
+        pull = self.scores - ridge * slopes
+        step = np.linalg.solve(self.scatter + ridge[..., None] * np.eye(len(self.terms)), pull[..., None])[..., 0]
         step /= np.maximum(np.sqrt(np.vecdot(step, step)), 1)[..., None]  # a long step overshoots where events are rare
         # The dynamics will be re-estimated to the events seen. What is kept is the gap from them to the centre's logit.
         gaps = np.log((sums.untilted + _FEW_EVENTS) / (sums.expected + _FEW_EVENTS))[..., 0]
@@ -156,21 +173,33 @@ class _Cells:
         reference = (intercepts * untilted).sum(-1, keepdims=True) if untilted.any() else 0.0
         return np.concatenate([(intercepts - reference)[..., None], slopes + step], axis=-1) * ~untilted[..., None]
 
-    def cost(
-        self, slopes: np.ndarray, terms: Sequence[Term], certainty: np.ndarray, with_intercepts: bool
-    ) -> np.ndarray:
-        """In the form that is never negative, and is next to nothing for a cell with no events."""
+    def _information(self, chosen: list[int]) -> np.ndarray:
+        return self.scatter[..., chosen, :][..., chosen] * self.certainty[..., None, None]
+
+    def saving(self, chosen: list[int]) -> float:
+        """To second order, and from no slopes at all."""
+        if not chosen:
+            return 0.0
+        pull = (self.scores + times(self.scatter, self.used[..., 1:]) * self.certainty[..., None])[..., chosen]
+        curvature = self._information(chosen) + np.eye(len(chosen)) / SLOPE_SCALE**2
+        slopes = np.linalg.solve(curvature, pull[..., None])[..., 0]
+        return float((np.vecdot(slopes, pull) / 2 * (self.free_share > 0)).sum() - self.cost(slopes, chosen)[0])
+
+    def cost(self, slopes: np.ndarray, chosen: list[int]) -> np.ndarray:
+        """Each model's nits, in the form that is never negative and is next to nothing for a cell with no events."""
+        terms = [self.terms[at] for at in chosen]
         widths = np.pi * SLOPE_SCALE * (1 + (slopes / SLOPE_SCALE) ** 2) / 12**0.5
-        cells = self.scatter * certainty[..., None, None] * outer(widths, widths) + self.identity
+        cells = self._information(chosen) * outer(widths, widths) + np.eye(len(terms))
         unstated = np.linalg.inv(cells).diagonal(0, -2, -1).sum(-1)
         nits = 0.5 * (np.maximum(np.linalg.slogdet(cells)[1], 0) + len(terms) - unstated)
         # The slopes widen the range in which the logit at the covariates' means may lie.
         ranges = np.array([[term.range / term.spread for term in terms]])
         nits += np.log1p(times(ranges, np.abs(slopes))[..., 0] / _LOGIT_RANGE)
-        if with_intercepts:
-            cells = self.weight[..., 0] * certainty * _LOGIT_RANGE**2 / 12
-            nits += 0.5 * (np.log1p(cells) + cells / (1 + cells))
-        return nits
+        return (nits * self.free_share).sum((1, 2))
+
+    def intercept_cost(self) -> np.ndarray:
+        cells = self.weight[..., 0] * self.certainty * _LOGIT_RANGE**2 / 12
+        return (0.5 * (np.log1p(cells) + cells / (1 + cells)) * self.free_share).sum((1, 2))
 
 
 @functools.cache
@@ -185,6 +214,17 @@ def in_own_units(tilts: np.ndarray, terms: Sequence[Term]) -> np.ndarray:
     slopes = tilts[..., 1:] / [term.spread for term in terms]
     intercepts = tilts[..., :1] - (slopes @ [term.middle for term in terms])[..., None]
     return np.concatenate([intercepts, slopes], axis=-1)
+
+
+def with_terms(tilts: ByCell, old: Drivers, new: Drivers) -> ByCell:
+    """The same tilts, with slopes of 0 for terms that are new."""
+    carried = no_tilts(new, *tilts.transitions.shape[:2])
+    for place in vars(carried):
+        before = {term.key: at for at, term in enumerate(getattr(old, place), 1)}
+        common = [(at, before[term.key]) for at, term in enumerate(getattr(new, place), 1) if term.key in before]
+        for at, was in [(0, 0), *common] if common else ():
+            getattr(carried, place)[..., at] = getattr(tilts, place)[..., was]
+    return carried
 
 
 def rescaled(tilts: ByCell, old: Drivers, new: Drivers) -> ByCell:

@@ -173,11 +173,29 @@ def _pass_messages(
         receive(block, incoming[model, b], densities, work.predicted)
     if forwards:
         propagate(
-            one.into, tilted, one.initial, densities, work.restarts, work.predicted, n_steps, forwards, tolerance, work.spare
+            one.into,
+            tilted,
+            one.initial,
+            densities,
+            work.restarts,
+            work.predicted,
+            n_steps,
+            forwards,
+            tolerance,
+            work.spare,
         )
     if backwards:
         propagate(
-            one.out_of, tilted, one.ones, densities, work.restarts, work.backward, n_steps, not backwards, tolerance, work.spare
+            one.out_of,
+            tilted,
+            one.ones,
+            densities,
+            work.restarts,
+            work.backward,
+            n_steps,
+            not backwards,
+            tolerance,
+            work.spare,
         )
     if len(incoming):
         send(block, densities, work.predicted, work.backward, outgoing[model, b], forwards, backwards)
@@ -219,7 +237,9 @@ def _sum_up(
         if stage == STATISTICS and len(steps.slopes):
             chances = tilts.steps[start:]
             per_class = one.states_per_class
-            tally_steps(lanes, first + start, size, per_class, chances, work.leaving, work.arriving, tilts, steps, place)
+            tally_steps(
+                lanes, first + start, size, per_class, chances, work.leaving, work.arriving, tilts, steps, place
+            )
         elif stage == STATISTICS and one.markov:
             add_products(work.leaving, work.arriving, size * LANES, one.counts)
         if keeping:

@@ -27,6 +27,7 @@ from mmlseq.model.labels import with_labels, without_labels
 from mmlseq.model.message import MessageLength
 from mmlseq.model.state import Fitting, State
 from mmlseq.model.stated import renamed, stated
+from mmlseq.model.stated_tilts import with_stated_slopes
 
 Column = Hashable | None
 Lengths = ArrayLike | None
@@ -64,6 +65,8 @@ class Model:
         initial: ArrayLike | None = None,
         *,
         sequence: Hashable | None = None,
+        transitions_given: Mapping[Any, Any] | None = None,
+        starts_given: Mapping[Any, Any] | None = None,
     ) -> "Model":
         """A stated model, with its classes in the order given.
 
@@ -75,8 +78,12 @@ class Model:
             Without it, rows are independent and ``initial`` holds the abundances.
         initial : array of shape (classes,), optional
             By default the stationary distribution. Any probability given as 0 is forbidden, and stays 0 under `refit`.
+        transitions_given, starts_given : mapping of covariate to slopes, optional
+            Logits for a unit of the covariate, in the shape of ``transitions`` or of ``initial``, which then hold where
+            every covariate is 0. A `Cycle` has those of its cosine and its sine, and a symbol a mapping of its levels'.
         """
-        return cls(stated(attributes, parameters, transitions, initial, sequence))
+        state = stated(attributes, parameters, transitions, initial, sequence)
+        return cls(with_stated_slopes(state, transitions_given, starts_given))
 
     @property
     def state(self) -> State:
@@ -130,7 +137,10 @@ class Model:
 
     @property
     def transitions(self) -> np.ndarray:
-        """(classes, classes): from the row's class to the column's. At order 0 every row is the abundances."""
+        """(classes, classes): from the row's class to the column's. At order 0 every row is the abundances.
+
+        If covariates drive them, they are those of the fitted rows on the whole; `transitions_at` gives any others.
+        """
         return _frozen(self._state.hypothesis.dynamics.matrix()[0])
 
     @property
@@ -247,22 +257,32 @@ class Model:
 
         Appending rows never changes the result for earlier ones.
         """
-        source = self._source(table, sequence, lengths)
+        source = source_of(self._state, table, sequence, lengths, look_ahead=False)
         return pd.DataFrame(filtering.filtered_classes(self._state, source), source.table.index, self.classes)
 
     def stream(self) -> Stream:
         """A filter that takes rows as they arrive."""
         return Stream(self._state)
 
-    def forecast(self, table: Any, steps: int = 1, *, sequence: Column = None, lengths: Lengths = None) -> pd.DataFrame:
+    def forecast(
+        self,
+        table: Any,
+        steps: int = 1,
+        *,
+        covariates: pd.DataFrame | None = None,
+        sequence: Column = None,
+        lengths: Lengths = None,
+    ) -> pd.DataFrame:
         """The probability of each class at each of the ``steps`` rows that follow the table.
+
+        If covariates drive the classes, give their future values, as a row for each step or each sequence and step.
 
         Returns
         -------
         DataFrame
             A column for each class. The index is the step, from 1; with several sequences, the sequence and the step.
         """
-        return forecasting.forecast_classes(self._state, self._source(table, sequence, lengths), steps)
+        return forecasting.forecast_classes(self._state, self._source(table, sequence, lengths), steps, covariates)
 
     def forecast_attributes(
         self,
@@ -451,7 +471,7 @@ class Model:
         model is right, each column is independent standard normal draws. Counts, symbols and rounded values cover a
         range of scores, from which one is drawn. A missing value gives NaN, and scores stop at about ±8.
         """
-        return checks.residuals(self._state, self._source(table, sequence, lengths), seed)
+        return checks.residuals(self._state, source_of(self._state, table, sequence, lengths, look_ahead=False), seed)
 
     def dwell_times(self, table: Any = None, *, sequence: Column = None, lengths: Lengths = None) -> pd.DataFrame:
         """How many rows a visit to each class lasts: the ``mean`` and ``sd`` under the model.

@@ -148,7 +148,9 @@ class State:
         problem = fit.problem
         data = problem.data
         masses = fit.sums.masses[0]
-        abundances = masses / masses.sum() if fit.order or problem.layout.drivers else fit.hypothesis.dynamics.initial[0]
+        abundances = (
+            masses / masses.sum() if fit.order or problem.layout.drivers else fit.hypothesis.dynamics.initial[0]
+        )
         fitting = Fitting(fit.parts, tuple(moves), stopped, data.n_rows, data.n_sequences, problem.structure_cost)
         return cls(problem.layout, fit.hypothesis, abundances, problem.constraints, sequence, fitting)
 

@@ -76,7 +76,12 @@ def _described(
 
 
 def _simulate(
-    state: State, source: TableSource, following: np.ndarray, drivers: np.ndarray, level: float, covariates: pd.DataFrame | None
+    state: State,
+    source: TableSource,
+    following: np.ndarray,
+    drivers: np.ndarray,
+    level: float,
+    covariates: pd.DataFrame | None,
 ) -> Iterator[dict[str, Any]]:
     """Each step's forecast: the mixture, over many futures, of its distribution given that future's inputs."""
     layout = state.layout

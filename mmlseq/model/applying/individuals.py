@@ -1,24 +1,18 @@
 """The offsets of a table's individuals under a model: from all of each one's rows, or from its earlier rows alone."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mmlseq.base.errors import InputError
-from mmlseq.engine.hypothesis import Hypotheses
-from mmlseq.engine.layout import Layout
 from mmlseq.engine.offsets import Offsets, learn
-from mmlseq.engine.tables import Source, TableSource, sequence_nits
+from mmlseq.engine.tables import Source, TableSource, learnt, sequence_nits
 from mmlseq.model.state import State
 
 # Without look-ahead, offsets are learnt afresh after each of these numbers of rows.
 CHECKPOINTS = np.unique(np.round(2 ** np.arange(0, 12.1, 0.5))).astype(np.int64)
-
-
-def learnt(source: Source, layout: Layout, hypothesis: Hypotheses, start: np.ndarray | None = None) -> Offsets:
-    edges, nits_with = source.trying_offsets(layout, hypothesis)
-    return learn(lambda values: nits_with(Offsets.at(layout.offsets, edges, values)), layout.offsets, edges, start)
 
 
 def with_own_offsets(state: State, source: Any) -> Any:
@@ -49,11 +43,7 @@ def from_first_rows(state: State, read: list[Any], firsts: np.ndarray, lengths: 
     edges = np.append(0, lengths[some].cumsum())
     rows = np.arange(edges[-1]) + np.repeat(firsts[some] - edges[:-1], lengths[some])
     stacked = [column[rows] for column in read]
-
-    def nits_at(tried: np.ndarray) -> np.ndarray:
-        return sequence_nits(layout, state.hypothesis, stacked, Offsets.at(layout.offsets, edges, tried))
-
-    values[some] = learn(nits_at, layout.offsets, edges).values
+    values[some] = learn(partial(sequence_nits, layout, state.hypothesis, stacked), layout.offsets, edges).values
     return values
 
 

@@ -129,7 +129,7 @@ class Stream:
     def _learn_offsets(self, before: _Open, read: list[Any], n_new: int) -> np.ndarray:
         """Write those of the new rows to ``read``, and return the last row's."""
         layout = self._state.layout
-        due = CHECKPOINTS[(CHECKPOINTS >= before.n_rows) & (CHECKPOINTS < before.n_rows + n_new)]
+        due = CHECKPOINTS[(before.n_rows <= CHECKPOINTS) & (before.n_rows + n_new > CHECKPOINTS)]
         earlier = np.full(len(layout.offsets), np.nan) if before.offsets is None else before.offsets
         values = np.vstack([earlier, from_first_rows(self._state, read, 0 * due, due)])
         spans = due.searchsorted(before.n_rows + np.arange(n_new), side="right")

@@ -20,6 +20,7 @@ from mmlseq.engine.fingerprint import Fingerprint
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.problem import Problem
 from mmlseq.engine.tables import Source
+from mmlseq.engine.tilts import ByCell, no_tilts
 from mmlseq.model import storage
 from mmlseq.search.descent import Fit
 from mmlseq.search.record import Move, Settings
@@ -128,6 +129,7 @@ def _arrays_of(hypothesis: Hypotheses) -> storage.Document:
         "dynamics": storage.dynamics_entry(dynamics),
         "roles": hypothesis.rule_numbers,
         "outlier_rates": hypothesis.outlier_rates,
+        "tilts": None if hypothesis.tilts is None else vars(hypothesis.tilts),
     }
 
 
@@ -135,8 +137,9 @@ def _hypothesis_of(entry: storage.Document) -> Hypotheses:
     arrays: dict[str, Any] = {name: None if value is None else np.array(value) for name, value in entry.items()}
     chain = arrays["initial"], arrays["transitions"], arrays["tied"]
     dynamics = storage.dynamics_of(Independent(chain[0]) if chain[1] is None else Markov(*chain), entry.get("dynamics"))
+    tilts = ByCell(*[np.array(array, float) for array in entry["tilts"].values()]) if entry.get("tilts") else None
     return Hypotheses(
-        arrays["parameters"], arrays["significant"], dynamics, arrays["roles"], arrays.get("outlier_rates")
+        arrays["parameters"], arrays["significant"], dynamics, arrays["roles"], arrays.get("outlier_rates"), tilts
     )
 
 
@@ -149,6 +152,9 @@ def _is_whole(hypothesis: Hypotheses, problem: Problem) -> bool:
         (hypothesis.dynamics.initial, (1, n)),
         (hypothesis.rule_numbers, (1, n)),
     ]
+    if layout.drivers or hypothesis.tilts is not None:
+        saved = [None, None] if hypothesis.tilts is None else hypothesis.tilts.arrays()
+        shapes += zip(saved, map(np.shape, no_tilts(layout.drivers, 1, n).arrays()), strict=True)
     if isinstance(hypothesis.dynamics, Markov):
         shapes += [(hypothesis.dynamics.transitions, (1, n, n)), (hypothesis.dynamics.tied, (1,))]
     return all(np.shape(array) == shape for array, shape in shapes)

@@ -1,0 +1,113 @@
+"""Offsets by which individuals might differ: a first guess at them from a drawn path, and better ones from a fit."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mmlseq.engine.offsets import Offsets, learn
+from mmlseq.engine.tables import sequence_nits
+from mmlseq.families import Categorical
+from mmlseq.families.terms import offset_term
+from mmlseq.model.wording.drawn import Drawn
+from mmlseq.model.wording.screening import working_values
+from mmlseq.model.wording.vocabulary import FEW_LEVELS, Vocabulary
+from mmlseq.model.wording.wording import Wording
+from mmlseq.search.descent import Fit
+from mmlseq.search.racing import Racing
+
+_BACKFITS = 3
+_VARIANCE_ROUNDS = 20
+_NEWTON_STEPS = 2
+_MOST_REFRESHES = 4
+
+
+def offsets_on_offer(vocabulary: Vocabulary, drawn: Drawn) -> Offsets | None:
+    """Those that the fit has, and a guess for each other attribute whose individuals seem to differ."""
+    problem = drawn.fit.problem
+    if not vocabulary.offers_offsets:
+        return None
+    edges = vocabulary.sample.individual_edges
+    owners = np.searchsorted(edges, drawn.rows, side="right") - 1
+    columns = {}
+    for name in vocabulary.open:
+        column = offset_term(name).column
+        if problem.offsets is not None and column in problem.layout.offsets:
+            own = problem.offsets.only([column])
+            columns[column] = own.values[:, 0], own.variances[:, 0]
+        elif (guess := _guess(vocabulary, drawn, name, owners, len(edges) - 1)) is not None:
+            columns[column] = guess
+    if not columns:
+        return None
+    values, variances = np.stack(list(columns.values()), axis=-1)
+    return Offsets(tuple(columns), edges, values, variances, blurred=True)
+
+
+def _guess(vocabulary: Vocabulary, drawn: Drawn, name: Hashable, owners: np.ndarray, count: int) -> Any:
+    """A symbol's is that of the level in which individuals differ most."""
+    family: Any = drawn.shard.layout.families[name]
+    levels = (
+        range(1, len(family.levels) * (len(family.levels) <= FEW_LEVELS)) if isinstance(family, Categorical) else [0]
+    )
+    terms = [vocabulary.inputs.term_values(name, term, drawn.rows) for term in family.terms or ()]
+    circular = np.array([hasattr(family, "unit"), *(term.form == "angle" for term in family.terms or ())])
+    guesses = []
+    for level in levels:
+        own = working_values(vocabulary, drawn, name, family.plain(), level)
+        residuals = _residuals(drawn, drawn.deviations(np.array([own, *terms]), circular), owners, count)
+        present = ~np.isnan(own)
+        guesses.append(_shrunk_means(residuals[present], owners[present], count))
+    saving, *guess = max(guesses, key=lambda guess: guess[0], default=(0,))
+    return guess if saving > 0 else None
+
+
+def _residuals(drawn: Drawn, deviations: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
+    """The first variable, less what its class and the others explain within an individual."""
+    sizes = np.maximum(np.bincount(owners, minlength=count), 1)
+
+    def within(values: np.ndarray) -> np.ndarray:
+        return values - (np.bincount(owners, values, count) / sizes)[owners]
+
+    centred = np.array(list(map(within, deviations)))
+    residuals = deviations[0] - np.linalg.lstsq(centred[1:].T, centred[0])[0] @ deviations[1:]
+    for _ in range(_BACKFITS):  # individuals spend different times in the classes
+        residuals = residuals - drawn.by_row(drawn.means(within(residuals)))
+    return residuals
+
+
+def _shrunk_means(residuals: np.ndarray, owners: np.ndarray, count: int) -> tuple[float, np.ndarray, np.ndarray]:
+    """The nits that normal offsets would save, and their posterior means and variances in units of their prior."""
+    sizes = np.bincount(owners, minlength=count)
+    means = np.bincount(owners, residuals, count) / np.maximum(sizes, 1)
+    freedom = len(residuals) - np.count_nonzero(sizes)
+    noise = ((residuals - means[owners]) ** 2).sum() / max(freedom, 1)
+    if not noise > 0 or not means.any():
+        return 0.0, means, means
+    between = np.mean(means**2)
+    for _ in range(_VARIANCE_ROUNDS):
+        variances = 1 / (1 + sizes * between / noise)
+        values = means * (1 - variances) / np.sqrt(between)
+        between *= np.mean(values**2 + variances)
+    saving = (sizes * means**2 * (1 - variances) / noise + np.log(variances)).sum() / 2
+    return float(saving), values, variances
+
+
+def relearn(vocabulary: Vocabulary, racing: Racing, fit: Fit) -> Fit:
+    """Learn the offsets from the classes and the classes from the offsets, by turns."""
+    for _ in range(_MOST_REFRESHES):
+        layout = fit.problem.layout
+        if fit.problem.offsets is None or not layout.offsets:
+            break
+        racing.record.check_time()
+        old = fit.problem.offsets.only(list(layout.offsets))
+        nits_with = partial(sequence_nits, layout, fit.hypothesis, vocabulary.sample.read(layout))
+        offsets = learn(nits_with, old.names, old.edges, old.values, _NEWTON_STEPS).for_estimating()
+        problem = vocabulary.problem(replace(Wording.of(fit.problem), offsets=offsets), fit.problem.population)
+        before = fit
+        relearnt = racing.race(problem, fit.hypothesis, most_passes=8)
+        fit = relearnt if racing.note("offsets", relearnt, fit) else fit
+        if fit.length > before.length - max(1, fit.class_cost / 4):
+            break
+    return fit
