@@ -18,6 +18,7 @@ MODULES = [
     "mmlseq.plots.proteins",
     "mmlseq.plots.chains",
     "mmlseq.plots.checks",
+    "mmlseq.plots.effects",
     "mmlseq.plots.ranking",
     "mmlseq.sklearn",
 ]

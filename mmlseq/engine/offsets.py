@@ -4,6 +4,7 @@ An offset acts through a slope that all the classes share, as any covariate may,
 individuals. Like the rows' classes, the offsets are part of how the data are coded, and their rows share their nits.
 """
 
+import zlib
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -29,7 +30,7 @@ class Offsets:
     edges: np.ndarray
     values: np.ndarray
     variances: np.ndarray  # of the posterior
-    blurred: bool = False
+    blurs: np.ndarray | None = None  # each row's offset is this far from its span's, to one side or the other
 
     @classmethod
     def at(cls, names: tuple[Hashable, ...], edges: np.ndarray, values: np.ndarray) -> Self:
@@ -40,34 +41,54 @@ class Offsets:
     def nits(self) -> np.ndarray:
         """MML87's, in the form that is never negative. A blur has already made the rows pay for the rounding."""
         information = 1 - self.variances
-        rounding = (ROUNDING_COST - 0.5 * self.blurred) * information
+        rounding = (ROUNDING_COST - 0.5 * (self.blurs is not None)) * information
         return np.nan_to_num((self.values**2 - np.log(self.variances)) / 2 + rounding)
 
-    def for_estimating(self) -> Self:
-        """Centred and scaled as their prior says, and blurred: each row's is one posterior sd to either side.
+    def for_estimating(self, nits_with: Callable[["Offsets"], np.ndarray]) -> Self:
+        """Centred and scaled as their prior says, and blurred by their posterior sds.
 
         Estimates from these allow for how little is known of an individual, as they do for a row's uncertain class.
         """
+        trial = self.at(self.names, self.edges, self.values)
+        lucks = []
+        for alone in np.eye(len(self.names)):
+            blurs = np.sqrt(self.variances) * alone
+            lucks.append(nits_with(replace(trial, blurs=blurs)) - nits_with(replace(trial, blurs=-blurs)))
         values = self.values - self.values.mean(0)
         scales = np.mean(values**2 + self.variances, axis=0)
         variances = np.minimum(self.variances / scales, 1)
-        return replace(self, values=values / np.sqrt(scales), variances=variances, blurred=True)
+        blurs = np.sqrt(variances) * np.column_stack(list(map(cancelling, lucks)))
+        return replace(self, values=values / np.sqrt(scales), variances=variances, blurs=blurs)
 
     def only(self, names: list[Hashable]) -> Self:
         kept = list(map(self.names.index, names))
-        return replace(self, names=tuple(names), values=self.values[:, kept], variances=self.variances[:, kept])
+        blurs = None if self.blurs is None else self.blurs[:, kept]
+        return type(self)(tuple(names), self.edges, self.values[:, kept], self.variances[:, kept], blurs)
 
     def at_rows(self, source: Input, rows: np.ndarray) -> np.ndarray:
         column = self.names.index(source.column)
         spans = np.searchsorted(self.edges, rows, side="right") - 1
         if source.take == "offset nits":
             return (self.nits[:, column] / np.diff(self.edges))[spans]
-        if not self.blurred:
+        if self.blurs is None:
             return self.values[spans, column]
-        # Neighbouring rows go opposite ways, in an order that no chain can learn.
-        bits = pd.util.hash_array(rows // 2) >> np.uint64(column % 64)
-        signs = 1.0 - 2 * ((bits + rows.astype(np.uint64)) % 2)
-        return self.values[spans, column] + signs * np.sqrt(self.variances[spans, column])
+        return self.values[spans, column] + sides(source.column, rows) * self.blurs[spans, column]
+
+
+def sides(name: Hashable, rows: np.ndarray) -> np.ndarray:
+    """The way that each row is blurred. Neighbours go opposite ways, in an order that no chain can learn."""
+    bits = pd.util.hash_array(rows // 2 + (zlib.crc32(str(name).encode()) << 30)) >> np.uint64(32)
+    return 1.0 - 2 * ((bits + rows.astype(np.uint64)) % 2)
+
+
+def cancelling(lucks: np.ndarray) -> np.ndarray:
+    """A blur happens to suit some sequences and not others. These signs for the blurs leave no luck on the whole."""
+    signs = np.empty(len(lucks))
+    total = 0.0
+    for span in np.argsort(-np.abs(lucks), kind="stable").tolist():
+        signs[span] = -1.0 if total * lucks[span] > 0 else 1.0
+        total += signs[span] * lucks[span]
+    return signs
 
 
 def learn(

@@ -45,7 +45,7 @@ class Problem:
     """``chain`` is the kind of dynamics at order 1.
 
     ``structure_cost`` is what it costs to say whatever of the attributes and the chain the user has not. ``guess`` is
-    a start for the population's parameters. ``offsets`` are those with which the rows were loaded, if a search varies them.
+    a start for the population's parameters. ``offsets`` are those that the rows were loaded with, if they may change.
     """
 
     def __init__(

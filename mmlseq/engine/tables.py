@@ -50,10 +50,13 @@ class Source(Protocol):
         """The edges of the sequences, and a function that gives the nits of each one's rows at some offsets."""
 
 
-def learnt(source: Source, layout: Layout, hypothesis: Hypotheses, start: np.ndarray | None = None) -> Offsets:
+def learnt(
+    source: Source, layout: Layout, hypothesis: Hypotheses, start: np.ndarray | None = None, estimating: bool = False
+) -> Offsets:
     """Each individual's offsets, from all its rows."""
     edges, nits_with = source.trying_offsets(layout, hypothesis)
-    return learn(nits_with, layout.offsets, edges, start)
+    offsets = learn(nits_with, layout.offsets, edges, start)
+    return offsets.for_estimating(nits_with) if estimating else offsets
 
 
 def sequence_nits(layout: Layout, hypothesis: Hypotheses, read: list[Any], offsets: Offsets) -> np.ndarray:

@@ -23,7 +23,7 @@ def extend_by_rows(
     carried: np.ndarray,
     pointers: np.ndarray,
 ) -> int:
-    """There is a matrix for the step out of each row, or one for all. Returns the first row that is impossible, or -1."""
+    """There is a matrix for the step out of each row, or one for all. Returns the first impossible row, or -1."""
     n = len(log_initial)
     for row in range(len(log_densities)):
         (lane, step) = divmod(row, len(pointers))

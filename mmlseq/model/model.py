@@ -15,13 +15,13 @@ from mmlseq.base.files import PathLike
 from mmlseq.engine.tables import TableSource
 from mmlseq.families import Family
 from mmlseq.model import storage
-from mmlseq.model.applying import filtering, forecasting, imputing, sampling
+from mmlseq.model.applying import filtering, forecasting, imputing, individuals, sampling
 from mmlseq.model.applying.attaching import ResultColumns
 from mmlseq.model.applying.classifying import results_for
 from mmlseq.model.applying.reading import naming_impossible_rows, source_of
 from mmlseq.model.applying.streaming import Stream
 from mmlseq.model.describing import class_table, headline
-from mmlseq.model.judging import checks, criteria, rivals, uncertainty
+from mmlseq.model.judging import checks, criteria, effects, rivals, uncertainty
 from mmlseq.model.judging.refitting import Refitter
 from mmlseq.model.labels import with_labels, without_labels
 from mmlseq.model.message import MessageLength
@@ -431,6 +431,59 @@ class Model:
                 raise
             raise Interrupted(dict(sorted(models.items()))) from None
         return dict(sorted(models.items()))
+
+    # Covariates and individuals
+
+    def transitions_at(self, covariates: Any) -> np.ndarray:
+        """(classes, classes) for the step into a row with these covariates; for a DataFrame, a matrix for each row."""
+        return effects.transitions_at(self._state, covariates)
+
+    def effects(
+        self,
+        table: Any = None,
+        level: float = 0.95,
+        *,
+        replicates: int = 200,
+        seed: int | None = 0,
+        sequence: Column = None,
+        lengths: Lengths = None,
+    ) -> pd.DataFrame:
+        """Each covariate's slopes for one of its own units, indexed by ``term``, what it acts ``on``, and ``class``.
+
+        On "to 1" it is the logit of a step from the class into class 1, against staying. On "start" or "abundance" it
+        is the logit against the first class. On an attribute it moves the mean, its log if the family is for counts or
+        positive values, or a symbol's logit against the first. With the table, ``se``, ``low`` and ``high`` are added
+        as in `standard_errors`.
+        """
+        source = None if table is None else self._source(table, sequence, lengths)
+        return effects.effects(self._state, source, level, replicates, seed)
+
+    def effect_curves(
+        self,
+        table: Any,
+        covariates: Iterable[Hashable] | None = None,
+        level: float = 0.95,
+        *,
+        replicates: int = 200,
+        seed: int | None = 0,
+        sequence: Column = None,
+        lengths: Lengths = None,
+    ) -> pd.DataFrame:
+        """Whatever a covariate moves, across its range, with the other covariates at their mean effects.
+
+        Returns
+        -------
+        DataFrame
+            A row for each ``covariate``, ``quantity``, ``class`` and ``value``, with ``estimate``, ``se``, ``low`` and
+            ``high``. The quantities are "to 1" and so on, "long-run share", "start" or "abundance", and "x mean".
+        """
+        listed = [covariates] if isinstance(covariates, str) else covariates
+        source = self._source(table, sequence, lengths)
+        return effects.effect_curves(self._state, source, listed, level, replicates, seed)
+
+    def offsets(self, table: Any, *, sequence: Column = None, lengths: Lengths = None) -> pd.DataFrame:
+        """Each sequence's offsets and their standard errors, learnt from its rows, on the scale of `effects`."""
+        return individuals.offset_table(self._state, self._source(table, sequence, lengths))
 
     # How good the model is
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mmlseq.base.errors import InputError
 from mmlseq.engine.offsets import Offsets, learn
-from mmlseq.engine.tables import Source, TableSource, learnt, sequence_nits
+from mmlseq.engine.tables import TableSource, learnt, sequence_nits
 from mmlseq.model.state import State
 
 # Without look-ahead, offsets are learnt afresh after each of these numbers of rows.
@@ -47,16 +47,18 @@ def from_first_rows(state: State, read: list[Any], firsts: np.ndarray, lengths: 
     return values
 
 
-def offset_table(state: State, source: Source, names: pd.Index) -> pd.DataFrame:
+def offset_table(state: State, source: TableSource) -> pd.DataFrame:
     layout = state.layout
-    if not layout.offsets:
-        raise InputError("this model has no offsets; fit it with individuals=True to have them")
-    offsets = learnt(source, layout, state.hypothesis)
+    offsets = source.offsets
+    if offsets is None:
+        raise InputError(
+            "this model has no offsets; they are offered to a fit of several sequences with individuals=True"
+        )
     columns = {}
     for at, (name, size) in enumerate(zip(layout.offsets, offset_sizes(state), strict=True)):
         columns[name] = offsets.values[:, at] * size
         columns[f"{name} se"] = np.sqrt(offsets.variances[:, at]) * abs(size)
-    return pd.DataFrame(columns, names)
+    return pd.DataFrame(columns, source.sequences.names)
 
 
 def offset_sizes(state: State) -> list[float]:

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.layout import Layout
 from mmlseq.engine.problem import Data
@@ -14,25 +12,26 @@ from mmlseq.search.search import Outcome
 
 _MOST_TURNS = 6
 _MOST_PASSES = 30
-_SETTLED = 0.05  # nits
+_SETTLED = 0.3  # nits
 
 
 def loaded_for(source: Source, layout: Layout, hypothesis: Hypotheses) -> Data:
     """The rows for re-estimating a hypothesis, with any offsets that it gives their individuals."""
     if not layout.offsets:
         return source.load(layout)
-    return source.with_offsets(learnt(source, layout, hypothesis).for_estimating()).load(layout)
+    return source.with_offsets(learnt(source, layout, hypothesis, estimating=True)).load(layout)
 
 
-def by_turns(source: Source, fit: Fit, most_turns: int = _MOST_TURNS, start: np.ndarray | None = None) -> Fit:
+def by_turns(source: Source, fit: Fit) -> Fit:
     """Learn the offsets and re-estimate, until that gains little."""
     layout = fit.problem.layout
-    for _ in range(most_turns * bool(layout.offsets)):
-        offsets = learnt(source, layout, fit.hypothesis, start).for_estimating()
+    start = None
+    for _ in range(_MOST_TURNS * bool(layout.offsets)):
+        offsets = learnt(source, layout, fit.hypothesis, start, estimating=True)
         start = offsets.values
         problem = fit.problem.on(source.with_offsets(offsets).load(layout))
         before = fit
-        fit = reestimate(problem, fit.hypothesis, _MOST_PASSES, _SETTLED / 50)[0]
+        fit = reestimate(problem, fit.hypothesis, _MOST_PASSES, _SETTLED / 300)[0]
         if abs(before.length - fit.length) < _SETTLED:
             break
     return fit

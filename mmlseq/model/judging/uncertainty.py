@@ -10,12 +10,16 @@ import pandas as pd
 from mmlseq.base.display import label
 from mmlseq.base.errors import InputError
 from mmlseq.base.sequences import Sequences
+from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import TableSource, adapted
 from mmlseq.families.angles import wrapped
 from mmlseq.model.applying.filtering import check_count
 from mmlseq.model.applying.imputing import missing_cells
 from mmlseq.model.applying.predictive import tails
 from mmlseq.model.applying.sampling import sample
+from mmlseq.model.finding.adapting import adapted_to
+from mmlseq.model.finding.individuals import loaded_for
+from mmlseq.model.judging.slopes import INTERCEPT, tilt_slopes
 from mmlseq.model.state import State
 from mmlseq.search.descent import reestimate
 
@@ -27,16 +31,22 @@ _ROWS_AT_ONCE = 2**20  # replicates are drawn side by side, since a row that dep
 
 def standard_errors(state: State, source: TableSource, level: float, count: int, seed: int | None) -> pd.DataFrame:
     shares = check_replicates(level, count)
+    state = state if state.layout.drivers.scaled else adapted_to(source, state)
     labels, estimates, turns = zip(*_quantities(state), strict=True)
     draws = [[values for _, values, _ in _quantities(each)] for each in replicates(state, source, count, seed)]
     errors = np.array(draws) - estimates
     for row in np.flatnonzero(turns):
         errors[:, row] = wrapped(errors[:, row], turns[row])
-    low, high = np.quantile(errors, shares, axis=0, method="weibull") + estimates
-    results = {"estimate": estimates, "se": errors.std(0, ddof=1), "low": low, "high": high}
+    results = intervals(np.array(estimates), errors, shares)
     codes = np.indices(np.shape(estimates)).reshape(2, -1)  # levels in this order, which from_product would sort
     index = pd.MultiIndex([list(labels), state.index], codes, names=["parameter", "class"])
     return pd.DataFrame({name: np.ravel(values) for name, values in results.items()}, index)
+
+
+def intervals(estimates: np.ndarray, errors: np.ndarray, shares: tuple[float, float]) -> dict[str, np.ndarray]:
+    """From the replicates' differences from the estimates, along the first axis."""
+    low, high = np.quantile(errors, shares, axis=0, method="weibull") + estimates
+    return {"estimate": estimates, "se": errors.std(0, ddof=1), "low": low, "high": high}
 
 
 def check_replicates(level: float, count: int) -> tuple[float, float]:
@@ -77,8 +87,10 @@ def _reestimated(state: State, simulated: TableSource) -> State:
     from scipy.optimize import linear_sum_assignment
 
     path = state.index.get_indexer(simulated.table.iloc[:, -1])
-    shard = simulated.load(adapted(simulated, state.layout.families, state.layout.outlying_rows))
-    state = state.laid_out_as(shard.layout)
+    layout = adapted(simulated, state.layout.families, state.layout.outlying_rows).with_drivers(state.layout.drivers)
+    state = state.laid_out_as(layout)
+    shard = loaded_for(simulated, layout, state.hypothesis)
+    assert isinstance(shard, Shard)
     fit = reestimate(state.problem_on(shard), state.hypothesis, _MOST_PASSES, _TOLERANCE)[0]
     memberships = shard.memberships(fit.hypothesis, averaged=True)
     rule_numbers = state.hypothesis.rule_numbers[0]
@@ -86,7 +98,7 @@ def _reestimated(state: State, simulated: TableSource) -> State:
     classes = linear_sum_assignment(np.where(rule_numbers[:, None] == rule_numbers, overlaps, -np.inf), maximize=True)[
         1
     ]
-    abundances = memberships.mean(0) if fit.order else fit.hypothesis.dynamics.initial[0]
+    abundances = memberships.mean(0) if fit.order or layout.drivers else fit.hypothesis.dynamics.initial[0]
     return replace(state, hypothesis=fit.hypothesis.with_classes(classes), abundances=abundances[classes])
 
 
@@ -110,3 +122,5 @@ def _quantities(state: State) -> Iterator[tuple[str, np.ndarray, float]]:
             yield f"to {target}", column, 0.0
     for name, values in hypothesis.dynamics.named(state.index).items():
         yield name, values, 0.0
+    for term, on, values in tilt_slopes(state):
+        yield f"{on} {'slope ' * (term != INTERCEPT)}{term}", np.nan_to_num(values), 0.0

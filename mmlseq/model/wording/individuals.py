@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mmlseq.engine.offsets import Offsets, learn
+from mmlseq.engine.offsets import Offsets, cancelling, learn, sides
 from mmlseq.engine.tables import sequence_nits
 from mmlseq.families import Categorical
 from mmlseq.families.terms import offset_term
@@ -36,13 +36,12 @@ def offsets_on_offer(vocabulary: Vocabulary, drawn: Drawn) -> Offsets | None:
         column = offset_term(name).column
         if problem.offsets is not None and column in problem.layout.offsets:
             own = problem.offsets.only([column])
-            columns[column] = own.values[:, 0], own.variances[:, 0]
+            columns[column] = np.ravel(own.values), np.ravel(own.variances), np.ravel(np.asarray(own.blurs))
         elif (guess := _guess(vocabulary, drawn, name, owners, len(edges) - 1)) is not None:
             columns[column] = guess
     if not columns:
         return None
-    values, variances = np.stack(list(columns.values()), axis=-1)
-    return Offsets(tuple(columns), edges, values, variances, blurred=True)
+    return Offsets(tuple(columns), edges, *np.stack(list(columns.values()), axis=-1))
 
 
 def _guess(vocabulary: Vocabulary, drawn: Drawn, name: Hashable, owners: np.ndarray, count: int) -> Any:
@@ -58,7 +57,10 @@ def _guess(vocabulary: Vocabulary, drawn: Drawn, name: Hashable, owners: np.ndar
         own = working_values(vocabulary, drawn, name, family.plain(), level)
         residuals = _residuals(drawn, drawn.deviations(np.array([own, *terms]), circular), owners, count)
         present = ~np.isnan(own)
-        guesses.append(_shrunk_means(residuals[present], owners[present], count))
+        saving, values, variances = _shrunk_means(residuals[present], owners[present], count)
+        leaning = (residuals * sides(offset_term(name).column, drawn.rows))[present]
+        lucks = np.sqrt(variances) * np.bincount(owners[present], leaning, count)
+        guesses.append((saving, values, variances, np.sqrt(variances) * cancelling(lucks)))
     saving, *guess = max(guesses, key=lambda guess: guess[0], default=(0,))
     return guess if saving > 0 else None
 
@@ -84,7 +86,7 @@ def _shrunk_means(residuals: np.ndarray, owners: np.ndarray, count: int) -> tupl
     freedom = len(residuals) - np.count_nonzero(sizes)
     noise = ((residuals - means[owners]) ** 2).sum() / max(freedom, 1)
     if not noise > 0 or not means.any():
-        return 0.0, means, means
+        return 0.0, means, np.ones(count)
     between = np.mean(means**2)
     for _ in range(_VARIANCE_ROUNDS):
         variances = 1 / (1 + sizes * between / noise)
@@ -103,7 +105,7 @@ def relearn(vocabulary: Vocabulary, racing: Racing, fit: Fit) -> Fit:
         racing.record.check_time()
         old = fit.problem.offsets.only(list(layout.offsets))
         nits_with = partial(sequence_nits, layout, fit.hypothesis, vocabulary.sample.read(layout))
-        offsets = learn(nits_with, old.names, old.edges, old.values, _NEWTON_STEPS).for_estimating()
+        offsets = learn(nits_with, old.names, old.edges, old.values, _NEWTON_STEPS).for_estimating(nits_with)
         problem = vocabulary.problem(replace(Wording.of(fit.problem), offsets=offsets), fit.problem.population)
         before = fit
         relearnt = racing.race(problem, fit.hypothesis, most_passes=8)
