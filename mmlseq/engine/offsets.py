@@ -1,7 +1,7 @@
 """Individuals' offsets: a hidden covariate for each attribute, which is constant in a sequence and standard normal.
 
 An offset acts through a slope that all the classes share, as any covariate may, so that slope is the sd between
-individuals. Like the rows' classes, the offsets are part of how the data are coded, and their rows share their nits.
+individuals. Like the rows' classes, the offsets are summed out of the data part. Their rows share what that costs.
 """
 
 import zlib
@@ -12,7 +12,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from mmlseq.base.coding import ROUNDING_COST
 from mmlseq.families import Input
 
 _SCANS = ((-3, -2, -1, 1, 2, 3), (-1 / 3, 1 / 3))
@@ -39,10 +38,9 @@ class Offsets:
 
     @property
     def nits(self) -> np.ndarray:
-        """MML87's, in the form that is never negative. A blur has already made the rows pay for the rounding."""
-        information = 1 - self.variances
-        rounding = (ROUNDING_COST - 0.5 * (self.blurs is not None)) * information
-        return np.nan_to_num((self.values**2 - np.log(self.variances)) / 2 + rounding)
+        """What integrating over an offset adds, by Laplace's method. A blur has made the rows pay some of it."""
+        paid = 0.0 if self.blurs is None else 1 - self.variances
+        return np.nan_to_num(self.values**2 - np.log(self.variances) - paid) / 2
 
     def for_estimating(self, nits_with: Callable[["Offsets"], np.ndarray]) -> Self:
         """Centred and scaled as their prior says, and blurred by their posterior sds.

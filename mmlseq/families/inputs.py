@@ -26,7 +26,7 @@ class Input:
     take : {"value", "latest", "age", "factor", "offset", "offset nits"}
         "latest" goes up to eight rows further back for a missing value, and "age" says how many it went. "factor" is
         a standard normal draw for each row, which is hidden, and which all the attributes share. "offset" is
-        another, for each sequence, and "offset nits" is the row's share of what it costs to state that.
+        another, for each sequence, and "offset nits" is the row's share of what it costs to sum that out.
     """
 
     column: Hashable | None = None

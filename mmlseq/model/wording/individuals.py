@@ -6,8 +6,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import entr
 
 from mmlseq.engine.offsets import Offsets, cancelling, learn, sides
+from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import sequence_nits
 from mmlseq.families import Categorical
 from mmlseq.families.terms import offset_term
@@ -17,11 +19,14 @@ from mmlseq.model.wording.vocabulary import FEW_LEVELS, Vocabulary
 from mmlseq.model.wording.wording import Wording
 from mmlseq.search.descent import Fit
 from mmlseq.search.racing import Racing
+from mmlseq.search.record import Record
+from mmlseq.search.search import search_orders
 
 _BACKFITS = 3
 _VARIANCE_ROUNDS = 20
 _NEWTON_STEPS = 2
 _MOST_REFRESHES = 4
+_TELLING = 1 / 3
 
 
 def offsets_on_offer(vocabulary: Vocabulary, drawn: Drawn) -> Offsets | None:
@@ -96,16 +101,46 @@ def _shrunk_means(residuals: np.ndarray, owners: np.ndarray, count: int) -> tupl
     return float(saving), values, variances
 
 
-def relearn(vocabulary: Vocabulary, racing: Racing, fit: Fit) -> Fit:
+def fresh_starts(vocabulary: Vocabulary, racing: Racing, best: Fit) -> list[Fit]:
+    """Where classes stand in for individuals, none of them may be a start. Offsets come first, and then new classes."""
+    if not vocabulary.offers_offsets or best.n_classes == 1 or _share_told(vocabulary, best) < _TELLING:
+        return []
+    alone = Fit.of(best.problem, best.problem.alone())
+    offsets = offsets_on_offer(vocabulary, Drawn(alone, racing.random))
+    if offsets is None:
+        return []
+    wording = replace(Wording.of(best.problem), offsets=offsets)
+    for name in vocabulary.open:
+        family = wording.families[name]
+        if (term := offset_term(name)).column in offsets.names and family.is_plain:
+            wording = wording.with_families({name: vocabulary.worded(name, family, [term])})
+    settings = replace(racing.settings, max_classes=racing.settings.n_classes or max(best.n_classes // 2, 1))
+    apart = Racing(Record(settings, started=racing.record.started), racing.random)
+    problem = vocabulary.problem(wording)
+    fit = search_orders(apart, problem, problem.first_hypothesis(best.order), [best.order])
+    racing.note("offsets", fit, best)
+    return [relearn(vocabulary, racing, fit, scan=True)]
+
+
+def _share_told(vocabulary: Vocabulary, fit: Fit) -> float:
+    """How much of the doubt about a row's class goes once its individual is known."""
+    assert isinstance(fit.problem.data, Shard)
+    masses = np.add.reduceat(fit.problem.data.memberships(fit.hypothesis, True), vocabulary.sample.individual_edges[:-1])
+    within = entr(masses / masses.sum(1, keepdims=True)).sum(1) @ masses.sum(1) / masses.sum()
+    return float(1 - within / (entr(masses.sum(0) / masses.sum()).sum() + 1e-9))
+
+
+def relearn(vocabulary: Vocabulary, racing: Racing, fit: Fit, scan: bool = False) -> Fit:
     """Learn the offsets from the classes and the classes from the offsets, by turns."""
-    for _ in range(_MOST_REFRESHES):
+    for turn in range(_MOST_REFRESHES):
         layout = fit.problem.layout
         if fit.problem.offsets is None or not layout.offsets:
             break
         racing.record.check_time()
         old = fit.problem.offsets.only(list(layout.offsets))
         nits_with = partial(sequence_nits, layout, fit.hypothesis, vocabulary.sample.read(layout))
-        offsets = learn(nits_with, old.names, old.edges, old.values, _NEWTON_STEPS).for_estimating(nits_with)
+        start = None if scan and not turn else old.values
+        offsets = learn(nits_with, old.names, old.edges, start, _NEWTON_STEPS).for_estimating(nits_with)
         problem = vocabulary.problem(replace(Wording.of(fit.problem), offsets=offsets), fit.problem.population)
         before = fit
         relearnt = racing.race(problem, fit.hypothesis, most_passes=8)
