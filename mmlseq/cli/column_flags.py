@@ -27,6 +27,13 @@ class ColumnFlags:
     lags: Annotated[Repeated, option("--lags", "A=N", "Regress a declared column on its last N values.")] = None
     given: Annotated[Repeated, option("--given", "A=B", "Regress a declared column on another, or a covariate.")] = None
     covariates: Annotated[Repeated, columns_option("--covariates", "Known columns, to be used where they pay.")] = None
+    transitions_given: Annotated[
+        Repeated, columns_option("--transitions-given", "Covariates that drive the step into their row.")
+    ] = None
+    starts_given: Annotated[
+        Repeated, columns_option("--starts-given", "Covariates of a sequence's first class, or of the abundances.")
+    ] = None
+    cycle: Annotated[Repeated, option("--cycle", "A=PERIOD", "A covariate that goes round, such as hour=24.")] = None
 
     def values_of(self, flag: str) -> Repeated:
         return getattr(self, flag.removeprefix("--").replace("-", "_"))

@@ -13,6 +13,7 @@ from mmlseq.base.errors import InputError, notify
 from mmlseq.cli.column_flags import ColumnFlags
 from mmlseq.cli.options import assignments, names
 from mmlseq.engine.inputs import columns_of
+from mmlseq.families.dependent import given_column
 
 Attributes = dict[Hashable, Family | None]
 
@@ -39,7 +40,7 @@ class Declarations:
     ignored: list[str]
     groups: list[tuple[str, ...]]
     accuracies: dict[str, float]
-    covariates: list[str]
+    covariates: dict[str, list[Any]]  # by the keyword of `mmlseq.fit`
 
     @classmethod
     def of(cls, flags: ColumnFlags) -> "Declarations":
@@ -50,13 +51,23 @@ class Declarations:
         accuracies = {name: _accuracy(name, text) for name, text in assignments(flags.accuracy, "--accuracy").items()}
         if families and not ignored:
             families |= {name: None for name in accuracies if name not in families}
-        return cls(families | _with_inputs(families, flags), ignored, groups, accuracies, names(flags.covariates))
+        cycles = _cycles(flags)
+        keywords = "covariates", "transitions_given", "starts_given"
+        covariates = {each: [cycles.get(name, name) for name in names(getattr(flags, each))] for each in keywords}
+        declared = cls(families | _with_inputs(families, flags, cycles), ignored, groups, accuracies, covariates)
+        if unused := [name for name in cycles if name not in declared.given]:
+            raise InputError(f"--cycle needs column {unused[0]!r} in a flag that uses it, such as --covariates")
+        return declared
+
+    @property
+    def covariate_columns(self) -> list[Any]:
+        return [given_column(item) for items in self.covariates.values() for item in items]
 
     @property
     def given(self) -> list[str]:
         """The columns that attributes regress on, or may."""
-        return self.covariates + [
-            column for family in self.families.values() for column in getattr(family, "given", ())
+        return self.covariate_columns + [
+            given_column(column) for family in self.families.values() for column in getattr(family, "given", ())
         ]
 
     @property
@@ -72,7 +83,7 @@ class Declarations:
                 raise InputError(f"there is no column {name!r}")
         attributes: Attributes = {}
         if self.takes_the_rest:
-            others = [sequence, *self.ignored, *self.covariates]
+            others = [sequence, *self.ignored, *self.covariate_columns]
             attributes = {name: family for name, family in defaults.items() if name not in others}
         attributes |= {name: family or defaults[name] for name, family in self.families.items()}
         for name, accuracy in self.accuracies.items():
@@ -98,7 +109,12 @@ def _flag_of_each_column(flags: ColumnFlags, groups: list[tuple[str, ...]]) -> d
     return flag_of
 
 
-def _with_inputs(families: Attributes, flags: ColumnFlags) -> Attributes:
+def _cycles(flags: ColumnFlags) -> dict[str, Any]:
+    periods = assignments(flags.cycle, "--cycle").items()
+    return {name: mmlseq.Cycle(name, float(pd.to_numeric(text, errors="coerce"))) for name, text in periods}
+
+
+def _with_inputs(families: Attributes, flags: ColumnFlags, cycles: dict[str, Any]) -> Attributes:
     changed: dict[Hashable, Any] = {}
     for flag in ("--lags", "--given"):
         for item in names(flags.values_of(flag)):
@@ -108,9 +124,10 @@ def _with_inputs(families: Attributes, flags: ColumnFlags) -> Attributes:
                 raise InputError(f"{flag} needs column {name!r} in a flag that gives its family, such as --real")
             if flag == "--lags" and not value.isdecimal():
                 raise InputError(f"the lags of {name!r} must be a whole number, not {value!r}")
-            changed[name] = (
-                replace(family, lags=int(value)) if flag == "--lags" else replace(family, given=(*family.given, value))
-            )
+            if flag == "--lags":
+                changed[name] = replace(family, lags=int(value))
+            else:
+                changed[name] = replace(family, given=(*family.given, cycles.get(value, value)))
     return changed
 
 

@@ -43,6 +43,8 @@ Json = Annotated[bool, switch("--json", "Print a summary for scripts.")]
 SequenceColumn = Annotated[str | None, option("--sequence", "COLUMN", "A column of sequence ids.")]
 Lengths = Annotated[str | None, option("--lengths", "N,N,...", "Run lengths, instead of ids.")]
 
+CovariatesFile = Annotated[str | None, option("--covariates", "FILE", "The covariates of the new rows.")]
+
 Level = Annotated[float, option("--level", "P", "The probability that an interval holds.")]
 NClasses = Annotated[int | None, option("--n-classes", "N", "Fix the number of classes.")]
 Seed = Annotated[int, option("--seed", "N", "The same seed gives the same result.", min=0)]

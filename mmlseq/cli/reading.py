@@ -67,7 +67,7 @@ def read_for(model: "Model", inputs: Inputs, *, keep: bool = False, partial: boo
     text = [column for column, family in families.items() if not Scale.of(family).numeric]
     numeric = [column for column, family in families.items() if Scale.of(family).numeric]
     for source in model.state.layout.sources:
-        if source.column not in (*text, *numeric):
+        if not source.is_offset and source.column not in (*text, *numeric):
             (numeric if source.levels is None else text).append(source.column)
     optional = list(families) if partial else []
     labelling = labelling_of(model)
@@ -91,6 +91,19 @@ def read_for(model: "Model", inputs: Inputs, *, keep: bool = False, partial: boo
     return replace(data, table=table, shown=shown)
 
 
+def read_covariates(model: "Model", file: str, sequence: Hashable | None) -> pd.DataFrame:
+    """Whichever of a model's covariates a file has, and its ids if it has those."""
+    layout = model.state.layout
+    if not layout.covariates:
+        raise InputError("this model uses no covariates, so leave out --covariates")
+    sources = [source for source in layout.sources if source.column in layout.covariates]
+    numeric = list(dict.fromkeys(source.column for source in sources if source.levels is None))
+    text = [column for column in (*layout.covariates, sequence) if column not in (*numeric, None)]
+    optional = [*text, *numeric]
+    data = read_inputs(Inputs([file]), text=text, numeric=numeric, optional=optional, only=True, all_text=True)
+    return _spelt_for(model, data.table)
+
+
 def open_folder(inputs: Inputs) -> InputTable:
     """A folder of Parquet files in the place of a table. Only its header is shown, and Dask reads the rest."""
     from mmlseq.distributed.partitions import Partitions
@@ -106,6 +119,9 @@ def _spelt_for(model: "Model", table: pd.DataFrame) -> pd.DataFrame:
         levels = getattr(family, "levels", None)
         if levels and name in table:
             table[name] = as_levels(table[name], levels)
+    for source in model.state.layout.sources:
+        if source.levels and source.column in model.state.layout.covariates and source.column in table:
+            table[source.column] = as_levels(table[source.column], source.levels)
     labelling = labelling_of(model)
     if labelling and labelling.column in table:
         cells = as_levels(table[labelling.column], labelling.names)

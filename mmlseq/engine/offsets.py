@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from mmlseq.families import Input
 
@@ -19,6 +20,8 @@ _NUDGE = 2e-3
 _LONGEST_STEP = 0.5
 _SETTLED = 1e-4  # nits that a further step would save
 _GRAIN = 2.0**-14  # offsets are rounded, so that no sequence's depend on the last bits of a sum over the others
+_NOISE = np.random.default_rng(0).permutation(ndtri((np.arange(256) + 0.5) / 256))
+_NOISE /= _NOISE.std()
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +32,7 @@ class Offsets:
     edges: np.ndarray
     values: np.ndarray
     variances: np.ndarray  # of the posterior
-    blurs: np.ndarray | None = None  # each row's offset is this far from its span's, to one side or the other
+    blurs: np.ndarray | None = None  # each row's offset is its span's plus this times `noise`
 
     @classmethod
     def at(cls, names: tuple[Hashable, ...], edges: np.ndarray, values: np.ndarray) -> Self:
@@ -70,13 +73,14 @@ class Offsets:
             return (self.nits[:, column] / np.diff(self.edges))[spans]
         if self.blurs is None:
             return self.values[spans, column]
-        return self.values[spans, column] + sides(source.column, rows) * self.blurs[spans, column]
+        return self.values[spans, column] + noise(source.column, rows) * self.blurs[spans, column]
 
 
-def sides(name: Hashable, rows: np.ndarray) -> np.ndarray:
-    """The way that each row is blurred. Neighbours go opposite ways, in an order that no chain can learn."""
-    bits = pd.util.hash_array(rows // 2 + (zlib.crc32(str(name).encode()) << 30)) >> np.uint64(32)
-    return 1.0 - 2 * ((bits + rows.astype(np.uint64)) % 2)
+def noise(name: Hashable, rows: np.ndarray) -> np.ndarray:
+    """A standard normal number for each row, in which classes can find no pattern. Every 256 rows have one set."""
+    runs, places = np.divmod(rows, len(_NOISE))
+    hashes = (pd.util.hash_array(runs + (zlib.crc32(str(name).encode()) << 30)) >> np.uint64(32)).astype(np.int64)
+    return _NOISE[(places * (hashes | 1) + (hashes >> 16)) % len(_NOISE)]
 
 
 def cancelling(lucks: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from mmlseq.families import Categorical, StudentT
 from mmlseq.families.dependent import FACTOR_LABEL
 from mmlseq.families.regression import is_rich
 from mmlseq.families.terms import Term
+from mmlseq.model.applying.individuals import offset_sizes
 from mmlseq.model.state import State
 
 _MOST_ATTRIBUTES = 12  # that get a sentence each
@@ -35,6 +36,11 @@ def _clauses(state: State, name: Hashable, family: Any) -> Iterator[str]:
     if family.lags:
         earlier = "its own last value" if family.lags == 1 else f"its own last {family.lags} values"
         yield f"depends on {earlier}" + ", about a level that jumps with the class" * (family.switching == "level")
+    for term in (term for term in terms if term.form == "offset"):
+        size = abs(offset_sizes(state)[state.layout.offsets.index(term.column)])
+        sd = "" if isinstance(family, Categorical) else f" (sd {size:.3g}{' in its log' * family.on_logs})"
+        yield f"each sequence has its own offset{sd}"
+    terms = [term for term in terms if term.form != "offset"]
     for shared in (True, False):
         if inputs := _inputs([term for term in terms if term.column is not None and term.shared == shared]):
             slopes = "" if state.n_classes == 1 else " alike in every class" if shared else " in each class's own way"
@@ -74,6 +80,12 @@ def _of_the_whole(state: State) -> Iterator[str]:
         shapes = [f"run through up to {dynamics.stages} stages"] * (dynamics.stages > 1)
         shapes += ["are a mixture of brief and long ones"] * dynamics.brief
         yield f"The lengths of visits are not geometric: visits {', and '.join(shapes) or 'have one stage'}."
+    drivers = state.layout.drivers
+    if drivers.transitions:
+        yield f"The transitions depend on {_listed(_inputs(list(drivers.transitions)))}."
+    if drivers.starts:
+        subject = "A sequence's first class depends" if dynamics.order else "The abundances depend"
+        yield f"{subject} on {_listed(_inputs(list(drivers.starts)))}."
     offered = state.fitting.offered if state.fitting else ()
     if unused := [column for column in offered if column not in state.layout.covariates]:
         yield f"Left out, for want of any effect: {_listed(unused)}."

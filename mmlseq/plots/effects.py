@@ -62,7 +62,7 @@ def effect_figure(curves: pd.DataFrame) -> Figure:
         handles |= {name: handle for handle, name in zip(*ax.get_legend_handles_labels(), strict=True)}
     names = [name for name in map(_legend_name, colours) if name in handles]
     if len(names) <= _MOST_IN_LEGEND:
-        where = {"loc": "outside upper center", "ncols": 2 * n_columns, "frameon": False}
+        where: dict[str, Any] = {"loc": "outside upper center", "ncols": 2 * n_columns, "frameon": False}
         figure.legend([handles[name] for name in names], names, **where)
     return figure
 

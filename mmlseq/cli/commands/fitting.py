@@ -10,7 +10,7 @@ from mmlseq.cli.column_flags import ColumnFlags
 from mmlseq.cli.destinations import are_distinct, check_model_output, check_output
 from mmlseq.cli.knowledge import Knowledge
 from mmlseq.cli.models import load_model, print_model
-from mmlseq.cli.options import Inputs, Json, ModelOutput, NClasses, Progress, Search, given, names, option, switch
+from mmlseq.cli.options import Inputs, Json, ModelOutput, NClasses, Progress, Search, given, option, switch
 from mmlseq.cli.stopping import Keeper
 
 if TYPE_CHECKING:
@@ -31,6 +31,9 @@ class FitKeywords(Search):
         bool | None, switch("--durations/--no-durations", "Whether visits need not have geometric lengths.")
     ] = None
     outliers: Annotated[bool | None, switch("--outliers/--no-outliers", "Whether whole rows may be outliers.")] = None
+    individuals: Annotated[
+        bool | None, switch("--individuals/--no-individuals", "Whether each sequence may have its own offsets.")
+    ] = None
     order: Annotated[
         int | None, option("--order", "0|1", "Independent rows or Markov. By default the shorter message wins.")
     ] = None
@@ -73,11 +76,12 @@ def fit(
         named = known and known.names() or ()
         inherited = start.classes if start else ()
         convert_labels(data.table, labels, [*named, *inherited])
+    from mmlseq.cli.declarations import Declarations
+
+    covariates = Declarations.of(columns).covariates
     prior = {"labels": labels, "known": known, "start": start, "freeze": knowledge.frozen()}
     with cluster.connected(), Keeper() as keeper:
-        model = keeper.fit(
-            data.apply, _search, attributes, covariates=names(columns.covariates), **prior, **vars(keywords)
-        )
+        model = keeper.fit(data.apply, _search, attributes, **covariates, **prior, **vars(keywords))
         keeper.save(model.save, output)
         print_model(model, as_json)
 

@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 import mmlseq
+from mmlseq.cli.destinations import check_output
 from mmlseq.cli.opening import load_and_read
-from mmlseq.cli.options import Inputs, Level, ModelFile, Output, Seed, option
+from mmlseq.cli.options import CovariatesFile, Inputs, Level, ModelFile, Output, Seed, option
 from mmlseq.cli.output import probability_columns
 
 
@@ -24,12 +25,17 @@ def forecast(
     inputs: Inputs,
     steps: Annotated[int, option("--steps", "N", "How many rows ahead.", min=1)] = 1,
     level: Level = 0.95,
+    covariates: CovariatesFile = None,
     output: Output = None,
 ) -> None:
     """Predict the classes and attributes after each sequence's end."""
+    from mmlseq.cli.reading import read_covariates
+
     model, data = load_and_read(model_file, inputs, output)
-    classes = data.apply(model.forecast, steps)
-    attributes = data.apply(model.forecast_attributes, steps, level)
+    check_output(output, [covariates])
+    future = None if covariates is None else read_covariates(model, covariates, data.sequence)
+    classes = data.apply(model.forecast, steps, covariates=future)
+    attributes = data.apply(model.forecast_attributes, steps, level, covariates=future)
     result = probability_columns(classes).join(attributes)
     if data.sequence is None and inputs.lengths is None and len(inputs.files) > 1:  # each file is a sequence
         result = result.rename(index=dict(enumerate(inputs.files)), level=0)

@@ -12,6 +12,7 @@ from mmlseq.cli.destinations import check_json, check_output
 from mmlseq.cli.models import load_any, load_model, print_chains, print_model
 from mmlseq.cli.opening import load_and_read
 from mmlseq.cli.options import (
+    CovariatesFile,
     Inputs,
     Json,
     Lengths,
@@ -37,23 +38,35 @@ def simulate(
     n_sequences: Annotated[
         int | None, option("--sequences", "N", "How many sequences: 1, or for chains -n.", min=1)
     ] = None,
+    covariates: CovariatesFile = None,
     output: Output = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Draw rows from a model, with their true classes."""
+    """Draw rows from a model, with their true classes. With --covariates, there is one for each row of that file."""
     from mmlseq.cli.chain_results import simulated_sequences
 
     check_json(as_json, output == "-")
-    check_output(output, [model_file])
+    check_output(output, [model_file, covariates])
     model = load_any(model_file)
-    if isinstance(model, mmlseq.ChainMixture):
+    if covariates is not None:
+        table, n_sequences = _simulated_at(load_model(model_file), covariates, seed)
+    elif isinstance(model, mmlseq.ChainMixture):
         n_sequences = n_sequences or n_rows
         table = simulated_sequences(model, n_sequences, seed)
     else:
         n_sequences = n_sequences or 1
         table = _simulated_rows(model, n_sequences, n_rows, seed)
     write_rows(table, output, as_json, n_sequences=n_sequences)
+
+
+def _simulated_at(model: "Model", file: str, seed: int) -> tuple["pd.DataFrame", int]:
+    from mmlseq.cli.input_table import located
+    from mmlseq.cli.reading import read_covariates
+
+    with located([file]):
+        table = model.sample(seed=seed, covariates=read_covariates(model, file, model.sequence))
+    return table, 1 if model.sequence is None else table[model.sequence].nunique()
 
 
 def _simulated_rows(model: "Model", n_sequences: int, n_rows: int, seed: int) -> "pd.DataFrame":

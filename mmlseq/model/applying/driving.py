@@ -20,7 +20,7 @@ def require_covariates(covariates: object, names: Iterable[Hashable]) -> None:
     if not isinstance(covariates, pd.DataFrame | None):
         raise InputError("covariates= takes a DataFrame, with a column for each covariate")
     if covariates is None and (listed := ", ".join(map(repr, dict.fromkeys(names)))):
-        raise InputError(f"the model depends on {listed}; give their values as covariates=")
+        raise InputError(f"the model depends on {listed}; give their values as covariates= (--covariates)")
 
 
 def note_missing_drivers(state: State, table: pd.DataFrame, first_rows: np.ndarray | None = None) -> None:

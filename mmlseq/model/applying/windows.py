@@ -156,7 +156,10 @@ class Windows:
             return states @ self._state.hidden_chain[1]
         distinct, places = np.unique(np.minimum(rows, len(self._lasts) - 1), return_inverse=True)
         steps = self._state.states.steps(self._values[-1][distinct])
-        return sum(states[:, [origin]] * steps[places, origin] for origin in range(states.shape[1]))  # type: ignore[return-value]
+        stepped = np.zeros(states.shape)
+        for origin in range(states.shape[1]):
+            stepped += states[:, [origin]] * steps[places, origin]
+        return stepped
 
 
 def _mean(weights: np.ndarray, values: np.ndarray, turn: float) -> np.ndarray:

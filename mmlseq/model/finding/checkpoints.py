@@ -153,7 +153,7 @@ def _is_whole(hypothesis: Hypotheses, problem: Problem) -> bool:
         (hypothesis.rule_numbers, (1, n)),
     ]
     if layout.drivers or hypothesis.tilts is not None:
-        saved = [None, None] if hypothesis.tilts is None else hypothesis.tilts.arrays()
+        saved: list[Any] = [None, None] if hypothesis.tilts is None else hypothesis.tilts.arrays()
         shapes += zip(saved, map(np.shape, no_tilts(layout.drivers, 1, n).arrays()), strict=True)
     if isinstance(hypothesis.dynamics, Markov):
         shapes += [(hypothesis.dynamics.transitions, (1, n, n)), (hypothesis.dynamics.tied, (1,))]

@@ -65,7 +65,8 @@ def _grid(state: State, source: TableSource, column: Hashable) -> pd.Series:
     values = numbers(source.column(column))
     if np.isnan(values).all():
         raise InputError(f"column {column!r} has no values")
-    return pd.Series(np.linspace(*np.nanquantile(values, [_TRIMMED, 1 - _TRIMMED]), _POINTS), name=column)
+    low, high = np.nanquantile(values, [_TRIMMED, 1 - _TRIMMED])
+    return pd.Series(np.linspace(low, high, _POINTS), name=column)
 
 
 def _curves(state: State, drawn: list[State], grid: pd.Series, shares: tuple[float, float]) -> pd.DataFrame:

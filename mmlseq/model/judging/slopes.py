@@ -110,7 +110,7 @@ def _drivers_at(state: State, sources: Mapping[Input, np.ndarray], n_rows: int) 
 
 
 def chains_at(state: State, sources: Mapping[Input, np.ndarray], n_rows: int) -> tuple[np.ndarray, ...]:
-    """By row: the classes' starts, transitions and long-run shares. A class's stages count as they do in the long run."""
+    """By row: the classes' starts, transitions and long-run shares. A class's stages are weighed by their shares."""
     n = state.n_classes
     arrivals = state.states.arrivals(_drivers_at(state, sources, n_rows))
     arrivals = np.broadcast_to(arrivals, (n_rows, *arrivals.shape[1:]))
@@ -120,7 +120,7 @@ def chains_at(state: State, sources: Mapping[Input, np.ndarray], n_rows: int) ->
 
 
 def curves_of(state: State, column: Hashable, sources: Mapping[Input, np.ndarray]) -> Iterator[tuple[str, Any, float]]:
-    """Each quantity that a covariate moves: its name, its (rows, classes) values, and a whole turn if it is an angle."""
+    """Each quantity that a covariate moves: its name, its (rows, classes) values, and a turn if it is an angle."""
     drivers = state.layout.drivers
     n_rows = len(next(iter(sources.values())))
     starts, transitions, shares = chains_at(state, sources, n_rows)

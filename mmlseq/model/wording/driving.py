@@ -6,19 +6,18 @@ One pass with every term on offer gives each cell's scores and information, and 
 import functools
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from mmlseq.engine.drivers import Drivers
-from mmlseq.engine.problem import Problem
-from mmlseq.engine.tilts import no_tilts, subset_savings, with_terms
+from mmlseq.engine.tilts import ByCell, no_tilts, subset_savings, with_terms
 from mmlseq.families.terms import Term
 from mmlseq.model.wording.vocabulary import Vocabulary
 from mmlseq.model.wording.wording import Lead, Wording
 from mmlseq.search.descent import Fit
-from mmlseq.search.racing import MANY_CLASSES
+from mmlseq.search.racing import CLOSE_ENOUGH, MANY_CLASSES
 
 Word = tuple[Term, ...]  # the terms that come and go together, such as a cycle's cosine and sine
 
-_CLOSE_ENOUGH = 1e-3
 _BENEFIT_OF_DOUBT = 2.0  # nits; only a race can tell
 _LOWER_POWER = {"square": "linear", "cube": "square"}
 
@@ -52,16 +51,19 @@ class _Judge:
             for word in vocabulary.driver_words:
                 self.all = _with(self.all, place, word)
         self.certainties = fit.sums.certainties
-        self.sums = self._pass(fit.problem, fit, present)
+        self.sums = self._pass(fit, present)
         self.saving = functools.cache(self._saving)
 
-    def _pass(self, problem: Problem, fit: Fit, present: Drivers) -> object:
+    def _pass(self, fit: Fit, present: Drivers) -> ByCell:
+        problem = fit.problem
         tilts = with_terms(fit.hypothesis.tilts or no_tilts(present, 1, fit.n_classes), present, self.all)
         shard = self.vocabulary.sample.with_offsets(problem.offsets).load(problem.layout.with_drivers(self.all))
-        return shard.sweep(replace(fit.hypothesis, tilts=tilts), _CLOSE_ENOUGH).tilts
+        sums = shard.sweep(replace(fit.hypothesis, tilts=tilts), CLOSE_ENOUGH).tilts
+        assert sums is not None
+        return sums
 
     def _saving(self, drivers: Drivers) -> float:
-        return subset_savings(self.all, drivers, self.sums, self.certainties)  # type: ignore[arg-type]
+        return subset_savings(self.all, drivers, self.sums, self.certainties)
 
     def descend(self, drivers: Drivers) -> Iterator[Drivers]:
         """Add or drop a word at a time, for as long as that seems to pay. A first step may be a near miss."""
@@ -86,7 +88,7 @@ class _Judge:
                 lower = _lower_powers(word, words)
                 needed = any(other[0].key in used and word in _lower_powers(other, words) for other in words)
                 if word[0].key in used and word[0].key not in stated and not needed:
-                    kept = tuple(term for term in getattr(drivers, place) if term.key not in _keys(word))
+                    kept: Any = tuple(term for term in getattr(drivers, place) if term.key not in _keys(word))
                     yield replace(drivers, **{place: kept})
                 elif word[0].key not in used and place in self.places:
                     yield _with(drivers, place, sum([*lower, word], ()))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
-from mmlseq.engine.offsets import Offsets, cancelling, learn, sides
+from mmlseq.engine.offsets import Offsets, cancelling, learn, noise
 from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import sequence_nits
 from mmlseq.families import Categorical
@@ -26,7 +26,8 @@ _BACKFITS = 3
 _VARIANCE_ROUNDS = 20
 _NEWTON_STEPS = 2
 _MOST_REFRESHES = 4
-_TELLING = 1 / 3
+_TELLING = 1 / 4
+_COUNTS = (2, 3, 4, 6, 8)
 
 
 def offsets_on_offer(vocabulary: Vocabulary, drawn: Drawn) -> Offsets | None:
@@ -63,7 +64,7 @@ def _guess(vocabulary: Vocabulary, drawn: Drawn, name: Hashable, owners: np.ndar
         residuals = _residuals(drawn, drawn.deviations(np.array([own, *terms]), circular), owners, count)
         present = ~np.isnan(own)
         saving, values, variances = _shrunk_means(residuals[present], owners[present], count)
-        leaning = (residuals * sides(offset_term(name).column, drawn.rows))[present]
+        leaning = (residuals * noise(offset_term(name).column, drawn.rows))[present]
         lucks = np.sqrt(variances) * np.bincount(owners[present], leaning, count)
         guesses.append((saving, values, variances, np.sqrt(variances) * cancelling(lucks)))
     saving, *guess = max(guesses, key=lambda guess: guess[0], default=(0,))
@@ -103,7 +104,7 @@ def _shrunk_means(residuals: np.ndarray, owners: np.ndarray, count: int) -> tupl
 
 def fresh_starts(vocabulary: Vocabulary, racing: Racing, best: Fit) -> list[Fit]:
     """Where classes stand in for individuals, none of them may be a start. Offsets come first, and then new classes."""
-    if not vocabulary.offers_offsets or best.n_classes == 1 or _share_told(vocabulary, best) < _TELLING:
+    if not vocabulary.offers_offsets or best.n_classes <= _COUNTS[0] or _share_told(vocabulary, best) < _TELLING:
         return []
     alone = Fit.of(best.problem, best.problem.alone())
     offsets = offsets_on_offer(vocabulary, Drawn(alone, racing.random))
@@ -114,18 +115,27 @@ def fresh_starts(vocabulary: Vocabulary, racing: Racing, best: Fit) -> list[Fit]
         family = wording.families[name]
         if (term := offset_term(name)).column in offsets.names and family.is_plain:
             wording = wording.with_families({name: vocabulary.worded(name, family, [term])})
-    settings = replace(racing.settings, max_classes=racing.settings.n_classes or max(best.n_classes // 2, 1))
-    apart = Racing(Record(settings, started=racing.record.started), racing.random)
     problem = vocabulary.problem(wording)
-    fit = search_orders(apart, problem, problem.first_hypothesis(best.order), [best.order])
-    racing.note("offsets", fit, best)
-    return [relearn(vocabulary, racing, fit, scan=True)]
+    fit = Fit.of(problem, problem.first_hypothesis(best.order))
+    # A few classes at a time, or they would make up for the errors in the offsets.
+    for most in [racing.settings.n_classes] if racing.settings.n_classes else _COUNTS:
+        apart = Racing(Record(replace(racing.settings, max_classes=most), started=racing.record.started), racing.random)
+        before = fit
+        fit = search_orders(apart, fit.problem, fit.hypothesis, [best.order])
+        racing.note("offsets", fit, best)
+        fit = relearn(vocabulary, racing, fit, scan=True)
+        hopeless = before.length - fit.length < (fit.length - best.length) / 2
+        if fit.n_classes < most or most >= best.n_classes or hopeless:
+            break
+    return [fit]
 
 
 def _share_told(vocabulary: Vocabulary, fit: Fit) -> float:
     """How much of the doubt about a row's class goes once its individual is known."""
     assert isinstance(fit.problem.data, Shard)
-    masses = np.add.reduceat(fit.problem.data.memberships(fit.hypothesis, True), vocabulary.sample.individual_edges[:-1])
+    masses = np.add.reduceat(
+        fit.problem.data.memberships(fit.hypothesis, True), vocabulary.sample.individual_edges[:-1]
+    )
     within = entr(masses / masses.sum(1, keepdims=True)).sum(1) @ masses.sum(1) / masses.sum()
     return float(1 - within / (entr(masses.sum(0) / masses.sum()).sum() + 1e-9))
 
