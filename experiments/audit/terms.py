@@ -160,7 +160,8 @@ def least_length(model: mmlseq.Model, table: pd.DataFrame) -> tuple[float, int]:
 def audit_terms(n_rows: int, seed: int) -> pd.DataFrame:
     rows = {}
     for name, table, attributes, keywords in cases(n_rows, seed):
-        model = mmlseq.fit(table, attributes, **{"n_classes": 2} | keywords)
+        keywords.setdefault("n_classes", 2)
+        model = mmlseq.fit(table, attributes, **keywords)
         parts = model.message_length.parts
         least, n_parameters = least_length(model, table)
         claimed = sum(parts.get(part, 0) for part in AUDITED_PARTS)

@@ -11,8 +11,8 @@ from mmlseq.engine.layout import Layout
 from mmlseq.engine.sums import Sums
 from mmlseq.families.rates import FIRST_OUTLIER_RATE, outlier_rate
 
-_MOST_ROUNDS = 100
-_SETTLED = 1e-4  # nits
+_MOST_ROUNDS = 40
+_SETTLED = 1e-3  # nits for each attribute
 
 
 def fit_population(
@@ -28,7 +28,7 @@ def fit_population(
         for _ in range(_MOST_ROUNDS):
             before = sums
             sums = sweep(lone_class(layout, layout.estimate_jointly(before.statistics), before))
-            if abs(sums.log_likelihood[0] - before.log_likelihood[0]) < _SETTLED:
+            if abs(sums.log_likelihood[0] - before.log_likelihood[0]) < _SETTLED * len(layout.attributes):
                 break
     parameters = layout.estimate_jointly(sums.statistics)
     return parameters, layout.joint_costs(parameters, sums.statistics, np.ones((1, 1)))[0, 0], sums

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from operator import attrgetter
 from typing import Any, Self
 
 from mmlseq.base.errors import InputError, require_count
@@ -84,7 +85,7 @@ class Dependent(Family):
     @property
     def is_plain(self) -> bool:
         """Whether it has none of these settings."""
-        return all(getattr(self, name) == value for name, value in _PLAIN.items() if name not in ("middle", "spread"))
+        return _settings_of(self) == _PLAIN_SETTINGS
 
     def plain(self) -> Self:
         return replace(self, **_PLAIN)
@@ -132,7 +133,7 @@ class Dependent(Family):
         """With its terms, and the scales of their priors, read off the columns."""
         if hasattr(self, "levels") and (self.held or (self.lags == 1 and not (self.given or self.factor))):
             return self  # it has a table, and no slopes
-        terms = [term.scaled_to(own if term.column is None else surveys[term.column]) for term in self.all_terms(kinds)]
+        terms = [term.scaled_to(surveys.get(term.column, own)) for term in self.all_terms(kinds)]
         scaled = replace(self, terms=tuple(terms) or None, conditional=False)
         if hasattr(self, "levels") or hasattr(self, "unit"):
             return scaled
@@ -141,6 +142,8 @@ class Dependent(Family):
 
 
 _PLAIN: dict[str, Any] = {each.name: each.default for each in fields(Dependent)}
+_settings_of = attrgetter(*(name for name in _PLAIN if name not in ("middle", "spread")))
+_PLAIN_SETTINGS = _settings_of(Dependent)
 
 
 def as_given(given: Any) -> tuple[Any, ...]:

@@ -23,6 +23,8 @@ _SMOOTH = 4.0  # the greatest ratio of two neighbouring steps
 
 def recorded_step(values: np.ndarray, counts: np.ndarray) -> float:
     """The step that most values show. ``values`` are distinct and sorted."""
+    if _are_plain_counts(values, counts):
+        return 1.0
     values, counts = _without_twins(values, counts)
     decimal = _decimal_step(values)
     if len(values) < 3:
@@ -36,6 +38,8 @@ def recorded_step(values: np.ndarray, counts: np.ndarray) -> float:
 
 def wide_steps(values: np.ndarray, counts: np.ndarray, step: float) -> WideSteps | None:
     """The repeated values that lie well over ``step`` from their like, if they are a good part of the column."""
+    if _are_plain_counts(values, counts):
+        return None
     values, counts = _without_twins(values, counts)
     totals = np.append(0, counts.cumsum())
     nearby = totals[values.searchsorted(values + 2.5 * step)] - totals[values.searchsorted(values - 2.5 * step)]
@@ -65,6 +69,17 @@ def steps_at(values: np.ndarray, step: Any, wide: WideSteps | None) -> Any:
 
 def power_of_ten_below(value: float) -> float:
     return float(f"1e{math.floor(math.log10(max(value, FINEST_STEP)) + 1e-6)}")
+
+
+def _are_plain_counts(values: np.ndarray, counts: np.ndarray) -> bool:
+    """Whole numbers, nearly all of which have the next one up about as often. Wide tables are mostly such."""
+    smooth = (values[1:] - values[:-1] == 1) & (8 * counts[1:] >= counts[:-1])
+    return bool(
+        len(values) > 2
+        and values[0] % 1 == 0
+        and counts[:-1] @ smooth >= 0.9 * counts[:-1].sum()
+        and not (values % 1).any()
+    )
 
 
 def _without_twins(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

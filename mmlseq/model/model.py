@@ -15,18 +15,19 @@ from mmlseq.base.files import PathLike
 from mmlseq.engine.tables import TableSource
 from mmlseq.families import Family
 from mmlseq.model import storage
-from mmlseq.model.applying import filtering, forecasting, imputing, sampling
+from mmlseq.model.applying import filtering, forecasting, imputing, individuals, sampling
 from mmlseq.model.applying.attaching import ResultColumns
 from mmlseq.model.applying.classifying import results_for
 from mmlseq.model.applying.reading import naming_impossible_rows, source_of
 from mmlseq.model.applying.streaming import Stream
 from mmlseq.model.describing import class_table, headline
-from mmlseq.model.judging import checks, criteria, outliers, rivals, uncertainty
+from mmlseq.model.judging import checks, criteria, effects, outliers, rivals, uncertainty
 from mmlseq.model.judging.refitting import Refitter
 from mmlseq.model.labels import with_labels, without_labels
 from mmlseq.model.message import MessageLength
 from mmlseq.model.state import Fitting, State
 from mmlseq.model.stated import renamed, stated
+from mmlseq.model.stated_tilts import with_stated_slopes
 from mmlseq.model.words import sentences
 
 Column = Hashable | None
@@ -66,6 +67,8 @@ class Model:
         *,
         sequence: Hashable | None = None,
         outlier_rate: float | None = None,
+        transitions_given: Mapping[Any, Any] | None = None,
+        starts_given: Mapping[Any, Any] | None = None,
     ) -> "Model":
         """A stated model, with its classes in the order given.
 
@@ -80,8 +83,12 @@ class Model:
         outlier_rate : float, optional
             The probability that a whole row is an outlier. Outliers are spread over the range of the fitted data, so
             each number's family must then come from a fitted model.
+        transitions_given, starts_given : mapping of covariate to slopes, optional
+            Logits for a unit of the covariate, in the shape of ``transitions`` or of ``initial``, which then hold where
+            every covariate is 0. A `Cycle` has those of its cosine and its sine, and a symbol a mapping of its levels'.
         """
-        return cls(stated(attributes, parameters, transitions, initial, sequence, outlier_rate))
+        state = stated(attributes, parameters, transitions, initial, sequence, outlier_rate)
+        return cls(with_stated_slopes(state, transitions_given, starts_given))
 
     @property
     def state(self) -> State:
@@ -135,7 +142,10 @@ class Model:
 
     @property
     def transitions(self) -> np.ndarray:
-        """(classes, classes): from the row's class to the column's. At order 0 every row is the abundances."""
+        """(classes, classes): from the row's class to the column's. At order 0 every row is the abundances.
+
+        If covariates drive them, they are those of the fitted rows on the whole; `transitions_at` gives any others.
+        """
         return _frozen(self._state.hypothesis.dynamics.matrix()[0])
 
     @property
@@ -258,22 +268,32 @@ class Model:
 
         Appending rows never changes the result for earlier ones.
         """
-        source = self._source(table, sequence, lengths)
+        source = source_of(self._state, table, sequence, lengths, look_ahead=False)
         return pd.DataFrame(filtering.filtered_classes(self._state, source), source.table.index, self.classes)
 
     def stream(self) -> Stream:
         """A filter that takes rows as they arrive."""
         return Stream(self._state)
 
-    def forecast(self, table: Any, steps: int = 1, *, sequence: Column = None, lengths: Lengths = None) -> pd.DataFrame:
+    def forecast(
+        self,
+        table: Any,
+        steps: int = 1,
+        *,
+        covariates: pd.DataFrame | None = None,
+        sequence: Column = None,
+        lengths: Lengths = None,
+    ) -> pd.DataFrame:
         """The probability of each class at each of the ``steps`` rows that follow the table.
+
+        If covariates drive the classes, give their future values, as a row for each step or each sequence and step.
 
         Returns
         -------
         DataFrame
             A column for each class. The index is the step, from 1; with several sequences, the sequence and the step.
         """
-        return forecasting.forecast_classes(self._state, self._source(table, sequence, lengths), steps)
+        return forecasting.forecast_classes(self._state, self._source(table, sequence, lengths), steps, covariates)
 
     def forecast_attributes(
         self,
@@ -423,6 +443,59 @@ class Model:
             raise Interrupted(dict(sorted(models.items()))) from None
         return dict(sorted(models.items()))
 
+    # Covariates and individuals
+
+    def transitions_at(self, covariates: Any) -> np.ndarray:
+        """(classes, classes) for the step into a row with these covariates; for a DataFrame, a matrix for each row."""
+        return effects.transitions_at(self._state, covariates)
+
+    def effects(
+        self,
+        table: Any = None,
+        level: float = 0.95,
+        *,
+        replicates: int = 200,
+        seed: int | None = 0,
+        sequence: Column = None,
+        lengths: Lengths = None,
+    ) -> pd.DataFrame:
+        """Each covariate's slopes for one of its own units, indexed by ``term``, what it acts ``on``, and ``class``.
+
+        On "to 1" it is the logit of a step from the class into class 1, against staying. On "start" or "abundance" it
+        is the logit against the first class. On an attribute it moves the mean, its log if the family is for counts or
+        positive values, or a symbol's logit against the first. With the table, ``se``, ``low`` and ``high`` are added
+        as in `standard_errors`.
+        """
+        source = None if table is None else self._source(table, sequence, lengths)
+        return effects.effects(self._state, source, level, replicates, seed)
+
+    def effect_curves(
+        self,
+        table: Any,
+        covariates: Iterable[Hashable] | None = None,
+        level: float = 0.95,
+        *,
+        replicates: int = 200,
+        seed: int | None = 0,
+        sequence: Column = None,
+        lengths: Lengths = None,
+    ) -> pd.DataFrame:
+        """Whatever a covariate moves, across its range, with the other covariates at their mean effects.
+
+        Returns
+        -------
+        DataFrame
+            A row for each ``covariate``, ``quantity``, ``class`` and ``value``, with ``estimate``, ``se``, ``low`` and
+            ``high``. The quantities are "to 1" and so on, "long-run share", "start" or "abundance", and "x mean".
+        """
+        listed = [covariates] if isinstance(covariates, str) else covariates
+        source = self._source(table, sequence, lengths)
+        return effects.effect_curves(self._state, source, listed, level, replicates, seed)
+
+    def offsets(self, table: Any, *, sequence: Column = None, lengths: Lengths = None) -> pd.DataFrame:
+        """Each sequence's offsets and their standard errors, learnt from its rows, on the scale of `effects`."""
+        return individuals.offset_table(self._state, self._source(table, sequence, lengths))
+
     # How good the model is
 
     def information_criteria(self, table: Any, *, sequence: Column = None, lengths: Lengths = None) -> pd.Series:
@@ -462,7 +535,7 @@ class Model:
         model is right, each column is independent standard normal draws. Counts, symbols and rounded values cover a
         range of scores, from which one is drawn. A missing value gives NaN, and scores stop at about ±8.
         """
-        return checks.residuals(self._state, self._source(table, sequence, lengths), seed)
+        return checks.residuals(self._state, source_of(self._state, table, sequence, lengths, look_ahead=False), seed)
 
     def outliers(
         self, table: Any, threshold: float = 0.5, *, sequence: Column = None, lengths: Lengths = None

@@ -22,6 +22,7 @@ from mmlseq.model.known import check_constraints, checked_names
 from mmlseq.model.saved_names import dynamics_kind, family_of, naming_of
 from mmlseq.model.state import Fitting, State
 from mmlseq.model.stated import renamed, stated
+from mmlseq.model.stated_tilts import tilts_entry, with_saved_tilts
 from mmlseq.readers.text import read_text
 from mmlseq.search.record import Move
 
@@ -104,6 +105,7 @@ def document_of(state: State) -> Document:
         "transitions": hypothesis.dynamics.matrix()[0] if hypothesis.order else None,
         "dynamics": dynamics_entry(hypothesis.dynamics),
         "outlier_rate": None if hypothesis.outlier_rates is None else hypothesis.outlier_rates[0],
+        "covariates": tilts_entry(state),
         "names": state.names,
         "known": None if state.constraints.are_none else _known(state, state.constraints),
         "fitting": None if fitting is None else vars(fitting),
@@ -167,7 +169,7 @@ def state_of(document: Document) -> State:
     fitting = None if document["fitting"] is None else fitting_of(document["fitting"])
     state = dataclasses.replace(state, hypothesis=hypothesis, abundances=abundances, fitting=fitting)
     state = dataclasses.replace(state, array_width=_checked(document.get("array_width"), int | None, "array_width"))
-    state = _with_known(state, document.get("known"))
+    state = with_saved_tilts(_with_known(state, document.get("known")), document.get("covariates"))
     _try_out(state)
     return state if document.get("names") is None else renamed(state, _names(document["names"]))
 

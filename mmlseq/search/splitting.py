@@ -84,7 +84,7 @@ def _grow(racing: Racing, fit: Fit, again: bool) -> Fit | None:
     if not len(classes) or n >= problem.most_classes:
         return None
     parent = fit.hypothesis if fit.order == racing.order else moves.reorder(fit, racing.order)
-    trials = Trials(problem, racing.sample(problem), parent, racing.random)
+    trials = Trials(problem, racing.sample(problem), parent, racing.random, racing.record.check_time)
     n_seeds = max(_SEEDS, 8 // n) + 4 * (again and not has_many(fit))
     splits = trials.splits(classes, n_seeds, _TRIAL_PASSES + 4 * (again or has_many(fit)))
     too_few = n < racing.settings.fewest

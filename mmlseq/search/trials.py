@@ -5,12 +5,14 @@ which the class before a run and the class after each row are two more attribute
 values, in their neighbours, or in how they follow each other, and all the trials together cost little more than a pass.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from mmlseq.engine.blocks import class_edges
+from mmlseq.engine.drivers import NO_DRIVERS
 from mmlseq.engine.dynamics import Dynamics, Independent, Markov
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.inputs import places_in_sequences
@@ -63,7 +65,16 @@ def drawn_path(problem: Problem, sample: Shard, hypothesis: Hypotheses, random: 
 
 
 class Trials:
-    def __init__(self, problem: Problem, sample: Shard, hypothesis: Hypotheses, random: np.random.Generator) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        sample: Shard,
+        hypothesis: Hypotheses,
+        random: np.random.Generator,
+        each_pass: Callable[[], None] = lambda: None,
+    ) -> None:
+        each_pass()
+        self.each_pass = each_pass
         self.problem = problem
         self.hypothesis = hypothesis
         self.random = random
@@ -75,7 +86,7 @@ class Trials:
         self.firsts = np.append(0, np.cumsum(self.sizes))
         edges, self.spans = class_edges(self.sizes)
         families = {a.name: a.family for a in sample.layout.attributes}
-        values = [column[rows] for column in sample.values]
+        values = [column[rows] for column in sample.values[: len(families)]]
         restarts = np.ones(sample.n_rows + 1, bool)
         self.context = None
         if hypothesis.order:
@@ -92,7 +103,7 @@ class Trials:
                     families[attribute.name], values[attribute.index] = own
             restarts[edges] = True
         weights = None if sample.weights is None else sample.weights[rows]
-        self.layout = sample.layout.with_families(families)
+        self.layout = sample.layout.with_drivers(NO_DRIVERS).with_families(families)
         self.shard = Shard(self.layout, values, restarts, sample.threads, weights, edges)
 
     def splits(self, classes: np.ndarray, n_seeds: int, n_passes: int) -> list[Split]:
@@ -111,6 +122,7 @@ class Trials:
         parents = np.tile(classes, n_seeds)
         sums = before = self._seeded(classes, n_seeds)
         for done in range(n_passes):
+            self.each_pass()
             momentum = np.full(len(parents), max(done - 1, 0) / (done + 2))
             halves = self._estimate(extrapolate(self.layout, sums, before, momentum), parents, done > 1)
             before = sums

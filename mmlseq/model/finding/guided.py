@@ -16,6 +16,7 @@ from mmlseq.engine.tables import Source, TableSource, adapted
 from mmlseq.families import Categorical, Family
 from mmlseq.model.finding.adapting import adapted_to, checked_families
 from mmlseq.model.finding.choosing import search_families
+from mmlseq.model.finding.individuals import loaded_for
 from mmlseq.model.finding.inheriting import among, given_names, inherit, labels_of, namesakes
 from mmlseq.model.finding.matching import match_rules
 from mmlseq.model.finding.starting import match_alike, search_best, search_unruled, search_wider
@@ -40,7 +41,7 @@ def search_from(source: Source, start: State, record: Record) -> Outcome:
         constraints = replace(constraints, divisible=free, optional=free)
     _check_count(constraints.optional, bool(constraints.divisible.any()), record)
     _keep_order(start, record)
-    problem = start.problem_on(source.load(start.layout), constraints)
+    problem = start.problem_on(loaded_for(source, start.layout, start.hypothesis), constraints)
     require_possible(source, problem, start.hypothesis, "under the starting model")
     return search_wider(problem, record, start.hypothesis)
 
@@ -105,7 +106,8 @@ def search_knowing(
     layout = free.layout
     if naming.labels is not None:
         layout, constraints = labelled(layout, constraints)
-    problem = Problem(source.load(layout), constraints, free.structure_cost, free.hypothesis.dynamics)
+    data = loaded_for(source, layout, ignoring_labels(free.hypothesis, layout))
+    problem = Problem(data, constraints, free.structure_cost, free.hypothesis.dynamics)
     return _search_under_constraints(source, problem, record, free.hypothesis, start, naming, stopped)
 
 
@@ -145,7 +147,8 @@ def _search_under_constraints(
 
 
 def _keep_order(start: State, record: Record) -> None:
-    if start.hypothesis.order and (start.constraints.fixes_chain or start.layout.class_lags):
+    needs_chain = start.constraints.fixes_chain or start.layout.class_lags or start.layout.drivers.transitions
+    if start.hypothesis.order and needs_chain:
         _bind_order(record)
 
 
@@ -216,7 +219,7 @@ def _search_freely(
     if start is None:
         outcome = search_families(source, request, first)
     else:
-        problem = start.problem_on(source.load(start.layout)).under(None)
+        problem = start.problem_on(loaded_for(source, start.layout, start.hypothesis)).under(None)
         require_possible(source, problem, start.hypothesis, "under the starting model")
         outcome = search_unruled(problem, first, problem.data.sweep(start.hypothesis))
     if outcome.fit.n_classes < n_named and outcome.stopped == "converged":

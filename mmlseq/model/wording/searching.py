@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from mmlseq.engine.hypothesis import Hypotheses
+from mmlseq.model.wording.individuals import fresh_starts
 from mmlseq.model.wording.rewording import Rewording, differ
 from mmlseq.model.wording.vocabulary import Vocabulary
 from mmlseq.model.wording.wording import Lead, Wording
@@ -70,7 +71,7 @@ def _one_state_each(vocabulary: Vocabulary, wording: Wording) -> Wording:
 
 def _starts(racing: Racing, rewording: Rewording, best: Fit) -> list[Fit]:
     """The best of the plain fits once they are reworded, if they might win."""
-    reworded: list[Fit] = []
+    reworded = fresh_starts(rewording.vocabulary, racing, best)
     for origin in _origins(racing, best):
         # Where a few classes in better words have won, many more have little hope.
         target = min(fit.length for fit in [best, *reworded])
