@@ -17,9 +17,12 @@ from mmlseq.engine.inputs import columns_of
 from mmlseq.engine.tables import Source
 from mmlseq.families import Family
 from mmlseq.families.dependent import as_given
+from mmlseq.model.applying.driving import note_missing_in
+from mmlseq.model.applying.individuals import with_own_offsets
 from mmlseq.model.finding.checkpoints import checkpointing
 from mmlseq.model.finding.choosing import search_families
 from mmlseq.model.finding.guided import label_names, search_from, search_knowing
+from mmlseq.model.finding.individuals import with_settled_offsets
 from mmlseq.model.finding.inheriting import frozen_from
 from mmlseq.model.finding.progress import progress_display
 from mmlseq.model.judging.advice import failed_checks, runner_up
@@ -45,6 +48,9 @@ def fit(
     lengths: ArrayLike | None = None,
     plain: bool | None = None,
     covariates: Sequence[Any] = (),
+    transitions_given: Sequence[Any] = (),
+    starts_given: Sequence[Any] = (),
+    individuals: bool | None = None,
     durations: bool | None = None,
     outliers: bool | None = None,
     order: int | None = None,
@@ -81,6 +87,11 @@ def fit(
         is true only if every attribute's family is declared.
     covariates : list, optional
         Columns, or `Cycle`s, that the receiver knows. The message says where each is used, if anywhere.
+    transitions_given, starts_given : list, optional
+        Covariates that must act on the transitions, or on a sequence's first class; among independent rows, on every
+        row's. Each is a column, (column, lag) or a `Cycle`. A row's own values drive the step into that row.
+    individuals : bool, optional
+        Whether the message may give each sequence its own offset for an attribute. By default it may, unless plain.
     durations : bool, optional
         Whether the lengths of visits have a shape of their own, rather than being geometric.
     outliers : bool, optional
@@ -126,10 +137,13 @@ def fit(
         sequence = first.sequence_column(sequence, lengths)
         first.check_width(array_width(table), sequence)
     source = open_source(table, sequence, lengths, threads)
-    request = Request({}, dynamics, bool(plain), outliers, durations, as_given(covariates))
+    request = Request({}, dynamics, bool(plain), outliers, durations, as_given(covariates), individuals=individuals)
+    request = replace(request, transitions_given=as_given(transitions_given), starts_given=as_given(starts_given))
     attributes = _checked(attributes, source, sequence, labels, request.covariate_columns)
     request = replace(request, attributes=attributes, plain=None not in attributes.values() if plain is None else plain)
-    if first is not None and (plain is False or covariates or durations is not None or outliers is not None):
+    if first is not None and (
+        plain is False or request.covariate_columns or {durations, outliers, individuals} != {None}
+    ):
         raise InputError("a search from start= keeps that model's terms, so leave out the keywords that choose them")
     settings = Settings(request.order(order), n_classes, max_classes, seed, time_limit, tuple(proposals))
     if first is not None and freeze:
@@ -142,6 +156,7 @@ def fit(
     columns = [column for name in request.attributes for column in columns_of(name)] + [labels] * (labels is not None)
     with progress_display(progress) as shown, checkpointing(checkpoint, shown, source, columns, asked) as listener:
         outcome = _search(source, request, Record(settings, listener), known, labels, first)
+        outcome = with_settled_offsets(source, outcome)
     state = State.fitted(outcome.fit, outcome.record.moves, outcome.stopped, sequence)
     state = without_labels(state, outcome.problem).in_canonical_order()
     if first is not None and known is None and labels is None:
@@ -185,7 +200,8 @@ def _attributes_of(start: State, given: Mapping[Any, Family | None] | None) -> M
 
 
 def _look_over(source: Source, state: State, settings: Settings, plain: bool) -> None:
-    head = source.head()
+    head = with_own_offsets(state, source.head())
+    note_missing_in(state, head)
     if settings.order != 0:
         note_disorder(head, state.layout.columns)
     shard = head.load(state.layout)

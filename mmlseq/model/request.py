@@ -25,9 +25,13 @@ class Request:
     durations: bool | None = None
     covariates: tuple[Hashable, ...] = ()  # that are offered
     settled: tuple[str, ...] = ()  # the attributes that must stay just as they are declared, as text
+    transitions_given: tuple[Any, ...] = ()
+    starts_given: tuple[Any, ...] = ()
+    individuals: bool | None = None
 
     def __post_init__(self) -> None:
-        for name, value in (("plain", self.plain), ("durations", self.durations), ("outliers", self.outlying_rows)):
+        switches = {"plain": self.plain, "durations": self.durations, "outliers": self.outlying_rows}
+        for name, value in (switches | {"individuals": self.individuals}).items():
             if not isinstance(value, bool | None):
                 raise InputError(f"{name} must be True, False or None, not {value!r}")
         if self.durations and self.chain is not None:
@@ -36,7 +40,7 @@ class Request:
     @property
     def is_whole(self) -> bool:
         """Whether it leaves nothing open but the classes and the families."""
-        return self.plain and not (self.covariates or self.durations)
+        return self.plain and not (self.covariates or self.durations or self.individuals)
 
     @property
     def first_chain(self) -> Dynamics:
@@ -46,13 +50,14 @@ class Request:
 
     @property
     def covariate_columns(self) -> list[Hashable]:
-        return list(map(given_column, as_given(self.covariates)))
+        return list(map(given_column, as_given((*self.covariates, *self.transitions_given, *self.starts_given))))
 
     def order(self, asked: int | None) -> int | None:
         """The order of the search, which is 1 if what is asked for makes sense only in a chain."""
         needs_chain = (
             self.chain is not None
             or self.durations
+            or self.transitions_given
             or any(getattr(family, "switching", None) == "level" for family in self.attributes.values())
         )
         if needs_chain and asked == 0:

@@ -140,11 +140,15 @@ def _ticks(values: np.ndarray, sequences: Sequences, ordered: bool) -> bool:
     moves = steps[np.isfinite(steps) & (steps != 0)]
     if len(moves) < _ROWS_TO_TELL - 1:
         return len(values) == _FIRST_ROWS < sequences.n_rows or _is_epoch(values)
-    onward = max(np.mean(moves > 0), np.mean(moves < 0))
-    regular = np.mean(np.isclose(moves, np.median(moves), rtol=0.01, atol=0))
-    if regular >= 0.9 or (onward == 1 and ordered):
+    rising = np.count_nonzero(moves > 0) / len(moves)
+    onward = max(rising, 1 - rising)
+    if (onward >= 0.9 and _are_regular(moves)) or (onward == 1 and ordered):
         return True
     return _goes_round(values, steps) or _is_epoch(values) or _numbers_each_row(values, sequences)
+
+
+def _are_regular(moves: np.ndarray) -> bool:
+    return bool(np.mean(np.isclose(moves, np.median(moves), rtol=0.01, atol=0)) >= 0.9)
 
 
 def _goes_round(values: np.ndarray, steps: np.ndarray) -> bool:
@@ -152,9 +156,7 @@ def _goes_round(values: np.ndarray, steps: np.ndarray) -> bool:
     landings = values[1:][steps < 0]
     if len(landings) < 2 or np.count_nonzero(steps > 0) < 1.9 * len(landings):
         return False
-    rises = steps[steps > 0]
-    regular = np.mean(np.isclose(rises, np.median(rises), rtol=0.01, atol=0))
-    return bool(regular >= 0.9 and np.mean(landings == np.median(landings)) >= 0.9)
+    return _are_regular(steps[steps > 0]) and bool(np.mean(landings == np.median(landings)) >= 0.9)
 
 
 def _is_epoch(values: np.ndarray) -> bool:
@@ -171,8 +173,10 @@ def _is_epoch(values: np.ndarray) -> bool:
 
 def _numbers_each_row(values: np.ndarray, sequences: Sequences) -> bool:
     """Whether no value repeats within a sequence, on a grid so small that chance would repeat many."""
+    if len(pd.unique(values[: sequences.offsets[1]])) < min(sequences.offsets[1], len(values)):
+        return False
     owners = np.repeat(np.arange(len(sequences)), np.diff(np.minimum(sequences.offsets, len(values))))
-    if pd.DataFrame({"owner": owners, "value": values}).duplicated().any() or not np.isfinite(values).all():
+    if not np.isfinite(values).all() or len(pd.unique(values + 1j * owners)) < len(values):
         return False
     if len(values) < sequences.n_rows:  # too little of a long sequence to tell, but enough to rule most columns out
         return True
@@ -185,7 +189,7 @@ def _runs_that_never_return(column: pd.Series) -> Sequences | None:
     """The runs of equal values, if no value has two runs and most runs have several rows."""
     try:
         for rows in (slice(_FIRST_ROWS), slice(None)):
-            codes, distinct = pd.factorize(column.iloc[rows], use_na_sentinel=False)
+            codes, distinct = pd.factorize(column.values[rows], use_na_sentinel=False)
             firsts = np.flatnonzero(np.diff(codes, prepend=-1))
             if len(firsts) > len(distinct) or 2 * len(firsts) > len(codes):
                 return None

@@ -59,8 +59,8 @@ class Numbers(Predictive):
 
     def quantile(self, weights: np.ndarray, share: float) -> np.ndarray:
         ends = self._bounds(share)
-        low = np.full(len(weights), ends.min())
-        high = np.full(len(weights), ends.max())
+        low = np.full(len(weights), ends.min(-1))
+        high = np.full(len(weights), ends.max(-1))
         return np.where(self.cdf(weights, low) >= share, low, self._bisect(weights, share, low, high))
 
     def _bounds(self, share: float) -> np.ndarray:

@@ -21,9 +21,10 @@ from mmlseq.engine.sums import Sums
 from mmlseq.engine.tables import Source
 from mmlseq.families import Family
 from mmlseq.model.finding.candidates import candidates
+from mmlseq.model.finding.individuals import loaded_for
 from mmlseq.model.request import Request
 from mmlseq.model.wording.searching import search_unbounded, search_wordings
-from mmlseq.model.wording.vocabulary import Vocabulary
+from mmlseq.model.wording.vocabulary import WIDE, Vocabulary
 from mmlseq.model.wording.wording import Wording
 from mmlseq.search.carrying import carried_over, tallied
 from mmlseq.search.descent import Fit
@@ -52,7 +53,8 @@ def search_families(source: Source, request: Request, record: Record) -> Outcome
     chain = request.first_chain
     plainest = Layout({name: next(iter(families)) for name, families in options.items()}, bool(request.outlying_rows))
     if request.is_whole and all(len(families) == 1 for families in options.values()):
-        return search(Problem(source.load(plainest), chain=chain), record)
+        drivers = Scales(source.survey, source.dtypes).drivers(request.transitions_given, request.starts_given)
+        return search(Problem(source.load(plainest.with_drivers(drivers)), chain=chain), record)
     columns = list(dict.fromkeys([*plainest.columns, *plainest.covariates, *request.covariate_columns]))
     sample = source.sample(_SAMPLE_ROWS, columns, np.random.default_rng(settings.seed))
     capped = settings if settings.n_classes else replace(settings, max_classes=min(settings.most, _MOST_CLASSES))
@@ -65,7 +67,7 @@ def search_families(source: Source, request: Request, record: Record) -> Outcome
         best = search_unbounded(vocabulary, best)
     if sample is source:
         return best
-    problem = best.problem.on(source.load(best.problem.layout))
+    problem = best.problem.on(loaded_for(source, best.problem.layout, best.fit.hypothesis))
     if best.stopped == "converged":
         return _search_on(problem, record, best.fit.hypothesis)
     record.note("start", fit := Fit.of(problem, best.fit.hypothesis), True)
@@ -97,7 +99,8 @@ class _Contest:
         plainest = tuple(next(iter(families)) for families in self.options.values())
         if not self.open:
             return search_wordings(self.vocabulary, self._search(_Lead(plainest, None)))
-        alone = self._shortest(self._lengths(np.ones((self.sample.n_rows, 1))))
+        # Among very many columns the classes are plain to see in any family, so the quickest comes first.
+        alone = plainest if len(self.open) > WIDE else self._shortest(self._lengths(np.ones((self.sample.n_rows, 1))))
         leads = [_Lead(plainest, None)]
         best = latest = self._search(_Lead(alone, None))
         reworded = search_wordings(self.vocabulary, best)
@@ -106,7 +109,7 @@ class _Contest:
         best = latest = reworded
         tried = {alone, tuple(best.problem.layout.families.values())}
         with Stopping() as stopping:
-            while latest.stopped == "converged" and len(tried) < _MOST_SEARCHES:
+            while latest.stopped == "converged" and len(tried) < (2 if len(self.open) > WIDE else _MOST_SEARCHES):
                 leads += self._leads(latest)
                 leads = [x for x in leads if x.choice not in tried and x.expected - x.slack < best.fit.length]
                 if not leads:

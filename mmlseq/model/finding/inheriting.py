@@ -70,6 +70,8 @@ def frozen_from(start: State, what: Collection[Any], known: Known, labels: Seque
     items = [what] if isinstance(what, str) else what
     for item in items:
         item = tuple(item) if isinstance(item, list) else item
+        if layout.drivers and item in ("transitions", "initial") and item not in layout.families:
+            raise InputError(f"{item!r} cannot be frozen in a model whose classes are driven by covariates")
         if item == "transitions" and item not in layout.families:
             pairs = {(a, b): transitions[i, j] for i, a in enumerate(names) for j, b in enumerate(names)}
             known = replace(known, transitions=pairs | dict(known.transitions))

@@ -14,8 +14,10 @@ from mmlseq.base.limits import MAX_CLASSES, refuse_above
 from mmlseq.base.looking.tables import note_disorder
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.tables import data_fingerprints
+from mmlseq.model.applying.driving import note_missing_in
 from mmlseq.model.finding.adapting import adapted_to
 from mmlseq.model.finding.guided import require_possible
+from mmlseq.model.finding.individuals import by_turns, loaded_for, priced
 from mmlseq.model.labels import with_labels, without_labels
 from mmlseq.model.sources import array_width, open_source
 from mmlseq.model.state import State
@@ -44,7 +46,8 @@ class Refitter:
         if state.constraints.labels in self._source.dtypes.index:
             state = with_labels(state)
         self.state = adapted_to(self._source, state)
-        self.problem = self.state.problem_on(self._source.load(self.state.layout))
+        self.problem = self.state.problem_on(loaded_for(self._source, self.state.layout, self.state.hypothesis))
+        note_missing_in(self.state, self._source.head())
         self._fingerprints = data_fingerprints(self._source, self.state.layout)
 
     def start(self) -> Fit:
@@ -86,8 +89,9 @@ class Refitter:
         return self._settle(merged, "merge", names, max_iter)
 
     def state_of(self, fit: Fit, history: list[Move], stopped: str) -> State:
+        fit = priced(self._source, fit)
         state = replace(State.fitted(fit, history, stopped, self._sequence), array_width=self.state.array_width)
-        return without_labels(state, self.problem).of_data(self._fingerprints)
+        return without_labels(state, fit.problem).of_data(self._fingerprints)
 
     def _possible(self, fit: Fit) -> Fit:
         if math.isinf(fit.length):
@@ -101,6 +105,7 @@ class Refitter:
             raise InputError("max_iter and tol cannot be negative, nor max_iter infinite")
         try:
             fit, converged = reestimate(self.problem, hypothesis, int(max_iter), tol)
+            fit = by_turns(self._source, fit) if max_iter else fit
             stopped = "converged" if converged else "iteration limit"
         except Unfinished as unfinished:
             fit = unfinished.fit

@@ -1,6 +1,7 @@
 """What the rows of a fit's classes still show, by quick and hopeful measures."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,8 +11,10 @@ from mmlseq.families import Categorical
 from mmlseq.families.terms import Term
 from mmlseq.model.wording import naming
 from mmlseq.model.wording.drawn import Drawn
+from mmlseq.model.wording.individuals import offsets_on_offer
 from mmlseq.model.wording.screening import Selection, screen, working_values
-from mmlseq.model.wording.vocabulary import FEW_LEVELS, Vocabulary
+from mmlseq.model.wording.signs import Signs, signs_of
+from mmlseq.model.wording.vocabulary import FEW_LEVELS, WIDE, Vocabulary
 from mmlseq.model.wording.wording import Wording
 
 _WORTH_WEIGHING = 4.0  # nits
@@ -22,10 +25,34 @@ class Look:
     def __init__(self, vocabulary: Vocabulary, drawn: Drawn) -> None:
         self.vocabulary = vocabulary
         self.drawn = drawn
-        self.wording = Wording.of(drawn.fit.problem)
-        self.selections: dict[Hashable, list[Selection]] = {name: [] for name in vocabulary.open}
-        for selection in screen(vocabulary, drawn):
-            self.selections[selection.response.name].append(selection)
+        vocabulary.inputs.offsets = offsets_on_offer(vocabulary, drawn)
+        self.wording = replace(Wording.of(drawn.fit.problem), offsets=vocabulary.inputs.offsets)
+
+    @cached_property
+    def selections(self) -> dict[Hashable, list[Selection]]:
+        selections: dict[Hashable, list[Selection]] = {name: [] for name in self.vocabulary.open}
+        for selection in screen(self.vocabulary, self.drawn, self.signs):
+            selections[selection.response.name].append(selection)
+        return selections
+
+    @cached_property
+    def signs(self) -> Signs | None:
+        """Only for a table so wide that screening every term would be slow."""
+        vocabulary = self.vocabulary
+        if len(vocabulary.open) <= WIDE:
+            return None
+        return signs_of(vocabulary, self.drawn, *self.scores[:2])
+
+    @cached_property
+    def has_words(self) -> bool:
+        return bool(self.vocabulary.words(self.wording)[0].any())
+
+    def is_idle(self, name: Hashable) -> bool:
+        """Whether an attribute of a wide table shows nothing at all."""
+        hopeful = (
+            name in self.tail_hopes or name in self.held_hopes or isinstance(self.wording.families[name], Categorical)
+        )
+        return self.signs is not None and not hopeful and not any(each.terms for each in self.selections[name])
 
     def on_own_scale(self, name: Hashable) -> list[Selection]:
         on_logs = self.wording.families[name].on_logs

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mmlseq.engine.drivers import Drivers
 from mmlseq.engine.dynamics import Durations
 from mmlseq.engine.inputs import columns_of, sending_order
 from mmlseq.engine.layout import Layout
@@ -17,7 +18,7 @@ from mmlseq.engine.tables import TableSource
 from mmlseq.families import Categorical, Gaussian, StudentT
 from mmlseq.families.broad import has_broad
 from mmlseq.families.dependent import as_given, given_column, given_terms
-from mmlseq.families.regression import has_link, is_rich
+from mmlseq.families.regression import computing, has_link, is_rich
 from mmlseq.families.terms import Term, log_term, terms_for
 from mmlseq.model.request import Candidates, Request
 from mmlseq.model.wording import naming
@@ -28,8 +29,9 @@ from mmlseq.model.wording.wording import Wording
 VISITS = ((1, True), (2, False), (3, False), (3, True), *((stages, False) for stages in (4, 6, 8, 12, 16, 24, 32)))
 FEW_LEVELS = 8  # a symbol with more neither regresses nor is regressed on
 _MOST_FOR_SAME_ROW = 256  # attributes; wider tables are left to the hidden factor
-_MOST_FOR_ROW_BEFORE = 24
+WIDE = 24  # attributes, past which none depends on another's earlier value
 _PROBLEMS_KEPT = 3
+_FEWEST_STARTS = 10  # sequences, for covariates to be tried on their first rows
 
 
 class Vocabulary:
@@ -44,8 +46,10 @@ class Vocabulary:
         self.rich = not request.plain
         self.ordered = ordered and len(sample.sequences.lengths) < sample.n_rows
         self.stated: dict[Hashable, Any] = {name: next(iter(families)) for name, families in options.items()}
+        self._scales = scales
         self.inputs = Inputs(sample, scales, self.stated)
-        self.first = Wording(self.stated, bool(request.outlying_rows), request.first_chain)
+        drivers = scales.drivers(request.transitions_given, request.starts_given)
+        self.first = Wording(self.stated, bool(request.outlying_rows), request.first_chain, drivers)
         self._problems: dict[Hashable, Problem] = {}
         self._terms: dict[Any, list[Term]] = {}
 
@@ -54,12 +58,12 @@ class Vocabulary:
     @cached_property
     def open(self) -> list[Hashable]:
         """The attributes that may be reworded, each after those on which it may depend within a row."""
-        if not self.rich and not self.request.covariates:
+        if not (self.rich or self.request.covariates or self.offers_offsets):
             return []
-        layout = Layout(self.stated)
-        stated_order = any(each.lag == 0 for attribute in layout.attributes for each in attribute.inputs)
         symbols_first = sorted(self.stated, key=lambda name: not isinstance(self.stated[name], Categorical))
-        order = sending_order({name: layout.by_name[name].inputs for name in symbols_first})
+        inputs = {name: computing(self.stated[name]).inputs for name in symbols_first}
+        stated_order = any(each.lag == 0 for own in inputs.values() for each in own)
+        order = sending_order(inputs)
         return [name for name in (order if stated_order else symbols_first) if self._is_open(name)]
 
     def _is_open(self, name: Hashable) -> bool:
@@ -79,8 +83,16 @@ class Vocabulary:
         return wanted and self.ordered and self.request.chain is None
 
     @property
+    def offers_offsets(self) -> bool:
+        wanted = self.rich if self.request.individuals is None else self.request.individuals
+        return wanted and 1 < len(self.sample.individual_edges) - 1 <= self.sample.n_rows // 2
+
+    def offers_starts(self, order: int) -> bool:
+        return not order or len(self.sample.individual_edges) > _FEWEST_STARTS
+
+    @property
     def offers_anything(self) -> bool:
-        return bool(self.open) or self.offers_rows or self.offers_durations
+        return bool(self.open or self.request.covariates) or self.offers_rows or self.offers_durations
 
     def offers_tails(self, name: Hashable) -> bool:
         """A family that the user has declared stays."""
@@ -88,7 +100,7 @@ class Vocabulary:
 
     def others(self, name: Hashable, lag: int) -> list[Hashable]:
         """The attributes on whose values, in the same row or the one before, this one's may depend."""
-        if not self.rich or len(self.open) > (_MOST_FOR_ROW_BEFORE if lag else _MOST_FOR_SAME_ROW):
+        if not self.rich or len(self.open) > (WIDE if lag else _MOST_FOR_SAME_ROW):
             return []
         names = [other for other in self.open if other != name] if lag else self.open[: self.open.index(name)]
         return [other for other in names if self.ordered or not lag]
@@ -112,7 +124,18 @@ class Vocabulary:
         curved = [term for term in straight if self.inputs.n_values(term.column) > 3]
         return terms + [Term(term.column, 0, form, term.middle) for form in ("square", "cube") for term in curved]
 
+    @cached_property
+    def driver_words(self) -> list[tuple[Term, ...]]:
+        """The same terms for the transitions and the starts, where those of a cycle or a symbol go together."""
+        words: dict[Hashable, list[Term]] = {}
+        for term in self._scales.rescaled(Drivers(tuple(self.covariate_terms))).transitions:
+            together = {"sin": ("cos", term.constant), "level": "level"}.get(term.form, (term.form, term.constant))
+            words.setdefault((term.column, term.lag, together), []).append(term)
+        return list(map(tuple, words.values()))
+
     def kind_of(self, term: Term) -> int:
+        if term.form == "offset":
+            return naming.OFFSETS
         if term.column is None:
             return naming.LAGS
         if term.column not in self._modelled:
@@ -136,6 +159,9 @@ class Vocabulary:
         counts[naming.TAILS] = sum(map(self.offers_tails, self.open))
         counts[naming.OUTLYING_ROWS] = self.offers_rows
         counts[naming.DURATIONS] = self.offers_durations and not self.request.durations
+        counts[naming.OFFSETS] = n * self.offers_offsets
+        counts[naming.ON_TRANSITIONS] = len(self.driver_words) * self.ordered
+        counts[naming.ON_STARTS] = len(self.driver_words)
         widths = {name: len(self.terms_of(name, 0, self.stated[name], Gaussian())) for name in self.open}
         for kind, lag in ((naming.SAME_ROW, 0), (naming.ROW_BEFORE, 1)):
             counts[kind] = sum(widths[other] for name in self.open for other in self.others(name, lag))
@@ -168,6 +194,9 @@ class Vocabulary:
         staged = self.offers_durations and isinstance(wording.chain, Durations)
         counts[naming.OUTLYING_ROWS] = wording.outlying_rows and self.offers_rows
         counts[naming.DURATIONS] = staged and not self.request.durations
+        for kind, place in ((naming.ON_TRANSITIONS, "transitions"), (naming.ON_STARTS, "starts")):
+            used, stated = ({term.key for term in getattr(each.drivers, place)} for each in (wording, self.first))
+            counts[kind] = sum(word[0].key in used - stated for word in self.driver_words)
         return counts, math.fsum(nits for _, nits in each) + staged * math.log(len(VISITS))
 
     def cost_of_counts(self, counts: np.ndarray) -> np.ndarray:
@@ -185,16 +214,20 @@ class Vocabulary:
     def worded(self, name: Hashable, base: Any, terms: Iterable[Term], **settings: Any) -> Any:
         """A candidate family with these terms, and settings as `Dependent` takes them."""
         switching = settings.pop("switching", "intercept")
+        terms = list(terms)
+        if not (terms or is_rich(base) or any(settings.values())):
+            return base
         family = replace(self.inputs.placed(name, base), **settings)
         family = family.with_terms(self.inputs.scaled(name, term) for term in terms)
         if not is_rich(family):
             return base
         return replace(family, switching=switching) if family.lags and switching == "level" else family
 
-    def problem(self, wording: Wording) -> Problem:
+    def problem(self, wording: Wording, guess: np.ndarray | None = None) -> Problem:
         key = wording.key
         if key not in self._problems:
-            shard = self.sample.load(Layout(wording.families, wording.outlying_rows))
+            layout = Layout(wording.families, wording.outlying_rows, wording.drivers)
+            shard = self.sample.with_offsets(wording.offsets).load(layout)
             self._problems = dict(list(self._problems.items())[1 - _PROBLEMS_KEPT :])
-            self._problems[key] = Problem(shard, structure_cost=self.cost(wording), chain=wording.chain)
+            self._problems[key] = Problem(shard, None, self.cost(wording), wording.chain, guess, wording.offsets)
         return self._problems[key]
