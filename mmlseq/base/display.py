@@ -48,14 +48,15 @@ def counted(count: int, noun: str) -> str:
 def _column_as_text(column: pd.Series) -> list[str]:
     if column.dtype.kind != "f":
         return ["" if value is None or value is pd.NA or value != value else label(value) for value in column]
-    sizes = column.abs()[lambda size: (size > 0) & (size < math.inf)]
+    values = column.to_numpy(float, na_value=np.nan)
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     style = ".1f"
     if len(sizes):
         # Values far from zero need the digits in which they differ.
-        scale = min(sizes.median(), sizes.std() * 100 if sizes.nunique() > 1 else math.inf)
+        scale = min(np.median(sizes), sizes.std(ddof=1) * 100 if np.ptp(sizes) > 0 else math.inf)
         decimals = max(_DIGITS - 1 - math.floor(math.log10(scale)), 1)
         if 0.1 <= sizes.max() <= 1 and sizes.max() > 10 * scale:  # probabilities, most of them small
             decimals = min(decimals, _DIGITS + 1)
         plain = sizes.max() < 1e15 and (decimals <= 6 or sizes.min() >= 1)
         style = f"z,.{min(decimals, 12)}f" if plain else f".{_DIGITS}g"
-    return ["" if pd.isna(value) else format(value, style) for value in column]
+    return ["" if math.isnan(value) else format(value, style) for value in values.tolist()]

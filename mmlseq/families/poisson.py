@@ -40,9 +40,7 @@ class Poisson(Dependent):
         return 4 if self.zero_rates else 2
 
     def adapt(self, surveys: list[Survey]) -> Self:
-        return replace(
-            self, prior_mean=max(surveys[0].total, 0.5) / max(surveys[0].count, 1), high=max(surveys[0].bounds[1], 0)
-        )
+        return replace(self, prior_mean=prior_mean_of(surveys[0]), high=max(surveys[0].bounds[1], 0))
 
     def read(self, columns: list[pd.Series]) -> np.ndarray:
         values = counts(columns[0])
@@ -70,10 +68,7 @@ class Poisson(Dependent):
         return side_by_side((np.maximum(statistics[..., 1], 0) + 0.5) / (statistics[..., 0] + 1 / self.prior_mean))
 
     def cost(self, parameters: np.ndarray, statistics: np.ndarray, certainty: np.ndarray) -> np.ndarray:
-        rate = np.maximum(parameters[..., 0], LEAST_RATE)
-        log_prior = -np.log(self.prior_mean) - rate / self.prior_mean
-        # The prior falls steeply, so the guard against few data must not hide the cost of a far-off rate.
-        return block_cost(log_prior, np.log((statistics[..., 0] * certainty + 1 / self.prior_mean) / rate + TINY), 1)
+        return rate_cost(self.prior_mean, parameters[..., 0], statistics[..., 0] * certainty)
 
     def allowing(self, name: str, values: np.ndarray) -> Self:
         check_sign(self, name, values)
@@ -89,3 +84,14 @@ class Poisson(Dependent):
 
     def sample(self, parameters: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
         return [draw_counts(parameters[:, 0][classes], random)]
+
+
+def prior_mean_of(survey: Survey) -> float:
+    return max(survey.total, 0.5) / max(survey.count, 1)
+
+
+def rate_cost(prior_mean: Any, rate: np.ndarray, n: np.ndarray) -> np.ndarray:
+    rate = np.maximum(rate, LEAST_RATE)
+    log_prior = -np.log(prior_mean) - rate / prior_mean
+    # The prior falls steeply, so the guard against few data must not hide the cost of a far-off rate.
+    return block_cost(log_prior, np.log((n + 1 / prior_mean) / rate + TINY), 1)

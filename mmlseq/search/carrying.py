@@ -9,6 +9,7 @@ from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.population import lone_class
 from mmlseq.engine.problem import Problem
 from mmlseq.engine.shard import Shard
+from mmlseq.engine.tilts import with_terms
 from mmlseq.search import reductions
 from mmlseq.search.descent import Fit
 
@@ -24,7 +25,11 @@ def carried_over(fit: Fit, problem: Problem, memberships: np.ndarray, spare: Seq
     sums, rule_numbers = reductions.apply(fit, [(k, reductions.DELETED) for k in spare])
     statistics = tallied(problem.data, np.delete(memberships, spare, axis=1), np.delete(rough, spare, axis=1))
     visits = sums.visits if problem.chain is fit.problem.chain else None
-    return problem.estimate(replace(sums, statistics=statistics, visits=visits), rule_numbers)[0]
+    carried = problem.estimate(replace(sums, statistics=statistics, visits=visits, tilts=None), rule_numbers)[0]
+    if carried.tilts is None or fit.hypothesis.tilts is None:
+        return carried
+    tilts = fit.hypothesis.tilts.with_classes(np.delete(np.arange(fit.n_classes), spare))
+    return replace(carried, tilts=with_terms(tilts, old.drivers, problem.layout.drivers))
 
 
 def tallied(shard: Shard, memberships: np.ndarray, rough: np.ndarray | None = None) -> np.ndarray:

@@ -100,7 +100,8 @@ def search_orders(racing: Racing, problem: Problem, start: Hypotheses, orders: l
 
 def _in_other_order(racing: Racing, best: Fit) -> Fit:
     fit = best
-    if not racing.order and best.problem.layout.class_lags:  # earlier rows' classes are there only in a chain
+    layout = best.problem.layout
+    if not racing.order and (layout.class_lags or layout.drivers.transitions):  # which mean something only in a chain
         return best
     if best.n_classes > 1:
         fit = racing.race(best.problem, moves.reorder(best, racing.order), best.length + best.first_part, 60)

@@ -35,12 +35,12 @@ class _Undeclared(Gaussian):
     """Never fitted. It is a family so that any source can survey with it."""
 
     def survey(self, columns: list[pd.Series]) -> list[Survey]:
-        column = columns[0].dropna()
-        if column.dtype.kind in "fiuc":
-            values = numbers(column)
+        if columns[0].dtype.kind in "fiuc":
+            values = numbers(columns[0])
+            values = values[~np.isnan(values)]
             rest = [Survey.of_numbers(values[:0], True), Survey()]
         else:
-            codes, distinct = pd.factorize(column.astype(str))
+            codes, distinct = pd.factorize(columns[0].dropna().astype(str))
             texts = pd.Series(np.asarray(distinct, object), dtype=object)
             parsed = pd.to_numeric(texts.mask(texts.str.fullmatch(r"0\d+")), errors="coerce").to_numpy(float)
             values = parsed[codes][np.isfinite(parsed)[codes]]

@@ -22,8 +22,12 @@ def _count_parameters(state: State) -> int:
     """Parameters that classes share count once, and those known beforehand not at all."""
     hypothesis = state.hypothesis
     constraints = state.constraints
+    drivers = state.layout.drivers
     rule_numbers = hypothesis.rule_numbers[0]
     count = int(state.layout.outlying_rows) + hypothesis.dynamics.n_further_parameters
+    count += (state.n_classes - 1) * (
+        state.n_classes * len(drivers.transitions) * hypothesis.order + len(drivers.starts)
+    )
     for attribute in state.layout.attributes:
         own = hypothesis.significant[0, :, attribute.index]
         fixed = (~np.isnan(constraints.parameters[rule_numbers, attribute.parameters])).sum(1)

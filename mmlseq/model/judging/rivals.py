@@ -82,4 +82,5 @@ def search_each(
 
 def _same_kind(one: State, other: State) -> bool:
     same_layout = (one.layout.families, one.layout.outlying_rows) == (other.layout.families, other.layout.outlying_rows)
+    same_layout &= one.layout.drivers == other.layout.drivers
     return same_layout and one.hypothesis.n_stages == other.hypothesis.n_stages

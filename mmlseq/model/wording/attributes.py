@@ -63,6 +63,8 @@ def _choose(
 def _variants(look: Look, name: Hashable, family: Any) -> Iterator[Any]:
     """The present one comes first."""
     yield family
+    if look.is_idle(name) and not look.has_words:
+        return
     yield from (_for_symbols if isinstance(family, Categorical) else _for_numbers)(look, name, family)
 
 
@@ -86,7 +88,10 @@ def _for_numbers(look: Look, name: Hashable, family: Any) -> Iterator[Any]:
     exceptions = vocabulary.rich and not family.factor
     # Tails may show only once the terms have taken their share of the spread.
     tailed = exceptions and (name in look.tail_hopes or bool(best.terms) or is_rich(family))
-    bases = [family.plain(), *(base for base in vocabulary.options[name] if len(vocabulary.options[name]) > 1)]
+    bases = [family.plain()]
+    # While the wording is plain, the contest of families sees to those that gain no words.
+    if len(vocabulary.options[name]) > 1 and (look.has_words or tailed or any(each.terms for each in selections)):
+        bases += vocabulary.options[name]
     if tailed and vocabulary.offers_tails(name):
         bases += [with_tails(base) for base in bases if type(base) is Gaussian]
     for base in bases:

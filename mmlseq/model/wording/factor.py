@@ -39,12 +39,21 @@ def factor_leads(look: Look) -> list[Lead]:
         has_slopes = any(term.lag == 0 for name in names for term in families[name].terms or ())
         if len(names) >= _FEWEST_ATTRIBUTES and component.gain > _CLOSE * max(present, 0):
             wording = without.with_families({name: _with_factor(look, name, shared) for name in names})
-            gain = component.gain / _CLOSE - present * bool(loaded or has_slopes)
+            gain = _hopeful(look, component.gain) - present * bool(loaded or has_slopes)
             leads.append(Lead("shared factor" if shared else "factor", wording, gain))
     if loaded and look.same_row_gain > _CLOSE * present:
         lead = next(iter(attribute_leads(look, without)), Lead("", without, 0.0))
         leads.append(Lead("no factor", lead.wording, lead.gain - _CLOSE * present))
     return leads
+
+
+def factor_hope(look: Look) -> float:
+    return max(_hopeful(look, component.gain) for component in _components(look).values())
+
+
+def _hopeful(look: Look, gain: float) -> float:
+    """Symbols and angles are not normal, so a factor may do more for them than their correlations show."""
+    return gain + min(gain * (1 / _CLOSE - 1), len(look.drawn.rows) / 2)
 
 
 def _with_factor(look: Look, name: object, shared: bool) -> object:

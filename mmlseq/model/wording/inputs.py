@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mmlseq.engine.inputs import columns_of, in_full, look_up, places_in_sequences, read_source, source_of
+from mmlseq.engine.offsets import Offsets
 from mmlseq.engine.scaling import Scales
 from mmlseq.engine.tables import TableSource
 from mmlseq.families import Input
@@ -22,11 +23,14 @@ class Inputs:
         self._families = families
         self._modelled = {column for name in families for column in columns_of(name)}
         self.places = places_in_sequences(sample.restarts)
+        self.offsets: Offsets | None = None  # those on offer in the latest look
         self._sources: dict[Input, np.ndarray] = {}
-        self._scaled: dict[Hashable, Any] = {}
+        self._scaled: dict[Any, Any] = {}
 
     def values(self, name: Hashable, given: Input, rows: np.ndarray) -> np.ndarray:
         """One of an attribute's inputs. Without a column or a lag, it is the attribute's own value."""
+        if given.is_offset and self.offsets is not None:
+            return self.offsets.at_rows(given, rows)
         given = replace(in_full(replace(given, lag=1), name, self._families[name]), lag=given.lag)
         source = source_of(given)
         if source not in self._sources:
@@ -52,6 +56,8 @@ class Inputs:
         return self._scales.look_at([*singles, *columns], self._families)[0]
 
     def scaled(self, name: Hashable, term: Term) -> Term:
+        if term.form == "offset":
+            return replace(term, shared=True)
         column = name if term.column is None else term.column
         key = column, term.form, term.constant
         if key not in self._scaled:

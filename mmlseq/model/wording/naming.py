@@ -10,7 +10,9 @@ from scipy.special import digamma, gammaln
 
 from mmlseq.families.terms import Term
 
-KINDS = LAGS, SAME_ROW, ROW_BEFORE, COVARIATES, TAILS, OUTLIERS, HELD, FACTOR, OUTLYING_ROWS, DURATIONS = range(10)
+KINDS = range(13)
+LAGS, SAME_ROW, ROW_BEFORE, COVARIATES, TAILS, OUTLIERS, HELD, FACTOR, OUTLYING_ROWS, DURATIONS = KINDS[:10]
+OFFSETS, ON_TRANSITIONS, ON_STARTS = KINDS[10:]
 BIT = math.log(2)
 _ANY = 0.25  # the prior probability that a kind is used
 _LEVEL = 1 / 3  # and that it is the level that switches, given lags
@@ -31,4 +33,6 @@ def switching_cost(switching: str) -> float:
 
 def term_cost(term: Term, on_logs: bool) -> float:
     """A bit says whether its slope is shared. Another says whether a further lag follows, or an input is logged."""
+    if term.form == "offset":  # which is always shared
+        return 0.0
     return BIT * (1 + (term.column is None or (on_logs and term.form in ("linear", "log"))))

@@ -9,10 +9,11 @@ import numpy as np
 from mmlseq.engine.states import MOST_STATES
 from mmlseq.families import Categorical, Gaussian
 from mmlseq.families.regression.least_squares import diagonal
-from mmlseq.families.terms import Term
+from mmlseq.families.terms import Term, offset_term
 from mmlseq.model.wording import naming
 from mmlseq.model.wording.drawn import Drawn
 from mmlseq.model.wording.selection import OWN, SHARED, Offers, savings, select
+from mmlseq.model.wording.signs import Signs
 from mmlseq.model.wording.vocabulary import FEW_LEVELS, Vocabulary
 from mmlseq.search.racing import MANY_CLASSES
 
@@ -38,11 +39,16 @@ class Selection(NamedTuple):
     gains: list[float]  # nits that each saves
 
 
-def screen(vocabulary: Vocabulary, drawn: Drawn) -> list[Selection]:
+def screen(vocabulary: Vocabulary, drawn: Drawn, signs: Signs | None) -> list[Selection]:
+    """With ``signs``, only the terms that they point to are tried."""
     responses = [response for name in vocabulary.open for response in _responses(vocabulary, drawn, name)]
+    idle = [Selection(each, [], []) for each in responses if signs is not None and each.name not in signs.partners]
+    responses = [each for each in responses if signs is None or each.name in signs.partners]
     size = max(_CELLS_AT_ONCE // max(len(drawn.sizes) * _SHORTLIST**2, 6 * len(drawn.rows)), 40)
     batches = [responses[at : at + size] for at in range(0, len(responses), size)]
-    return [each for batch in batches for each in _Screen(vocabulary, drawn, batch).selections(len(batches))]
+    return idle + [
+        each for batch in batches for each in _Screen(vocabulary, drawn, batch, signs).selections(len(batches))
+    ]
 
 
 def _responses(vocabulary: Vocabulary, drawn: Drawn, name: Hashable) -> Iterator[Response]:
@@ -69,11 +75,14 @@ def _most_level_lags(vocabulary: Vocabulary, drawn: Drawn) -> int:
 
 
 class _Screen:
-    def __init__(self, vocabulary: Vocabulary, drawn: Drawn, responses: list[Response]) -> None:
+    def __init__(self, vocabulary: Vocabulary, drawn: Drawn, responses: list[Response], signs: Signs | None) -> None:
+        self.signs = signs
         self.vocabulary = vocabulary
         self.drawn = drawn
         self.families: Any = drawn.shard.layout.families
         self.responses = responses
+        offsets = vocabulary.inputs.offsets
+        self._offset_nits = {} if offsets is None else dict(zip(offsets.names, offsets.nits.sum(0), strict=True))
         self._numbers: dict[Hashable, int] = {}
         self._values: list[np.ndarray] = []
         self._circular: list[bool] = []
@@ -120,8 +129,9 @@ class _Screen:
         stated = vocabulary.stated[name]
         terms = [term for lag in range(1, max(n_lags, stated.lags) + 1) for term in base.lag_terms(lag)]
         terms += stated.terms or ()
+        terms += [term for term in [offset_term(name)] if term.column in self._offset_nits]
         for lag in (0, 1):
-            for other in vocabulary.others(name, lag):
+            for other in vocabulary.others(name, lag) if lag or self.signs is None else self.signs.partners[name]:
                 terms += vocabulary.terms_of(other, lag, self.families[other], base)
         return list({term.key: term for term in [*terms, *vocabulary.covariate_terms]}.values())
 
@@ -134,7 +144,9 @@ class _Screen:
             stated = {term.key: OWN + term.shared for term in self.vocabulary.stated[response.name].terms or ()}
             on_logs = response.base.on_logs
             offers.kinds[row, : len(terms)] = list(map(self.vocabulary.kind_of, terms))
-            offers.details[row, : len(terms)] = [naming.term_cost(term, on_logs) for term in terms]
+            offers.details[row, : len(terms)] = [
+                naming.term_cost(term, on_logs) + self._offset_nits.get(term.column, 0) for term in terms
+            ]
             offers.follows[row, : len(terms)] = [term.column is None and term.lag > 1 for term in terms]
             offers.stated[row, : len(terms)] = [stated.get(term.key, 0) for term in terms] if stated else 0
         return offers

@@ -1,0 +1,160 @@
+"""Offsets by which individuals might differ: a first guess at them from a drawn path, and better ones from a fit."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import entr
+
+from mmlseq.engine.offsets import Offsets, cancelling, learn, noise
+from mmlseq.engine.shard import Shard
+from mmlseq.engine.tables import sequence_nits
+from mmlseq.families import Categorical
+from mmlseq.families.terms import offset_term
+from mmlseq.model.wording.drawn import Drawn
+from mmlseq.model.wording.screening import working_values
+from mmlseq.model.wording.vocabulary import FEW_LEVELS, Vocabulary
+from mmlseq.model.wording.wording import Wording
+from mmlseq.search.descent import Fit
+from mmlseq.search.racing import Racing
+from mmlseq.search.record import Record
+from mmlseq.search.search import search_orders
+
+_BACKFITS = 3
+_VARIANCE_ROUNDS = 20
+_NEWTON_STEPS = 2
+_MOST_REFRESHES = 4
+_TELLING = 1 / 4
+_COUNTS = (2, 3, 4, 6, 8)
+
+
+def offsets_on_offer(vocabulary: Vocabulary, drawn: Drawn) -> Offsets | None:
+    """Those that the fit has, and a guess for each other attribute whose individuals seem to differ."""
+    problem = drawn.fit.problem
+    if not vocabulary.offers_offsets:
+        return None
+    edges = vocabulary.sample.individual_edges
+    owners = np.searchsorted(edges, drawn.rows, side="right") - 1
+    columns = {}
+    for name in vocabulary.open:
+        column = offset_term(name).column
+        if problem.offsets is not None and column in problem.layout.offsets:
+            own = problem.offsets.only([column])
+            columns[column] = np.ravel(own.values), np.ravel(own.variances), np.ravel(np.asarray(own.blurs))
+        elif (guess := _guess(vocabulary, drawn, name, owners, len(edges) - 1)) is not None:
+            columns[column] = guess
+    if not columns:
+        return None
+    return Offsets(tuple(columns), edges, *np.stack(list(columns.values()), axis=-1))
+
+
+def _guess(vocabulary: Vocabulary, drawn: Drawn, name: Hashable, owners: np.ndarray, count: int) -> Any:
+    """A symbol's is that of the level in which individuals differ most."""
+    family: Any = drawn.shard.layout.families[name]
+    levels = (
+        range(1, len(family.levels) * (len(family.levels) <= FEW_LEVELS)) if isinstance(family, Categorical) else [0]
+    )
+    terms = [vocabulary.inputs.term_values(name, term, drawn.rows) for term in family.terms or ()]
+    circular = np.array([hasattr(family, "unit"), *(term.form == "angle" for term in family.terms or ())])
+    guesses = []
+    for level in levels:
+        own = working_values(vocabulary, drawn, name, family.plain(), level)
+        residuals = _residuals(drawn, drawn.deviations(np.array([own, *terms]), circular), owners, count)
+        present = ~np.isnan(own)
+        saving, values, variances = _shrunk_means(residuals[present], owners[present], count)
+        leaning = (residuals * noise(offset_term(name).column, drawn.rows))[present]
+        lucks = np.sqrt(variances) * np.bincount(owners[present], leaning, count)
+        guesses.append((saving, values, variances, np.sqrt(variances) * cancelling(lucks)))
+    saving, *guess = max(guesses, key=lambda guess: guess[0], default=(0,))
+    return guess if saving > 0 else None
+
+
+def _residuals(drawn: Drawn, deviations: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
+    """The first variable, less what its class and the others explain within an individual."""
+    sizes = np.maximum(np.bincount(owners, minlength=count), 1)
+
+    def within(values: np.ndarray) -> np.ndarray:
+        return values - (np.bincount(owners, values, count) / sizes)[owners]
+
+    centred = np.array(list(map(within, deviations)))
+    residuals = deviations[0] - np.linalg.lstsq(centred[1:].T, centred[0])[0] @ deviations[1:]
+    for _ in range(_BACKFITS):  # individuals spend different times in the classes
+        residuals = residuals - drawn.by_row(drawn.means(within(residuals)))
+    return residuals
+
+
+def _shrunk_means(residuals: np.ndarray, owners: np.ndarray, count: int) -> tuple[float, np.ndarray, np.ndarray]:
+    """The nits that normal offsets would save, and their posterior means and variances in units of their prior."""
+    sizes = np.bincount(owners, minlength=count)
+    means = np.bincount(owners, residuals, count) / np.maximum(sizes, 1)
+    freedom = len(residuals) - np.count_nonzero(sizes)
+    noise = ((residuals - means[owners]) ** 2).sum() / max(freedom, 1)
+    if not noise > 0 or not means.any():
+        return 0.0, means, np.ones(count)
+    between = np.mean(means**2)
+    for _ in range(_VARIANCE_ROUNDS):
+        variances = 1 / (1 + sizes * between / noise)
+        values = means * (1 - variances) / np.sqrt(between)
+        between *= np.mean(values**2 + variances)
+    saving = (sizes * means**2 * (1 - variances) / noise + np.log(variances)).sum() / 2
+    return float(saving), values, variances
+
+
+def fresh_starts(vocabulary: Vocabulary, racing: Racing, best: Fit) -> list[Fit]:
+    """Where classes stand in for individuals, none of them may be a start. Offsets come first, and then new classes."""
+    if not vocabulary.offers_offsets or best.n_classes <= _COUNTS[0] or _share_told(vocabulary, best) < _TELLING:
+        return []
+    alone = Fit.of(best.problem, best.problem.alone())
+    offsets = offsets_on_offer(vocabulary, Drawn(alone, racing.random))
+    if offsets is None:
+        return []
+    wording = replace(Wording.of(best.problem), offsets=offsets)
+    for name in vocabulary.open:
+        family = wording.families[name]
+        if (term := offset_term(name)).column in offsets.names and family.is_plain:
+            wording = wording.with_families({name: vocabulary.worded(name, family, [term])})
+    problem = vocabulary.problem(wording)
+    fit = Fit.of(problem, problem.first_hypothesis(best.order))
+    # A few classes at a time, or they would make up for the errors in the offsets.
+    for most in [racing.settings.n_classes] if racing.settings.n_classes else _COUNTS:
+        apart = Racing(Record(replace(racing.settings, max_classes=most), started=racing.record.started), racing.random)
+        before = fit
+        fit = search_orders(apart, fit.problem, fit.hypothesis, [best.order])
+        racing.note("offsets", fit, best)
+        fit = relearn(vocabulary, racing, fit, scan=True)
+        hopeless = before.length - fit.length < (fit.length - best.length) / 2
+        if fit.n_classes < most or most >= best.n_classes or hopeless:
+            break
+    return [fit]
+
+
+def _share_told(vocabulary: Vocabulary, fit: Fit) -> float:
+    """How much of the doubt about a row's class goes once its individual is known."""
+    assert isinstance(fit.problem.data, Shard)
+    masses = np.add.reduceat(
+        fit.problem.data.memberships(fit.hypothesis, True), vocabulary.sample.individual_edges[:-1]
+    )
+    within = entr(masses / masses.sum(1, keepdims=True)).sum(1) @ masses.sum(1) / masses.sum()
+    return float(1 - within / (entr(masses.sum(0) / masses.sum()).sum() + 1e-9))
+
+
+def relearn(vocabulary: Vocabulary, racing: Racing, fit: Fit, scan: bool = False) -> Fit:
+    """Learn the offsets from the classes and the classes from the offsets, by turns."""
+    for turn in range(_MOST_REFRESHES):
+        layout = fit.problem.layout
+        if fit.problem.offsets is None or not layout.offsets:
+            break
+        racing.record.check_time()
+        old = fit.problem.offsets.only(list(layout.offsets))
+        nits_with = partial(sequence_nits, layout, fit.hypothesis, vocabulary.sample.read(layout))
+        start = None if scan and not turn else old.values
+        offsets = learn(nits_with, old.names, old.edges, start, _NEWTON_STEPS).for_estimating(nits_with)
+        problem = vocabulary.problem(replace(Wording.of(fit.problem), offsets=offsets), fit.problem.population)
+        before = fit
+        relearnt = racing.race(problem, fit.hypothesis, most_passes=8)
+        fit = relearnt if racing.note("offsets", relearnt, fit) else fit
+        if fit.length > before.length - max(1, fit.class_cost / 4):
+            break
+    return fit
