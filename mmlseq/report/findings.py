@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 from mmlseq.base.coding import TINY
 from mmlseq.base.display import counted
@@ -18,6 +19,8 @@ from mmlseq.report.subject import Subject
 _SURE = 0.9  # a membership
 _CLOSE = 3.0  # nits, which are odds of 20 to 1
 _LEAST_STAY = 0.2  # below this, a visit is nearly always one row
+_MOSTLY = (0.1, 0.9)
+_MOST_ROWS = 100_000  # that are looked at for a class's traits
 _MOST_TRAITS = 2
 _LEAST_CONTRAST = 0.3  # standard deviations, or the like
 _MOST_NAMED = 4
@@ -72,11 +75,12 @@ def _portraits(subject: Subject) -> Iterator[str]:
 
 def _traits(subject: Subject, group: int) -> list[str]:
     """What most sets a group's rows apart from all the rows."""
-    weights = subject.group_memberships[:, group]
+    rows = slice(None, None, len(subject.group_memberships) // _MOST_ROWS + 1)
+    weights = subject.group_memberships[rows, group]
     contrasts = []
     for attribute in subject.model.state.layout.attributes:
         for column in attribute.columns:
-            cells = subject.classified.table[column]
+            cells = subject.classified.table[column].iloc[rows]
             present = cells.notna().to_numpy()
             if weights[present].sum() > 0.5:
                 contrasts.append(_contrast(column, attribute.scale, cells[present], weights[present]))
@@ -101,20 +105,23 @@ def _contrast(column: Hashable, scale: Scale, cells: pd.Series, weights: np.ndar
         direction = f"{math.degrees(angle):z.0f}°" if scale.unit == "degrees" else f"{angle:z.2f} radians"
         words = "near" if abs(centre) > 0.6 else "spread widely about"
         return 2 * abs(centre - points.mean()), f"{column} {words} {direction}"
-    mean = weights @ values
-    spread = math.sqrt(weights @ (values - mean) ** 2)
-    shift = (mean - values.mean()) / (values.std() + TINY)
-    widening = math.log((spread + TINY) / (values.std() + TINY))
-    figures = f"({_give_or_take(mean, spread)}; overall {_give_or_take(values.mean(), values.std())})"
+    # Ranks and quantiles, since a long tail would swamp means and standard deviations.
+    shift = (weights @ rankdata(values) / (len(values) + 1) - 0.5) * math.sqrt(12)
+    own = np.quantile(values, _MOSTLY, weights=weights, method="inverted_cdf")
+    usual = np.quantile(values, _MOSTLY, method="inverted_cdf")
+    widening = math.log((np.ptp(own) + TINY) / (np.ptp(usual) + TINY))
+    figures = f"(mostly {_span(*own)}; overall {_span(*usual)})"
     if abs(shift) > min(abs(widening), _LEAST_CONTRAST):
         return abs(shift), f"{'high' if shift > 0 else 'low'} {column} {figures}"
     return min(abs(widening), 1), f"{'variable' if widening > 0 else 'steady'} {column} {figures}"
 
 
-def _give_or_take(mean: float, spread: float) -> str:
-    """The mean, to the decimal of the spread's second digit."""
-    decimals = 1 - math.floor(math.log10(spread)) if spread > 1e-9 * abs(mean) else 9
-    return f"{_rounded(round(mean, decimals), 9)} ± {_rounded(round(spread, decimals), 2)}"
+def _span(low: float, high: float) -> str:
+    """The ends, to the second digit of their distance."""
+    if low == high:
+        return _rounded(low, 6)
+    decimals = 1 - math.floor(math.log10(high - low))
+    return " to ".join(_rounded(round(end, decimals), 12) for end in (low, high))
 
 
 def _sureness_of_count(subject: Subject) -> Iterator[str]:
