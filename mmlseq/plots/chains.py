@@ -73,7 +73,8 @@ def plot_chain(
     # Long paths and qualified names differ at their ends.
     names = [name if len(name) <= _NAME_WIDTH else "…" + name[1 - _NAME_WIDTH :] for name in diagram.names]
     ax = draw_diagram(diagram._replace(names=names), ax)
-    ax.set_title(f"Class {k}: {model.abundances[k]:.1%} of sequences", fontsize=9, loc="left")
+    cut = ", which may also stop at a fixed length" * (len(model.cutoffs) > 0)
+    ax.set_title(f"Class {k}: {model.abundances[k]:.1%} of sequences{cut}", fontsize=9, loc="left")
     return ax
 
 

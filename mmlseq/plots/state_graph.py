@@ -13,7 +13,7 @@ from mmlseq.model.known import position
 from mmlseq.model.model import Model
 from mmlseq.plots.graphs import Diagram, draw_diagram, likeliest_paths, write_diagram
 
-_MOST_IN_FULL = 8  # more states than these are drawn in outline
+_MOST_IN_FULL = 6  # more states than these are drawn in outline
 _MOST_WHOLE = 48
 _MOST_DRAWN = 16  # of a graph that is too large to draw whole
 _LEAST = 0.05
@@ -66,7 +66,7 @@ def plot_state_graph(
     states : list of names, optional
         The part of the graph to draw. By default all of up to 48 states, or else the 16 with the likeliest paths.
     least : float, optional
-        Arrows with a lower probability are left out: by default 0.05. But without it, more than eight states are drawn
+        Arrows with a lower probability are left out: by default 0.05. But without it, more than six states are drawn
         in outline: the likeliest way into each, other arrows of 0.3 or more, and a note of each one's chance of ending.
 
     Returns

@@ -92,10 +92,10 @@ def _shapes(model: "Model") -> "pd.DataFrame":
     largest = (model.abundances[:, None] * grouping.members).argmax(0)
     shapes = group_table(model, grouping).drop(columns="stay", errors="ignore")
     shapes["classes"] = grouping.members.sum(0).astype(int)
-    shapes["per cent"] = (100 * shapes.pop("abundance")).round().astype(int)
+    shapes["%"] = (100 * shapes.pop("abundance")).round().astype(int)
     for angle in ("phi", "psi"):
         shapes[angle] = model.parameters[angle]["mean"][largest].round().astype(int)
-    return shapes.filter(["letter", "classes", "per cent", "phi", "psi", "leaves for"])
+    return shapes.filter(["letter", "classes", "%", "phi", "psi", "leaves for"])
 
 
 def _illustrate(model: "Model", table: "pd.DataFrame", folder: Path) -> None:
