@@ -19,9 +19,10 @@ from mmlseq.families.columns import numbers
 from mmlseq.families.scale import Scale
 from mmlseq.model.model import Model
 from mmlseq.plots.classes import draw_probabilities, label_classes
-from mmlseq.plots.grouping import MOST_UNGROUPED
+from mmlseq.plots.grouping import MOST_UNGROUPED, classes_of
 from mmlseq.plots.palette import Palette, palette_of
 from mmlseq.plots.style import axes_or_new, label_ticks, legend_above, literal, literals
+from mmlseq.regimes.regimes import Regimes
 
 _TAIL = 0.002
 _LONG_TAIL = 15  # positive values that reach this many times their median get a log axis
@@ -38,7 +39,7 @@ class _Rows(NamedTuple):
 
 
 def plot_attribute(
-    model: Model,
+    model: Model | Regimes,
     column: Hashable,
     table: Any = None,
     ax: Axes | None = None,
@@ -50,11 +51,11 @@ def plot_attribute(
 
     A gamma or log-normal attribute with a long tail gets a log axis. Symbols get a heat map of the classes by the
     commonest levels instead. A value that depends on earlier rows or other columns has no one distribution, so its
-    histogram is divided among the classes.
+    histogram is divided among the classes. Likewise for regimes.
 
     Parameters
     ----------
-    model : Model
+    model : Model or Regimes
     column : column name
         An attribute, or one column of a group.
     table : DataFrame or array, optional
@@ -64,16 +65,18 @@ def plot_attribute(
     sequence, lengths : optional
         As for `Model.memberships`.
     """
+    shown = model
+    model = classes_of(shown)
     name = next((name for name in model.attributes if column in columns_of(name)), None)
     if name is None:
         raise InputError(f"the model has no column {column!r}")
-    if not can_draw(model, name, table is not None):
+    if not can_draw(shown, name, table is not None):
         raise InputError(f"column {column!r} cannot be drawn without a table")
     family = model.attributes[name]
     at = columns_of(name).index(column)
-    palette = palette_of(model, table)
+    palette = palette_of(shown, table)
     ax = axes_or_new(ax)
-    rows = None if _has_one_distribution(model, name) else _rows(model, column, table, sequence, lengths)
+    rows = None if _has_one_distribution(shown, name) else _rows(shown, column, table, sequence, lengths)
     cells = rows.cells if rows else None if table is None else TableSource.of(table).column(column).dropna()
     note = "" if rows is None or table is not None else ", in rows drawn from the model"
     if isinstance(family, Categorical):
@@ -90,19 +93,22 @@ def plot_attribute(
     return ax
 
 
-def can_draw(model: Model, name: Hashable, has_table: bool) -> bool:
+def can_draw(model: Model | Regimes, name: Hashable, has_table: bool) -> bool:
     """Whether `plot_attribute` can draw this attribute. Without a table, it may have to make up some rows."""
-    return has_table or _has_one_distribution(model, name) or not model.state.layout.covariates
+    can_sample = isinstance(model, Model) and not model.state.layout.covariates
+    return has_table or can_sample or _has_one_distribution(model, name)
 
 
-def _has_one_distribution(model: Model, name: Hashable) -> bool:
+def _has_one_distribution(model: Model | Regimes, name: Hashable) -> bool:
+    if not isinstance(model, Model):
+        return False
     attribute = model.state.layout.by_name[name]
     if attribute.inputs or not getattr(model.attributes[name], "is_plain", True):
         return False
     return not attribute.scale.numeric or bool(attribute.family.marginals(model.state.parameters_of(name)))
 
 
-def _rows(model: Model, column: Hashable, table: Any, sequence: Hashable | None, lengths: ArrayLike | None) -> _Rows:
+def _rows(model: Any, column: Hashable, table: Any, sequence: Hashable | None, lengths: ArrayLike | None) -> _Rows:
     if table is None:
         table = model.sample(seed=0, lengths=_DRAWN_LENGTHS)
         sequence = None
@@ -137,7 +143,7 @@ def _draw_symbols(ax: Axes, palette: Palette, family: Categorical, shares: dict[
     ax.axhline(len(palette.order) - 0.5, color="black", linewidth=0.8)
     label_ticks(ax.xaxis, [family.alphabet[level] for level in shown])
     label_classes(ax, "y", palette, list(totals))
-    ax.set_ylabel("Class")
+    ax.set_ylabel(palette.lane.capitalize())
     if len(shown) < len(overall):
         ax.set_title(f"The {len(shown)} commonest of {len(overall):,} levels", size=9)
 

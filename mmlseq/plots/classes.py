@@ -13,9 +13,11 @@ from numpy.typing import ArrayLike
 from mmlseq.base.errors import InputError
 from mmlseq.model.applying.reading import source_of
 from mmlseq.model.model import Model
+from mmlseq.plots.grouping import classes_of
 from mmlseq.plots.palette import Palette, add_key, palette_of
 from mmlseq.plots.style import axes_or_new, label_dates, label_ticks
 from mmlseq.plots.timeline import time_axis
+from mmlseq.regimes.regimes import Regimes
 
 _MOST_WRITTEN_COLUMNS = 12
 _MOST_WRITTEN_ROWS = 16
@@ -23,14 +25,14 @@ _MOST_BINS = 1500  # about one for each pixel
 _MOST_DIVIDERS = 100
 
 
-def plot_transitions(model: Model, ax: Axes | None = None) -> Axes:
+def plot_transitions(model: Model | Regimes, ax: Axes | None = None) -> Axes:
     """Draw the transition matrix. The colour scale is a square root, so that rare transitions show.
 
     Many classes are put in the order of their `class_tree`, so that those which follow each other form blocks.
 
     Parameters
     ----------
-    model : Model
+    model : Model or Regimes
     ax : Axes, optional
         By default, those of a new figure.
     """
@@ -39,13 +41,13 @@ def plot_transitions(model: Model, ax: Axes | None = None) -> Axes:
     draw_probabilities(ax, model.transitions[np.ix_(palette.order, palette.order)])
     label_classes(ax, "x", palette)
     label_classes(ax, "y", palette)
-    ax.set(xlabel="To class", ylabel="From class")
+    ax.set(xlabel=f"To {palette.lane}", ylabel=f"From {palette.lane}")
     add_key(ax, palette)
     return ax
 
 
 def plot_memberships(
-    model: Model,
+    model: Model | Regimes,
     table: Any,
     ax: Axes | None = None,
     *,
@@ -61,7 +63,7 @@ def plot_memberships(
 
     Parameters
     ----------
-    model : Model
+    model : Model or Regimes
     table : DataFrame or array
     ax : Axes, optional
     start, n_rows : int, optional
@@ -71,7 +73,7 @@ def plot_memberships(
     sequence, lengths : optional
         As for `Model.memberships`.
     """
-    source = source_of(model.state, table, sequence, lengths)
+    source = source_of(classes_of(model).state, table, sequence, lengths)
     runs = source.sequences
     if not 0 <= start < runs.n_rows or (n_rows is not None and n_rows < 1):
         raise InputError(f"start must be from 0 to {runs.n_rows - 1:,}, and n_rows at least 1")
@@ -86,14 +88,15 @@ def plot_memberships(
     if len(shares) < len(x):  # or a class that is visited briefly would fade away
         shares = np.sqrt(shares.clip(0))
     image = 1 - shares.T[:, :, None].clip(0, 1) * (1 - palette.group_colours[palette.groups][:, None, :])
-    ax = axes_or_new(ax, (9, min(1.5 + 0.15 * model.n_classes, 10)))
-    lanes = (model.n_classes - 0.5, -0.5)
+    n_lanes = len(palette.order)
+    ax = axes_or_new(ax, (9, min(1.5 + 0.15 * n_lanes, 10)))
+    lanes = (n_lanes - 0.5, -0.5)
     ax.imshow(image[palette.order], aspect="auto", interpolation="none", extent=(edges[0], edges[-1], *lanes))
     if len(offsets) <= _MOST_DIVIDERS:
         ax.vlines(x[offsets[1:-1] - start], *lanes, color="0.2", linewidth=min(0.8, 20 / len(offsets)))
-    ax.hlines(np.arange(1, model.n_classes) - 0.5, edges[0], edges[-1], color="0.88", linewidth=0.4)
+    ax.hlines(np.arange(1, n_lanes) - 0.5, edges[0], edges[-1], color="0.88", linewidth=0.4)
     label_classes(ax, "y", palette)
-    ax.set(xlabel=axis_name, ylabel="Class", xlim=(edges[0], edges[-1]), ylim=lanes)
+    ax.set(xlabel=axis_name, ylabel=palette.lane.capitalize(), xlim=(edges[0], edges[-1]), ylim=lanes)
     if dated:
         label_dates(ax.xaxis)
     return ax

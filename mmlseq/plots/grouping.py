@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mmlseq.base.errors import InputError
 from mmlseq.model.model import Model
 from mmlseq.model.tree import class_tree
 from mmlseq.proteins.backbones import is_alphabet
 from mmlseq.proteins.letters import describe_classes
+from mmlseq.regimes.regimes import Regimes
 
 MOST_UNGROUPED = 8  # more classes than these cannot all have hues that are easy to tell apart
 _CLASSES_IN_A_GROUP = 3  # on average, at the least
@@ -32,7 +34,17 @@ class Grouping:
 
     @property
     def is_grouped(self) -> bool:
-        return self.group_names.name != "class"
+        return self.group_names.name not in ("class", "regime")
+
+    @property
+    def kind(self) -> str:
+        """What a colour stands for: "class", "group", "letter" or "regime"."""
+        return str(self.group_names.name).split()[0]
+
+    @property
+    def lane(self) -> str:
+        """What ``names`` are the names of."""
+        return "regime" if self.kind == "regime" else "class"
 
     @property
     def ordered_names(self) -> list[str]:
@@ -49,7 +61,7 @@ class Grouping:
     @property
     def group_labels(self) -> list[str]:
         """As `group_titles`, for where nothing else says what they are."""
-        kind = "" if self.shapes is not None else "Group " if self.is_grouped else "Class "
+        kind = "" if self.shapes is not None else f"{self.kind.capitalize()} "
         return [f"{kind}{title}" for title in self.group_titles]
 
     @property
@@ -63,11 +75,21 @@ class Grouping:
         return np.eye(len(self.group_names))[self.groups]
 
 
-def grouping_of(model: Model, table: Any = None, n_groups: int | None = None) -> Grouping:
+def classes_of(model: Model | Regimes) -> Model:
+    return model if isinstance(model, Model) else model.model
+
+
+def grouping_of(model: Model | Regimes, table: Any = None, n_groups: int | None = None) -> Grouping:
     """A few classes keep their own order. Many follow their `class_tree`, which may need the table's covariates.
 
     The classes of a protein alphabet are grouped by their letters, unless a number of groups is asked for.
+    Regimes stand in the place of classes, each by itself.
     """
+    if not isinstance(model, Model):
+        if n_groups is not None:
+            raise InputError("n_groups= groups the classes of a Model; for fewer regimes, fit them with n_regimes=")
+        numbers = np.arange(model.n_regimes)
+        return Grouping(list(map(str, numbers)), numbers, numbers, model.regimes)
     if n_groups is None and model.sequence in _PROTEIN_SEQUENCES and is_alphabet(model):
         return _by_letter(model)
     n = model.n_classes

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from mmlseq.model.model import Model
 from mmlseq.plots.style import axes_or_new, legend_above, literal
+from mmlseq.regimes.regimes import Regimes
 
 _ORDERS: dict[int, dict[str, Any]] = {
     0: {"label": "independent rows", "color": "#e69f00", "marker": "s"},
@@ -68,6 +69,17 @@ def plot_lengths(model: Model, ax: Axes | None = None, *, searched: Mapping[int,
     if (seen["length"] < own - 1).any():
         ax.set_xlabel("Number of classes (some not shown give a shorter message)")
     ax.set(ylabel="Nits above this model's message", ylim=(min(1.5 * excess.min(), 0) - 1.5, None))
+    return ax
+
+
+def plot_regime_lengths(regimes: Regimes, ax: Axes | None = None) -> Axes:
+    """Draw the shortest message that the search saw for each number of regimes, in nits above the shortest of all."""
+    excess = regimes.lengths - regimes.lengths.min()
+    ax = axes_or_new(ax)
+    ax.plot(excess, "o", color="#0072b2", fillstyle="none", markersize=4, label="Seen in the search")
+    own = regimes.message_length.total - regimes.lengths.min()
+    ax.plot(regimes.n_regimes, own, "*", color="#d55e00", markersize=13, label="These regimes")
+    _finish(ax, "Number of regimes", excess.max())
     return ax
 
 

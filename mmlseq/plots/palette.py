@@ -13,6 +13,7 @@ from matplotlib.transforms import ScaledTranslation
 from mmlseq.model.model import Model
 from mmlseq.plots.grouping import KINDS_OF_LETTER, Grouping, grouping_of
 from mmlseq.plots.style import class_colours, literals
+from mmlseq.regimes.regimes import Regimes
 
 _SHADING = 0.14  # of lightness, either way
 # Reds for the helical letters, blues for the extended ones, and greens for those with positive phi.
@@ -38,7 +39,7 @@ class Palette(Grouping):
         return colours
 
 
-def palette_of(model: Model, table: Any = None, n_groups: int | None = None) -> Palette:
+def palette_of(model: Model | Regimes, table: Any = None, n_groups: int | None = None) -> Palette:
     """The arguments are those of `grouping_of`."""
     grouping = grouping_of(model, table, n_groups)
     if grouping.shapes is None:

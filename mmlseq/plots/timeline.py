@@ -17,8 +17,9 @@ from mmlseq.base.looking.dates import holds_dates, rising_dates
 from mmlseq.engine.tables import TableSource
 from mmlseq.model.applying.reading import source_of
 from mmlseq.model.model import Model
+from mmlseq.plots.grouping import classes_of
 from mmlseq.plots.palette import palette_of
-from mmlseq.plots.style import class_colours, label_dates, label_ticks, literal
+from mmlseq.plots.style import label_dates, label_ticks, literal
 
 _MOST_PANELS = 6
 _BINS = 1500  # about one for each pixel
@@ -60,7 +61,7 @@ def plot_timeline(
     sequence, lengths : optional
         As for `Model.memberships`.
     """
-    state = (model if isinstance(model, Model) else model.model).state
+    state = classes_of(model).state
     source = source_of(state, table, sequence, lengths)
     if not 0 <= start < source.n_rows:
         raise InputError(f"start must be from 0 to {source.n_rows - 1:,}")
@@ -107,12 +108,9 @@ def colouring(
 ) -> tuple[np.ndarray, pd.Index, np.ndarray]:
     """The number of each row's colour, what the colours stand for, and the colours."""
     path = model.decode(table, sequence=sequence, lengths=lengths)
-    if not isinstance(model, Model):
-        if n_groups is not None:
-            raise InputError("n_groups= groups the classes of a Model; for fewer regimes, fit them with n_regimes=")
-        return path.to_numpy(), model.regimes, class_colours(len(model.regimes))
     palette = palette_of(model, table, n_groups)
-    return palette.groups[model.classes.get_indexer(path)], palette.group_titles, palette.group_colours
+    numbers = model.classes.get_indexer(path) if isinstance(model, Model) else path.to_numpy()
+    return palette.groups[numbers], palette.group_titles, palette.group_colours
 
 
 def time_axis(source: TableSource, time: Hashable | None, rows: np.ndarray, start: int) -> tuple[np.ndarray, str, bool]:
@@ -189,8 +187,12 @@ def _draw_column(
     joined = ~unjoined[1:] & ~_before_gaps(x)[:-1] & np.isfinite(np.diff(y)) & (levels is None)
     if len(x) <= _MOST_JOINED:
         points = np.c_[x, y]
-        steps = np.stack([points[:-1], points[1:]], axis=1)[joined]
-        ax.add_collection(LineCollection(list(steps), colors=colours[codes[1:][joined]], linewidths=0.9))
+        ends = np.r_[np.flatnonzero(joined), np.flatnonzero(joined) + 1]
+        middles = np.tile(((points[:-1] + points[1:]) / 2)[joined], (2, 1))
+        halves = np.stack([points[ends], middles], axis=1)  # so that a peak has its own colour on both sides
+        ax.add_collection(
+            LineCollection(list(halves), colors=colours[codes[ends]], linewidths=0.9, rasterized=len(x) > 1000)
+        )
         dots = ~(np.r_[False, joined] | np.r_[joined, False]) | (len(x) < 300)
         ax.scatter(x[dots], y[dots], 6 if len(x) < 3000 else 2, colours[codes[dots]], linewidths=0)
     elif joined.any():

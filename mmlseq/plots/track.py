@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from mmlseq.base.errors import InputError
 from mmlseq.families.columns import numbers
 from mmlseq.model.applying.reading import source_of
-from mmlseq.model.model import Model
+from mmlseq.plots.grouping import classes_of
 from mmlseq.plots.style import axes_or_new, literal
 from mmlseq.plots.timeline import colouring
 
@@ -46,7 +46,7 @@ def plot_track(
     sequence, lengths : optional
         As for `Model.memberships`.
     """
-    source = source_of((model if isinstance(model, Model) else model.model).state, table, sequence, lengths)
+    source = source_of(classes_of(model).state, table, sequence, lengths)
     runs = source.sequences
     places = runs.group(np.c_[numbers(source.column(x)), numbers(source.column(y))])
     known = np.isfinite(places).all(1)

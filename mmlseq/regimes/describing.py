@@ -18,8 +18,10 @@ _MOST_ROWS = 200_000
 Trait = tuple[float, str]  # roughly the nits by which it tells a row of the regime from the others, and its text
 
 
-def traits(layout: Layout, source: TableSource, regimes: np.ndarray) -> tuple[str, ...]:
-    """A phrase for each regime. ``regimes`` is in the table's order."""
+def traits(
+    layout: Layout, source: TableSource, regimes: np.ndarray, otherwise: str = "how its classes follow one another"
+) -> tuple[str, ...]:
+    """A phrase for each regime, or ``otherwise`` if no column sets it apart. ``regimes`` is in the table's order."""
     if not regimes.any():
         return ("",)
     scales = {column: attribute.scale for attribute in layout.attributes for column in attribute.columns}
@@ -34,7 +36,7 @@ def traits(layout: Layout, source: TableSource, regimes: np.ndarray) -> tuple[st
                 nits, text = max(each)
                 found.append((nits, f"{label(name)} {text}"))
         texts = [text for nits, text in sorted(found, reverse=True)[:_MOST_TRAITS] if nits > _LEAST_NITS]
-        phrases.append(", ".join(texts) or "how its classes follow one another")
+        phrases.append(", ".join(texts) or otherwise)
     return tuple(phrases)
 
 

@@ -5,24 +5,20 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
-from mmlseq.base.coding import TINY
 from mmlseq.base.display import counted
 from mmlseq.base.sequences import Sequences
-from mmlseq.families.columns import numbers
-from mmlseq.families.scale import Scale
+from mmlseq.engine.tables import TableSource
+from mmlseq.model.model import Model
 from mmlseq.plots.grouping import group_transitions
+from mmlseq.regimes.describing import traits
+from mmlseq.regimes.regimes import Regimes
 from mmlseq.report import markup
 from mmlseq.report.subject import Subject
 
 _SURE = 0.9  # a membership
 _CLOSE = 3.0  # nits, which are odds of 20 to 1
 _LEAST_STAY = 0.2  # below this, a visit is nearly always one row
-_MOSTLY = (0.1, 0.9)
-_MOST_ROWS = 100_000  # that are looked at for a class's traits
-_MOST_TRAITS = 2
-_LEAST_CONTRAST = 0.3  # standard deviations, or the like
 _MOST_NAMED = 4
 _FAR = 3.0  # standard deviations, which 0.27% of normal values pass
 _VERY_FAR = 5.0
@@ -30,16 +26,34 @@ _LEAST_AUTOCORRELATION = 0.1
 
 
 def findings(subject: Subject) -> str:
-    found = markup.paragraph(*_what_was_found(subject), heading="What was found.")
-    found += markup.key(_portraits(subject), subject.palette.group_colours) * (subject.model.n_classes > 1)
+    shown = subject.shown
+    if isinstance(shown, Model):
+        found = _classes_found(subject)
+        count = _sureness_of_count(subject)
+        shares = shown.abundances @ subject.palette.members
+        stays = group_transitions(shown, subject.palette).diagonal() * shown.order
+    else:
+        found = _regimes_found(shown)
+        count = _sureness_of_regimes(shown)
+        shares = shown.summary()["share"].to_numpy()
+        stays = 1 - 1 / shown.summary()["mean visit"].to_numpy()
+    text = markup.paragraph(*found, heading="What was found.")
+    if len(subject.palette.order) > 1:
+        text += markup.key(_portraits(subject, shares, stays), subject.palette.group_colours)
     if wording := subject.model.wording:
-        found += markup.paragraph(*wording, heading="What the model says besides.")
-    if sure := [*_sureness_of_count(subject), *_sureness_of_rows(subject)]:
-        found += markup.paragraph(*sure, heading="How sure it is.")
-    return found + markup.paragraph(*_unexplained(subject), heading="What is still unexplained.")
+        text += markup.paragraph(*wording, heading="What the model says besides.")
+    if sure := [*count, *_sureness_of_rows(subject)]:
+        text += markup.paragraph(*sure, heading="How sure it is.")
+    return text + markup.paragraph(*_unexplained(subject), heading="What is still unexplained.")
 
 
-def _what_was_found(subject: Subject) -> Iterator[str]:
+def _regimes_found(regimes: Regimes) -> Iterator[str]:
+    yield f"The rows fall into {counted(regimes.model.n_classes, 'class')}, which are hidden states."
+    yield f"Those pass through {counted(regimes.n_regimes, 'regime')}."
+    yield "A regime is a slower state, which is seldom left, and in which the classes follow one pattern."
+
+
+def _classes_found(subject: Subject) -> Iterator[str]:
     model = subject.model
     classes = counted(model.n_classes, "class")
     if fitting := model.state.fitting:
@@ -53,75 +67,33 @@ def _what_was_found(subject: Subject) -> Iterator[str]:
     if model.n_classes > 1:
         yield f"Each row's class {'depends on' if model.order else 'is independent of'} that of the row before."
     if subject.palette.is_grouped:
-        groups = counted(len(subject.palette.group_names), "group" if subject.palette.shapes is None else "letter")
+        groups = counted(len(subject.palette.group_names), subject.palette.kind)
         yield f"The pictures gather related classes into {groups}, one to a colour."
     if fitting and model.stopped != "converged":
         yield f"Fitting stopped early ({model.stopped}), so a better model may exist."
 
 
-def _portraits(subject: Subject) -> Iterator[str]:
-    model = subject.model
+def _portraits(subject: Subject, shares: np.ndarray, stays: np.ndarray) -> Iterator[str]:
     palette = subject.palette
-    stays = group_transitions(model, palette).diagonal()
+    phrases = _traits(subject)
     for group, label in enumerate(palette.group_labels):
-        members = palette.groups == group
-        text = f"{label} ({counted(members.sum(), 'class')})" if palette.is_grouped else label
-        text += f" has {_percent(model.abundances[members].sum())} of the rows"
-        if model.order and _LEAST_STAY < stays[group] < 1:
+        text = f"{label} ({counted(np.sum(palette.groups == group), 'class')})" if palette.is_grouped else label
+        text += f" has {_percent(shares[group])} of the rows"
+        if _LEAST_STAY < stays[group] < 1:
             text += f", in visits of about {_rounded(1 / (1 - stays[group]), 2)} rows"
-        traits = _traits(subject, group) if subject.given else []
-        yield f"{text}. It stands out by {_and(traits)}." if traits else f"{text}."
+        yield f"{text}: {phrases[group]}." if phrases.get(group) else f"{text}."
 
 
-def _traits(subject: Subject, group: int) -> list[str]:
-    """What most sets a group's rows apart from all the rows."""
-    rows = slice(None, None, len(subject.group_memberships) // _MOST_ROWS + 1)
-    weights = subject.group_memberships[rows, group]
-    contrasts = []
-    for attribute in subject.model.state.layout.attributes:
-        for column in attribute.columns:
-            cells = subject.classified.table[column].iloc[rows]
-            present = cells.notna().to_numpy()
-            if weights[present].sum() > 0.5:
-                contrasts.append(_contrast(column, attribute.scale, cells[present], weights[present]))
-    strongest = sorted(contrasts, reverse=True)[:_MOST_TRAITS]
-    return [words for size, words in contrasts if (size, words) in strongest and size > _LEAST_CONTRAST]
-
-
-def _contrast(column: Hashable, scale: Scale, cells: pd.Series, weights: np.ndarray) -> tuple[float, str]:
-    """How much the weighted values differ from all of them, and in what way."""
-    weights = weights / weights.sum()
-    if not scale.numeric:
-        codes, symbols = pd.factorize(cells)
-        own = np.bincount(codes, weights)
-        usual = np.bincount(codes) / len(codes)
-        most = (own - usual).argmax()
-        return 2 * (own - usual)[most], f"{column} = {symbols[most]} in {own[most]:.0%} (overall {usual[most]:.0%})"
-    values = numbers(cells)
-    if scale.circular:
-        points = np.exp(2j * math.pi * values / scale.turn)
-        centre = weights @ points
-        angle = np.angle(centre)
-        direction = f"{math.degrees(angle):z.0f}°" if scale.unit == "degrees" else f"{angle:z.2f} radians"
-        words = "near" if abs(centre) > 0.6 else "spread widely about"
-        return 2 * abs(centre - points.mean()), f"{column} {words} {direction}"
-    # Ranks and quantiles, since a long tail would swamp means and standard deviations.
-    shift = (weights @ rankdata(values) / (len(values) + 1) - 0.5) * math.sqrt(12)
-    own = np.quantile(values, _MOSTLY, weights=weights, method="inverted_cdf")
-    usual = np.quantile(values, _MOSTLY, method="inverted_cdf")
-    widening = math.log((np.ptp(own) + TINY) / (np.ptp(usual) + TINY))
-    figures = f"(mostly {_span(*own)}; overall {_span(*usual)})"
-    if abs(shift) > min(abs(widening), _LEAST_CONTRAST):
-        return abs(shift), f"{'high' if shift > 0 else 'low'} {column} {figures}"
-    return min(abs(widening), 1), f"{'variable' if widening > 0 else 'steady'} {column} {figures}"
-
-
-def _span(low: float, high: float) -> str:
-    """The ends, to the second digit of their distance."""
-    if low == high:
-        return _rounded(low, 6)
-    decimals = 1 - math.floor(math.log10(high - low))
-    return " to ".join(_rounded(round(end, decimals), 12) for end in (low, high))
+def _traits(subject: Subject) -> dict[int, str]:
+    """What sets each group's rows apart from the others."""
+    if not isinstance(subject.shown, Model):
+        return subject.shown.summary()["set apart by"].to_dict()
+    if subject.given is None:
+        return {}
+    source = TableSource.of(subject.classified.table)
+    return dict(
+        enumerate(traits(subject.model.state.layout, source, subject.group_memberships.argmax(1), otherwise=""))
+    )
 
 
 def _sureness_of_count(subject: Subject) -> Iterator[str]:
@@ -133,29 +105,39 @@ def _sureness_of_count(subject: Subject) -> Iterator[str]:
     for n, rival in subject.rivals.items():
         lengths[n] = min(rival.message_length.total, lengths.get(n, math.inf))
     lengths.pop(model.n_classes, None)
-    if not lengths:
-        return
-    count = min(lengths, key=lengths.__getitem__)
-    excess = lengths[count] - own
-    nits = f"{_rounded(abs(excess), 2)} nits"
-    yield "Models are judged by the length of a message that states the model and then the data, in nits."
-    if excess < 0:
-        more = "More" if count > model.n_classes else "Fewer"
-        yield f"{more} classes than these give a shorter message, by at least {nits}, so this count is not the best."
+    excesses = {n: length - own for n, length in lengths.items()}
+    yield from _against_rivals("class", model.n_classes, excesses, searched=bool(subject.rivals))
+    if min(excesses.values(), default=0) < 0:
         yield "The command “mmlseq counts”, or best_by_count in Python, searches each count in turn."
-    elif excess < _CLOSE:
-        yield f"The count is uncertain: with {counted(count, 'class')}, the message is only {nits} longer."
-    elif subject.rivals:
-        yield f"The count is clear: the next best, {count}, needs {nits} more, and 3 nits are odds of 20 to 1."
+
+
+def _sureness_of_regimes(regimes: Regimes) -> Iterator[str]:
+    excesses = regimes.lengths.drop(regimes.n_regimes, errors="ignore") - regimes.message_length.total
+    return _against_rivals("regime", regimes.n_regimes, excesses.to_dict(), searched=False)
+
+
+def _against_rivals(noun: str, own: int, excesses: dict[int, float], searched: bool) -> Iterator[str]:
+    """``excesses`` has the further nits at each other count."""
+    if not excesses:
+        return
+    count = min(excesses, key=excesses.__getitem__)
+    rival = counted(count, noun)
+    nits = f"{_rounded(abs(excesses[count]), 2)} nits"
+    yield "Models are judged by the length of a message that states the model and then the data, in nits."
+    if excesses[count] < 0:
+        yield f"{'More' if count > own else 'Fewer'} than {counted(own, noun)} would shorten it by at least {nits}."
+    elif excesses[count] < _CLOSE:
+        yield f"The count is uncertain: with {rival}, the message is only {nits} longer."
+    elif searched:
+        yield f"The count is clear: the next best, {rival}, needs {nits} more, and 3 nits are odds of 20 to 1."
     else:
-        yield f"The next best count that the search met, {count}, needed {nits} more; a longer search may narrow that."
+        yield f"The next best that the search met, {rival}, needed {nits} more; a longer search may narrow that."
 
 
 def _sureness_of_rows(subject: Subject) -> Iterator[str]:
-    if subject.given and subject.model.n_classes > 1:
+    if subject.given and len(subject.palette.group_names) > 1:
         share = np.mean(subject.group_memberships.max(1) >= _SURE)
-        kind = str(subject.palette.group_names.name)
-        yield f"For {_percent(share)} of the rows, one {kind} has a probability of {_SURE} or more."
+        yield f"For {_percent(share)} of the rows, one {subject.palette.kind} has a probability of {_SURE} or more."
 
 
 def _unexplained(subject: Subject) -> Iterator[str]:

@@ -14,7 +14,9 @@ from mmlseq.base.errors import InputError
 from mmlseq.engine.tables import TableSource
 from mmlseq.model.applying.reading import source_of
 from mmlseq.model.model import Model
+from mmlseq.plots.grouping import classes_of
 from mmlseq.plots.palette import Palette, palette_of
+from mmlseq.regimes.regimes import Regimes
 
 _MOST_MEMBERSHIPS = 50_000_000  # rows times classes
 _MOST_CHECKED = 1_200_000  # rows times columns times classes, for residuals
@@ -40,8 +42,12 @@ class Rows:
 class Subject:
     """Whatever concerns the rows needs ``given``."""
 
-    model: Model
+    shown: Model | Regimes
     given: Rows | None
+
+    @property
+    def model(self) -> Model:
+        return classes_of(self.shown)
 
     @property
     def rows(self) -> Rows:
@@ -54,7 +60,7 @@ class Subject:
 
     @cached_property
     def palette(self) -> Palette:
-        return palette_of(self.model, self.given and self.given.table)
+        return palette_of(self.shown, self.given and self.given.table)
 
     @cached_property
     def classified(self) -> Rows:
@@ -64,7 +70,7 @@ class Subject:
     @cached_property
     def group_memberships(self) -> np.ndarray:
         """(classified rows, groups)."""
-        return self.model.memberships(**self.classified.keywords).to_numpy() @ self.palette.members
+        return self.shown.memberships(**self.classified.keywords).to_numpy() @ self.palette.members
 
     @cached_property
     def checked(self) -> Rows:
@@ -76,14 +82,18 @@ class Subject:
     def residuals(self) -> pd.DataFrame:
         return self.model.residuals(**self.checked.keywords).dropna(axis=1, how="all")
 
+    @property
+    def is_small(self) -> bool:
+        """Whether there is time to fit further models."""
+        n_values = self.source.n_rows * len(self.model.state.layout.columns)
+        return n_values * (self.model.n_classes + _COUNTS_AROUND) ** 2 <= _MOST_SEARCHED
+
     @cached_property
     def rivals(self) -> dict[int, Model]:
         """The best models at the nearest class counts, if the table is the fitted one and they are quick to find."""
         model = self.model
         n = model.n_classes
-        if self.given is None or model.state.fitting is None:
-            return {}
-        if self.source.n_rows * len(model.state.layout.columns) * (n + _COUNTS_AROUND) ** 2 > _MOST_SEARCHED:
+        if self.given is None or model.state.fitting is None or not self.is_small:
             return {}
         counts = [count for count in range(max(n - _COUNTS_AROUND, 1), n + _COUNTS_AROUND + 1) if count != n]
         try:

@@ -44,14 +44,18 @@ def opening(table, **keywords):
 def test_the_findings_of_a_right_model():
     levels = 10.0 * (np.random.default_rng(1).random(800) < 0.25)
     text = opening(pd.DataFrame({"x": np.random.default_rng(0).normal(levels).round(2)}))
-    assert f"Class 1 has {levels.mean() / 10:.0%} of the rows. It stands out by high x (" in text
+    assert f"Class 1 has {levels.mean() / 10:.0%} of the rows: x high at " in text
     assert "The count is clear" in text and "For 100% of the rows" in text and "The checks find no" in text
 
 
 def test_the_findings_admit_a_poor_count_memory_and_extremes():
     noise = np.random.default_rng(0).standard_t(2, 801)
     text = opening(pd.DataFrame({"x": (noise[1:] + noise[:-1]).round(2)}), n_classes=1)
-    assert "this count is not the best" in text and "depend on the row before" in text and "extreme values of x" in text
+    assert (
+        "More than 1 class would shorten" in text
+        and "depend on the row before" in text
+        and "extreme values of x" in text
+    )
 
 
 def test_the_command_draws_a_map_and_a_time_axis_from_a_file_with_decimal_commas(tmp_path):
@@ -63,3 +67,25 @@ def test_the_command_draws_a_map_and_a_time_axis_from_a_file_with_decimal_commas
     timeline, track = ({text.strip() for text in drawing.itertext()} for drawing in drawings(page)[:2])
     assert {"Year", "1800"} <= timeline and {"east", "north"} <= track
     assert "two columns" in run("report", *files, "--track", "east", status=2).err
+
+
+def test_a_report_on_regimes_lists_their_visits():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.normal(8 * random.integers(2, size=600) + np.repeat([0, 40, 0], 200)).round(1)})
+    regimes = mmlseq.fit_regimes(table, {"x": mmlseq.Gaussian()}, n_regimes=2)
+    page = BeautifulSoup(mmlseq.report_html(regimes, table), "html.parser")
+    assert "Regime 1 has 33% of the rows, in visits of about 200 rows: x high" in page.text
+    visits = [[cell.text for cell in row("td")] for row in page.select("#visits tbody tr")]
+    assert visits == [["0", "0", "199", "200"], ["1", "200", "399", "200"], ["0", "400", "599", "200"]]
+    assert "2 regimes" in mmlseq.report_html(regimes)
+
+
+def test_a_report_gives_a_covariate_s_slope_with_its_interval():
+    random = np.random.default_rng(0)
+    heat = random.normal(size=300).round(1)
+    table = pd.DataFrame({"x": random.normal(2 * heat).round(2), "heat": heat})
+    model = mmlseq.fit(table, {"x": mmlseq.Gaussian(given=["heat"])}, n_classes=1)
+    section = BeautifulSoup(mmlseq.report_html(model, table), "html.parser").select_one("#covariates")
+    row = next(row for row in section.select("tbody tr") if row.td.text == "heat")
+    low, high = (float(cell.text) for cell in row("td")[-2:])
+    assert section.img and 1.7 < low < 2 < high < 2.3
