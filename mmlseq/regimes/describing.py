@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.stats import circmean
+from scipy.special import ndtri
+from scipy.stats import circmean, rankdata
 
 from mmlseq.base.display import label
 from mmlseq.engine.layout import Layout
@@ -45,14 +46,20 @@ def _thinned(rows: np.ndarray) -> np.ndarray:
 
 
 def _of_numbers(inside: pd.Series, outside: pd.Series, turn: float) -> Iterator[Trait]:
-    mean, variance = _moments(numbers(inside), turn)
-    other_mean, other_variance = _moments(numbers(outside), turn)
+    values = numbers(inside)
+    centre, scatter = _moments(values, turn)
+    pooled = np.concatenate([values, numbers(outside)])
+    if not turn:  # by their ranks, since a long tail would swamp every other difference
+        pooled = ndtri(rankdata(pooled) / (len(pooled) + 1))
+        centre = float(np.median(values))
+    mean, variance = _moments(pooled[: len(values)], turn)
+    other_mean, other_variance = _moments(pooled[len(values) :], turn)
     gap = _shortest(mean - other_mean, turn)
     least = 1e-4 * (variance + other_variance + gap**2) or 1.0  # keeps the ratios finite where a column is constant
     place = "near" if turn else "high at" if gap > 0 else "low at"
-    yield 0.5 * math.log1p(gap**2 / (variance + other_variance + least) * 2), f"{place} {mean:.4g}"
+    yield 0.5 * math.log1p(gap**2 / (variance + other_variance + least) * 2), f"{place} {centre:.4g}"
     ratio = math.sqrt((variance + least) / (other_variance + least))
-    yield 0.5 * math.log((ratio + 1 / ratio) / 2), f"{'variable' if ratio > 1 else 'steady'} (sd {variance**0.5:.2g})"
+    yield 0.5 * math.log((ratio + 1 / ratio) / 2), f"{'variable' if ratio > 1 else 'steady'} (sd {scatter**0.5:.2g})"
 
 
 def _moments(values: np.ndarray, turn: float) -> tuple[float, float]:

@@ -91,9 +91,8 @@ def _traits(subject: Subject) -> dict[int, str]:
     if subject.given is None:
         return {}
     source = TableSource.of(subject.classified.table)
-    return dict(
-        enumerate(traits(subject.model.state.layout, source, subject.group_memberships.argmax(1), otherwise=""))
-    )
+    groups = subject.group_memberships.argmax(1)
+    return dict(enumerate(traits(subject.model.state.layout, source, groups, otherwise="")))
 
 
 def _sureness_of_count(subject: Subject) -> Iterator[str]:
