@@ -50,7 +50,7 @@ def tally_rows(
 ) -> None:
     """What the fast kernel adds, from the (rows, left, entered) posterior and prior probabilities of some rows."""
     terms = np.column_stack([np.ones(len(terms)), terms])
-    firsts, seconds = np.triu_indices(terms.shape[1])
+    firsts, seconds = np.tril_indices(terms.shape[1])
     expected = seen.sum(2, keepdims=True) * chances
     weights = expected * (2 - 2 * chances - staying)
     tilting.events[place] += seen.sum(0)

@@ -6,7 +6,6 @@ the covariates' means, so whatever works on a chain without covariates works on 
 Arrays are (models, classes left, classes entered, ...). The starts have one row of classes left.
 """
 
-import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,7 +14,7 @@ import numpy as np
 
 from mmlseq.engine.batch import Batch
 from mmlseq.engine.drivers import Drivers
-from mmlseq.families.regression.least_squares import outer, times
+from mmlseq.families.regression.least_squares import outer, symmetric, times
 from mmlseq.families.terms import Term
 from mmlseq.kernels.tilts import MOST_TILT
 
@@ -149,8 +148,7 @@ class _Cells:
         self.sums = sums = CellSums.of(array, len(terms))
         self.certainty = certainty
         self.free_share = free_share
-        width = sums.scores.shape[-1]
-        matrix = sums.information[..., _pair_places(width)]
+        matrix = symmetric(sums.information)
         self.weight = np.maximum(matrix[..., 0, :1], 0) + _FEW_EVENTS
         self.centres = matrix[..., 0, 1:] / self.weight
         self.scatter = matrix[..., 1:, 1:] - outer(self.centres, matrix[..., 0, 1:])
@@ -200,13 +198,6 @@ class _Cells:
     def intercept_cost(self) -> np.ndarray:
         cells = self.weight[..., 0] * self.certainty * _LOGIT_RANGE**2 / 12
         return (0.5 * (np.log1p(cells) + cells / (1 + cells)) * self.free_share).sum((1, 2))
-
-
-@functools.cache
-def _pair_places(width: int) -> np.ndarray:
-    places = np.zeros((width, width), np.int64)
-    places[np.triu_indices(width)] = np.arange(width * (width + 1) // 2)
-    return np.maximum(places, places.T)
 
 
 def in_own_units(tilts: np.ndarray, terms: Sequence[Term]) -> np.ndarray:

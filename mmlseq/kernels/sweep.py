@@ -229,19 +229,16 @@ def _sum_up(
         else:
             classifying = stage > FILTERED or keeping
             log_likelihood += combine(lanes, first, start, size, one, work, classifying, smoothing, stage == STATISTICS)
-        if stage == STATISTICS and len(starts.slopes):
-            chances = tilts.starts[start:]
-            tally_starts(lanes, first + start, size, one.markov, chances, work.memberships, tilts, starts, place)
-        if stage >= STATISTICS:
-            _tally(lanes, block, first, start, size, coefficients, one, work, statistics)
         if stage == STATISTICS and len(steps.slopes):
-            chances = tilts.steps[start:]
-            per_class = one.states_per_class
-            tally_steps(
-                lanes, first + start, size, per_class, chances, work.leaving, work.arriving, tilts, steps, place
-            )
+            by_step = tilts.steps[start:], work.restarts[start:], work.memberships, work.leaving, work.arriving
+            tally_steps(lanes.drivers[first + start :], size, one.states_per_class, *by_step, tilts, steps, place)
         elif stage == STATISTICS and one.markov:
             add_products(work.leaving, work.arriving, size * LANES, one.counts)
+        if stage == STATISTICS and len(starts.slopes):
+            by_start = tilts.starts[start:], work.memberships, work.arriving
+            tally_starts(lanes, first + start, size, one.markov, *by_start, tilts, starts, place)
+        if stage >= STATISTICS:
+            _tally(lanes, block, first, start, size, coefficients, one, work, statistics)
         if keeping:
             from_chunk(work.memberships, size, work.densities[start:])
     return log_likelihood
