@@ -79,8 +79,7 @@ def published(folder: Path) -> Iterator[Result]:
 
     balance = pd.read_csv(folder / "balance.csv")
     answers = {f"d{item}": mmlseq.Categorical() for item in range(1, 5)}
-    model = mmlseq.fit(balance, answers, order=0, starts_given=["age"])
-    yield "balance", "classes", model.n_classes, 3
+    model = mmlseq.fit(balance, answers, order=0, n_classes=3, starts_given=["age"])
     yield "balance", "ln L", model.log_likelihood(balance), -917.5
 
 

@@ -17,7 +17,7 @@ from mmlseq.engine.offsets import Offsets
 from mmlseq.engine.population import fit_population, lone_class
 from mmlseq.engine.shard import EXACT, Shard
 from mmlseq.engine.significance import choose_flags, flag_cost
-from mmlseq.engine.states import MOST_DRIVEN_STATES, MOST_STATES
+from mmlseq.engine.states import most_states
 from mmlseq.engine.sums import Sums
 from mmlseq.engine.tilts import ByCell, estimate_tilts, no_tilts
 from mmlseq.families import optional
@@ -78,11 +78,10 @@ class Problem:
     @property
     def most_classes(self) -> float:
         """Classes that are several hidden states each, or a matrix for each row, soon make a pass too slow."""
-        driven = bool(self.layout.drivers.transitions)
-        if self.chain.n_stages == 1 and not self.layout.class_lags and not driven:
+        layout = self.layout
+        if self.chain.n_stages == 1 and not layout.class_lags and not layout.drivers.transitions:
             return math.inf
-        most_states = MOST_DRIVEN_STATES if driven else MOST_STATES
-        return math.floor((most_states / self.chain.n_stages) ** (1 / (1 + self.layout.class_lags)) + 1e-9)
+        return math.floor((most_states(layout) / self.chain.n_stages) ** (1 / (1 + layout.class_lags)) + 1e-9)
 
     def dynamics(self, order: int) -> Dynamics:
         return self.chain if order else _INDEPENDENT

@@ -17,7 +17,7 @@ from mmlseq.kernels.emissions import recentre
 from mmlseq.kernels.lanes import OUTLYING
 
 MOST_STATES = 128  # in a search whose classes are several states each
-MOST_DRIVEN_STATES = 48  # in one whose transitions depend on covariates
+MOST_DRIVEN_STATES = 48  # in one where each row has a matrix of its own
 
 
 class States(NamedTuple):
@@ -77,6 +77,10 @@ class States(NamedTuple):
         arrivals[:, :n] = steps
         arrivals[:, n:] = starts
         return arrivals
+
+
+def most_states(layout: Layout) -> int:
+    return MOST_DRIVEN_STATES if layout.drivers.transitions else MOST_STATES
 
 
 def n_states(layout: Layout, hypotheses: Hypotheses) -> int:

@@ -200,14 +200,14 @@ def _attributes_of(start: State, given: Mapping[Any, Family | None] | None) -> M
 
 
 def _look_over(source: Source, state: State, settings: Settings, plain: bool) -> None:
+    assert state.fitting is not None
     head = with_own_offsets(state, source.head())
     note_missing_in(state, head)
     if settings.order != 0:
-        note_disorder(head, state.layout.columns)
+        note_disorder(head, [*state.layout.columns, *state.layout.covariates, *state.fitting.offered])
     shard = head.load(state.layout)
     path = best_path(shard, state.hypothesis) if state.n_classes > 1 else np.zeros(shard.n_rows, np.int64)
     note_oddities(state, head, head.sequences.ungroup(path))
-    assert state.fitting is not None
     if state.fitting.stopped != "converged":
         return
     close = () if settings.n_classes else runner_up(state)

@@ -28,7 +28,7 @@ def source_of(
     state.check_width(array_width(table), sequence)
     source = TableSource.of(table, sequence, lengths)
     if state.uses_order:
-        note_disorder(source, [*state.layout.columns, sequence])
+        note_disorder(source, [*state.layout.columns, *state.layout.covariates, sequence])
     note_missing_in(state, source)
     with naming_impossible_rows(source):
         return with_own_offsets(state, source) if look_ahead else with_earlier_offsets(state, source)

@@ -25,7 +25,7 @@ class Inputs:
         self.places = places_in_sequences(sample.restarts)
         self.offsets: Offsets | None = None  # those on offer in the latest look
         self._sources: dict[Input, np.ndarray] = {}
-        self._scaled: dict[Hashable, Any] = {}
+        self._scaled: dict[Any, Any] = {}
 
     def values(self, name: Hashable, given: Input, rows: np.ndarray) -> np.ndarray:
         """One of an attribute's inputs. Without a column or a lag, it is the attribute's own value."""
