@@ -14,6 +14,8 @@ from mmlseq.families.columns import Survey, refuse_where
 from mmlseq.families.dependent import given_terms
 from mmlseq.families.terms import MOST_TERMS, Term
 
+FURTHEST = 1000.0  # sds from its mean at which a term counts, so that a stray value cannot swamp the sums
+
 
 @dataclass(frozen=True)
 class Drivers:
@@ -64,10 +66,12 @@ class Drivers:
         rows = np.arange(len(places))
         values = np.empty((len(rows), len(self.terms)))
         for column, term, given in zip(values.T, self.terms, self.inputs, strict=True):
-            column[:] = (
-                term.values(look_up(given, sources[source_of(given)], rows, places)) - term.middle
-            ) / term.spread
-        return np.where(np.isnan(values), 0.0, values)
+            column[:] = self.standardised(term, look_up(given, sources[source_of(given)], rows, places))
+        return values
+
+    def standardised(self, term: Term, inputs: np.ndarray) -> np.ndarray:
+        values = (term.values(inputs) - term.middle) / term.spread
+        return np.nan_to_num(np.clip(values, -FURTHEST, FURTHEST) if self.scaled else values)
 
     def leaving(self, at_rows: np.ndarray) -> np.ndarray:
         """With the transitions' terms moved up a row, so that a row has all that it takes to leave it."""

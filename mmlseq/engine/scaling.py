@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from mmlseq.base.errors import notify
 from mmlseq.engine.drivers import NO_DRIVERS, Drivers
 from mmlseq.engine.inputs import columns_of
 from mmlseq.families import Categorical, Family, Gaussian
@@ -64,7 +65,11 @@ class Scales:
         """The terms of the covariates that are given for the transitions and for the starts."""
         if not transitions and not starts:
             return NO_DRIVERS
-        surveys, kinds = self.look_at(map(given_column, [*transitions, *starts]), {})
+        columns = list(dict.fromkeys(map(given_column, [*transitions, *starts])))
+        surveys, kinds = self.look_at(columns, {})
+        for column in columns:
+            if len(surveys[column].distinct) < 2:
+                notify(f"the covariate {column!r} never varies, so it can have no effect")
         return Drivers.given(transitions, starts, kinds).scaled_to(surveys)
 
     def rescaled(self, drivers: Drivers) -> Drivers:

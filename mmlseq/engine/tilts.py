@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmlseq.engine.batch import Batch
-from mmlseq.engine.drivers import Drivers
+from mmlseq.engine.drivers import FURTHEST, Drivers
 from mmlseq.families.regression.least_squares import outer, symmetric, times
 from mmlseq.families.terms import Term
 from mmlseq.kernels.tilts import MOST_TILT
@@ -191,7 +191,7 @@ class _Cells:
         unstated = np.linalg.inv(cells).diagonal(0, -2, -1).sum(-1)
         nits = 0.5 * (np.maximum(np.linalg.slogdet(cells)[1], 0) + len(terms) - unstated)
         # The slopes widen the range in which the logit at the covariates' means may lie.
-        ranges = np.array([[term.range / term.spread for term in terms]])
+        ranges = np.array([[min(term.range / term.spread, 2 * FURTHEST) for term in terms]])
         nits += np.log1p(times(ranges, np.abs(slopes))[..., 0] / _LOGIT_RANGE)
         return (nits * self.free_share).sum((1, 2))
 

@@ -232,3 +232,5 @@ def conclude(outcome: Outcome, model: Any) -> None:
         notify(f"time ran out; this is the best model so far, with {counted(found, 'class')}")
     elif settings.n_classes is None and found == settings.most > 1:
         notify(f"the {found} classes found are the cap; a higher max_classes may give a shorter message")
+    elif outcome.problem.most_classes <= found < (settings.n_classes or settings.most):
+        notify(f"a search with these terms stops at {found} classes, since its passes would grow too slow")

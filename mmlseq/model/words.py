@@ -39,7 +39,7 @@ def _clauses(state: State, name: Hashable, family: Any) -> Iterator[str]:
     for term in (term for term in terms if term.form == "offset"):
         size = abs(offset_sizes(state)[state.layout.offsets.index(term.column)])
         sd = "" if isinstance(family, Categorical) else f" (sd {size:.3g}{' in its log' * family.on_logs})"
-        yield f"each sequence has its own offset{sd}"
+        yield f"has an offset for each sequence{sd}"
     terms = [term for term in terms if term.form != "offset"]
     alone = state.n_classes == 1
     for shared in (True, False):

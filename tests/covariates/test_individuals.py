@@ -32,7 +32,7 @@ def fitted():
 def test_offsets_take_the_place_of_classes(fitted):
     model, table, offsets = fitted
     assert model.n_classes == 2
-    assert model.wording[0].startswith("x: each sequence has its own offset (sd 0.")
+    assert model.wording[0].startswith("x has an offset for each sequence (sd 0.")
     found = model.offsets(table)
     assert np.allclose(found["x offset"], offsets - offsets.mean(), atol=0.25)
     assert np.allclose(found["x offset se"], 200**-0.5, rtol=0.1)

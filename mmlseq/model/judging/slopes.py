@@ -104,9 +104,9 @@ def read_setting(state: State, covariates: pd.DataFrame) -> dict[Input, np.ndarr
 
 def _drivers_at(state: State, sources: Mapping[Input, np.ndarray], n_rows: int) -> np.ndarray:
     """As if each row's values had held for ever, so that lags make no difference."""
-    terms = state.layout.drivers.terms
-    values = [(term.values(sources[source_of(term.inputs[0])]) - term.middle) / term.spread for term in terms]
-    return np.nan_to_num(np.reshape(values, (len(terms), n_rows)).T)
+    drivers = state.layout.drivers
+    values = [drivers.standardised(term, sources[source_of(term.inputs[0])]) for term in drivers.terms]
+    return np.reshape(values, (len(values), n_rows)).T
 
 
 def chains_at(state: State, sources: Mapping[Input, np.ndarray], n_rows: int) -> tuple[np.ndarray, ...]:

@@ -19,15 +19,14 @@ from mmlseq.model.wording.vocabulary import FEW_LEVELS, Vocabulary
 from mmlseq.model.wording.wording import Wording
 from mmlseq.search.descent import Fit
 from mmlseq.search.racing import Racing
-from mmlseq.search.record import Record
-from mmlseq.search.search import search_orders
+from mmlseq.search.splitting import split_few
 
 _BACKFITS = 3
 _VARIANCE_ROUNDS = 20
 _NEWTON_STEPS = 2
 _MOST_REFRESHES = 4
-_TELLING = 1 / 4
-_COUNTS = (2, 3, 4, 6, 8)
+_TELLING = 1 / 4  # of the doubt about a row's class
+_MOST_FRESH_CLASSES = 8
 
 
 def offsets_on_offer(vocabulary: Vocabulary, drawn: Drawn) -> Offsets | None:
@@ -104,7 +103,7 @@ def _shrunk_means(residuals: np.ndarray, owners: np.ndarray, count: int) -> tupl
 
 def fresh_starts(vocabulary: Vocabulary, racing: Racing, best: Fit) -> list[Fit]:
     """Where classes stand in for individuals, none of them may be a start. Offsets come first, and then new classes."""
-    if not vocabulary.offers_offsets or best.n_classes <= _COUNTS[0] or _share_told(vocabulary, best) < _TELLING:
+    if not vocabulary.offers_offsets or best.n_classes < 3 or _share_told(vocabulary, best) < _TELLING:
         return []
     alone = Fit.of(best.problem, best.problem.alone())
     offsets = offsets_on_offer(vocabulary, Drawn(alone, racing.random))
@@ -117,15 +116,14 @@ def fresh_starts(vocabulary: Vocabulary, racing: Racing, best: Fit) -> list[Fit]
             wording = wording.with_families({name: vocabulary.worded(name, family, [term])})
     problem = vocabulary.problem(wording)
     fit = Fit.of(problem, problem.first_hypothesis(best.order))
-    # A few classes at a time, or they would make up for the errors in the offsets.
-    for most in [racing.settings.n_classes] if racing.settings.n_classes else _COUNTS:
-        apart = Racing(Record(replace(racing.settings, max_classes=most), started=racing.record.started), racing.random)
+    # A split at a time, or the classes would make up for the errors in the offsets.
+    while fit.n_classes < min(best.n_classes, _MOST_FRESH_CLASSES):
+        grown = next(split_few(racing, fit), fit)
+        if grown.n_classes <= fit.n_classes or not racing.better(grown, fit):
+            break
         before = fit
-        fit = search_orders(apart, fit.problem, fit.hypothesis, [best.order])
-        racing.note("offsets", fit, best)
-        fit = relearn(vocabulary, racing, fit, scan=True)
-        hopeless = before.length - fit.length < (fit.length - best.length) / 2
-        if fit.n_classes < most or most >= best.n_classes or hopeless:
+        fit = relearn(vocabulary, racing, grown, scan=True)
+        if before.length - fit.length < (fit.length - best.length) / 2:
             break
     return [fit]
 
