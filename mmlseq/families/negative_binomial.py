@@ -6,6 +6,7 @@ nearby cells by the weights of polynomial interpolation.
 """
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -19,7 +20,7 @@ from mmlseq.families.columns import Survey, counts, draw_counts
 from mmlseq.families.dependent import Dependent
 from mmlseq.families.family import Features, side_by_side
 from mmlseq.families.grids import minimiser
-from mmlseq.families.poisson import LEAST_RATE, Poisson
+from mmlseq.families.poisson import LEAST_RATE, prior_mean_of, rate_cost
 
 _OWN_CELLS = 128
 _CELL_GROWTH = 1.1
@@ -34,19 +35,22 @@ class NegativeBinomial(Dependent):
     """A count, with a ``mean`` and a ``size`` in each class. Its variance is mean + mean² / size."""
 
     prior_mean: Any = field(default=None, kw_only=True, repr=False)
-    high: float = field(default=_OWN_CELLS - 1, kw_only=True, repr=False)
+    high: Any = field(default=_OWN_CELLS - 1, kw_only=True, repr=False)
 
     parameter_names = ("mean", "size")
     positive_parameters = ("mean", "size")
     may_be_zero = ("mean",)
+    stacked_fields = ("prior_mean", "high")
     discrete = True
 
     @cached_property
     def cells(self) -> np.ndarray:
         """The count that each cell of the histogram stands for."""
-        if self.high < _OWN_CELLS:
-            return np.arange(max(self.high + 1, _SHARED_BETWEEN), dtype=float)
-        n_wide = math.ceil(math.log(self.high / _OWN_CELLS, _CELL_GROWTH)) + _SHARED_BETWEEN
+        # Their number is rounded up, so that many attributes have the same cells and can share their calls.
+        high = np.max(self.high)
+        if high < _OWN_CELLS:
+            return np.arange(max(1 << int(high).bit_length(), _SHARED_BETWEEN), dtype=float)
+        n_wide = (math.ceil(math.log(high / _OWN_CELLS, _CELL_GROWTH) / _SHARED_BETWEEN) + 1) * _SHARED_BETWEEN
         return np.r_[np.arange(_OWN_CELLS), _OWN_CELLS * _CELL_GROWTH ** np.arange(n_wide)]
 
     @cached_property
@@ -57,8 +61,11 @@ class NegativeBinomial(Dependent):
     def n_slots(self) -> int:
         return 1 + len(self.cells)
 
+    def stacking_key(self) -> Hashable:
+        return type(self), len(self.cells), self.prior_mean is None
+
     def adapt(self, surveys: list[Survey]) -> Self:
-        return replace(self, prior_mean=Poisson().adapt(surveys).prior_mean, high=max(surveys[0].bounds[1], 0))
+        return replace(self, prior_mean=prior_mean_of(surveys[0]), high=max(surveys[0].bounds[1], 0))
 
     def read(self, columns: list[pd.Series]) -> np.ndarray:
         return counts(columns[0])
@@ -104,10 +111,11 @@ class NegativeBinomial(Dependent):
     def _estimate(self, statistics: np.ndarray, fixed: np.ndarray) -> np.ndarray:
         n = np.maximum(statistics[..., :1], 0)
         total = np.maximum((statistics[..., 1:] * self.cells).sum(-1, keepdims=True), 0)
-        mean = np.where(np.isnan(fixed[..., :1]), (total + 0.5) / (n + 1 / self.prior_mean), fixed[..., :1])
+        prior_mean = np.expand_dims(self.prior_mean, -1)
+        mean = np.where(np.isnan(fixed[..., :1]), (total + 0.5) / (n + 1 / prior_mean), fixed[..., :1])
         lengths = n * _SIZES * np.log1p(mean / _SIZES) + total * np.log1p(_SIZES / np.maximum(mean, LEAST_RATE))
         lengths -= np.einsum("...c,cs->...s", statistics[..., 1:], self._choices)
-        lengths += self._mean_cost(mean, _SIZES, n) + _size_cost(mean, _SIZES, n, roughly=True)
+        lengths += _mean_cost(prior_mean, mean, _SIZES, n) + _size_cost(mean, _SIZES, n, roughly=True)
         size = np.where(np.isnan(fixed[..., 1]), np.exp(minimiser(_LOG_SIZES, lengths)), fixed[..., 1])
         return side_by_side(mean[..., 0], size)
 
@@ -125,12 +133,7 @@ class NegativeBinomial(Dependent):
         mean = parameters[..., 0]
         size = parameters[..., 1]
         n = np.maximum(statistics[..., 0], 0) * certainty
-        return side_by_side(self._mean_cost(mean, size, n), _size_cost(mean, size, n))
-
-    def _mean_cost(self, mean: np.ndarray, size: np.ndarray, n: np.ndarray) -> np.ndarray:
-        """That of a Poisson rate, from as many rows as would carry the same information."""
-        mean, n = np.broadcast_arrays(mean, n / (1 + mean / size))
-        return Poisson(prior_mean=self.prior_mean).cost(mean[..., None], n[..., None], np.ones(1))
+        return side_by_side(_mean_cost(self.prior_mean, mean, size, n), _size_cost(mean, size, n))
 
     def forbidding(self, parameters: np.ndarray) -> np.ndarray:
         return parameters == 0
@@ -169,6 +172,11 @@ def _log_choices(x: np.ndarray, size: np.ndarray) -> np.ndarray:
 def _log_probability(x: np.ndarray, mean: np.ndarray, size: np.ndarray) -> np.ndarray:
     logs = _log_choices(x, size) - size * np.log1p(mean / size) - x * np.log1p(size / (mean + (mean == 0)))
     return logs if np.all(mean) else np.where((mean == 0) & (x > 0), -np.inf, logs)
+
+
+def _mean_cost(prior_mean: Any, mean: np.ndarray, size: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """That of a Poisson rate, from as many rows as would carry the same information."""
+    return rate_cost(prior_mean, mean, n / (1 + mean / size))
 
 
 def _size_cost(mean: np.ndarray, size: np.ndarray, n: np.ndarray, roughly: bool = False) -> np.ndarray:

@@ -36,12 +36,12 @@ def _clauses(state: State, name: Hashable, family: Any) -> Iterator[str]:
     if family.lags:
         earlier = "its own last value" if family.lags == 1 else f"its own last {family.lags} values"
         yield f"depends on {earlier}" + " about a level that jumps with the class" * (family.switching == "level")
+    alone = state.n_classes == 1
     for term in (term for term in terms if term.form == "offset"):
         size = abs(offset_sizes(state)[state.layout.offsets.index(term.column)])
         sd = "" if isinstance(family, Categorical) else f" (sd {size:.3g}{' in its log' * family.on_logs})"
         yield f"has an offset for each sequence{sd}"
     terms = [term for term in terms if term.form != "offset"]
-    alone = state.n_classes == 1
     for shared in (True, False):
         if inputs := _inputs([term for term in terms if term.column is not None and (term.shared or alone) == shared]):
             slopes = "" if alone else " alike in every class" if shared else " in each class's own way"

@@ -5,6 +5,7 @@ which the class before a run and the class after each row are two more attribute
 values, in their neighbours, or in how they follow each other, and all the trials together cost little more than a pass.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -64,7 +65,16 @@ def drawn_path(problem: Problem, sample: Shard, hypothesis: Hypotheses, random: 
 
 
 class Trials:
-    def __init__(self, problem: Problem, sample: Shard, hypothesis: Hypotheses, random: np.random.Generator) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        sample: Shard,
+        hypothesis: Hypotheses,
+        random: np.random.Generator,
+        each_pass: Callable[[], None] = lambda: None,
+    ) -> None:
+        each_pass()
+        self.each_pass = each_pass
         self.problem = problem
         self.hypothesis = hypothesis
         self.random = random
@@ -112,6 +122,7 @@ class Trials:
         parents = np.tile(classes, n_seeds)
         sums = before = self._seeded(classes, n_seeds)
         for done in range(n_passes):
+            self.each_pass()
             momentum = np.full(len(parents), max(done - 1, 0) / (done + 2))
             halves = self._estimate(extrapolate(self.layout, sums, before, momentum), parents, done > 1)
             before = sums

@@ -184,7 +184,7 @@ def test_long_sequence_is_decoded_and_drawn_across_blocks():
     table = rows(9000).assign(pull=lambda table: np.sign(table["heat"]))
     expected = (table["pull"] > 0).astype(int)[1:]
     assert (sharp.decode(table)[1:] == expected).all()
-    assert (sharp.sample_paths(table, 2, seed=0)[1:].T == expected).all(axis=None)
+    assert (expected == sharp.sample_paths(table, 2, seed=0)[1:].T).all(axis=None)
 
 
 def test_partitions_give_what_memory_does():

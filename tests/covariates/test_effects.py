@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import minimize
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, logsumexp
+from scipy.stats import cauchy
 
 import mmlseq
 from mmlseq.plots.effects import effect_figure, plot_effect
@@ -65,6 +66,22 @@ def test_message_pays_for_slopes_and_ignores_their_units(fitted):
     assert other.message_length.total == pytest.approx(model.message_length.total, abs=0.02)
     useless = mmlseq.fit(table, model.attributes, transitions_given=["heat", "noise"])
     assert useless.message_length.total > model.message_length.total + 1
+
+
+@pytest.mark.parametrize("column", ["heat", "noise"])
+def test_slopes_cost_a_little_more_than_the_evidence(column):
+    """The classes are plain to see, so each row of transitions is a logistic regression, which a grid can integrate."""
+    table, path = simulated()
+    z = ((table[column] - table[column].mean()) / table[column].std()).to_numpy()
+    intercepts = np.linspace(-4, 0, 81)[:, None, None]
+    slopes = np.linspace(-2.5, 2.5, 101)
+    evidence = 0.0
+    for origin in (0, 1):
+        rows = np.flatnonzero(path[:-1] == origin) + 1
+        logs = log_expit(np.where(path[rows] != origin, 1, -1) * (intercepts + slopes[:, None] * z[rows])).sum(-1)
+        evidence += logsumexp(logs + cauchy.logpdf(slopes)) + np.log(0.05) - logsumexp(logs[:, 50])
+    without, given = (mmlseq.fit(table, GAUSSIAN, n_classes=2, transitions_given=each) for each in ([], [column]))
+    assert 0 < evidence - (without.message_length.total - given.message_length.total) < 2.5
 
 
 def test_offered_covariates_go_where_they_act():
@@ -154,10 +171,10 @@ def test_command_line(tmp_path, monkeypatch):
     table = simulated(600)[0].assign(hour=np.arange(600) % 24, wet=np.arange(600) % 7 == 0)
     table.to_csv("rows.csv", index=False)
     table.drop(columns="x").head(4).to_csv("future.csv", index=False)
-    run(*"fit rows.csv --real x --transitions-given heat,hour,wet --cycle hour=24 -o model.json".split())
-    run(*"effects model.json rows.csv --replicates 39 -o effects.csv".split())
-    run(*"forecast model.json rows.csv --steps 4 --covariates future.csv -o forecast.csv".split())
-    run(*"simulate model.json --covariates future.csv -o sample.csv".split())
+    run("fit", "rows.csv", "--real=x", "--transitions-given=heat,hour,wet", "--cycle", "hour=24", "-o", "model.json")
+    run("effects", "model.json", "rows.csv", "--replicates", 39, "-o", "effects.csv")
+    run("forecast", "model.json", "rows.csv", "--steps", 4, "--covariates", "future.csv", "-o", "forecast.csv")
+    run("simulate", "model.json", "--covariates", "future.csv", "-o", "sample.csv")
     model = mmlseq.load("model.json")
     assert set(pd.read_csv("effects.csv")["term"]) == {"intercept", "heat", "cos hour", "sin hour", "wet = True"}
     expected = model.forecast(table, 4, covariates=table.head(4))

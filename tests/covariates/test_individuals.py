@@ -100,7 +100,7 @@ def test_saved_partitioned_and_from_the_command_line(fitted, tmp_path, monkeypat
     )
     table = table.head(600)
     table.to_csv("rows.csv", index=False)
-    run(*"offsets model.json rows.csv -o offsets.csv".split())
+    run("offsets", "model.json", "rows.csv", "-o", "offsets.csv")
     assert np.allclose(pd.read_csv("offsets.csv")["x offset"], model.offsets(table)["x offset"], atol=1e-3)
     parts = pytest.importorskip("dask.dataframe").from_pandas(table, 2)
     with pytest.importorskip("dask").config.set({"mmlseq.shard-rows": 350, "scheduler": "sync"}):

@@ -1,6 +1,7 @@
 """What a model says of the rows that follow a table."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,17 @@ from mmlseq.base.errors import InputError
 from mmlseq.engine.states import by_class, state_parameters
 from mmlseq.engine.tables import TableSource
 from mmlseq.families.inputs import FACTOR
+from mmlseq.families.regression import has_link
 from mmlseq.model.applying.driving import ahead, arrivals_by_step, future_drivers, require_covariates
 from mmlseq.model.applying.filtering import check_count, filtered_states
-from mmlseq.model.applying.predictive import predictives, tails
+from mmlseq.model.applying.predictive import attribute_predictives, predictives, tails
 from mmlseq.model.applying.sampling import Drawing
 from mmlseq.model.state import State
 
 _FUTURES = 4096  # for each sequence, where inputs make a forecast depend on what comes between
-_MOST_FUTURES = 2**18  # over all the sequences
+_MOST_FUTURES = 2**18  # over all the sequences and attributes
 _FEWEST_FUTURES = 256
+_CELLS_AT_ONCE = 2**20
 
 
 def forecast_classes(state: State, source: TableSource, steps: int, covariates: pd.DataFrame | None) -> pd.DataFrame:
@@ -37,8 +40,7 @@ def forecast_attributes(
         by_step = list(_simulate(state, source, weights[:, 0], drivers, level, covariates))
         columns = {name: np.stack([np.asarray(step[name]) for step in by_step], 1).ravel() for name in by_step[0]}
     else:
-        parameters = state_parameters(state.layout, state.hypothesis)[0]
-        columns = _described(state, parameters, {}, weights.reshape(-1, weights.shape[2]), level)
+        columns = _described_by_stack(state, weights.reshape(-1, weights.shape[2]), level)
     return pd.DataFrame(columns, _index(source, steps))
 
 
@@ -75,6 +77,31 @@ def _described(
     }
 
 
+def _described_by_stack(state: State, weights: np.ndarray, level: float) -> dict[str, Any]:
+    """Attributes of one family differ only in their parameters, so each can be further rows of the first's."""
+    layout = state.layout
+    parameters = state_parameters(layout, state.hypothesis)[0]
+    size = max(_CELLS_AT_ONCE // weights.size, 1)
+    found: dict[Hashable, dict[str, Any]] = {}
+    for stack in layout.stacks:
+        members = layout.attributes[stack.attribute_range]
+        # Outliers and symbols also depend on each column's own range or alphabet.
+        families: Any = [layout.families[attribute.name] for attribute in members]
+        alike = has_link(families[0]) and members[0].scale.numeric and not layout.outlying_rows
+        alike = alike and not any(family.outliers for family in families)
+        step = size if alike else 1
+        for group in (members[at : at + step] for at in range(0, len(members), step)):
+            own = np.stack([parameters[:, attribute.parameters] for attribute in group])
+            own = own[0] if len(group) == 1 else own.repeat(len(weights), axis=0)
+            first = replace(group[0], parameters=slice(None))
+            for at, (_, predictive) in enumerate(attribute_predictives(state, first, own, None)):
+                described = predictive.describe(np.tile(weights, (len(group), 1)), level)
+                for place, attribute in enumerate(group):
+                    rows = slice(place * len(weights), (place + 1) * len(weights))
+                    found[attribute.columns[at]] = {name: values[rows] for name, values in described.items()}
+    return {f"{column} {name}": values for column in layout.columns for name, values in found.get(column, {}).items()}
+
+
 def _simulate(
     state: State,
     source: TableSource,
@@ -86,7 +113,7 @@ def _simulate(
     """Each step's forecast: the mixture, over many futures, of its distribution given that future's inputs."""
     layout = state.layout
     n_sequences, steps = drivers.shape[:2]
-    n_futures = int(np.clip(_MOST_FUTURES // n_sequences, _FEWEST_FUTURES, _FUTURES))
+    n_futures = int(np.clip(_MOST_FUTURES // (n_sequences * len(layout.attributes)), _FEWEST_FUTURES, _FUTURES))
     random = np.random.default_rng(0)
     # Each future is a window of its sequence's last rows and the next, which slides on after each step.
     width = layout.reach + 1

@@ -24,7 +24,7 @@ from mmlseq.model.finding.candidates import candidates
 from mmlseq.model.finding.individuals import loaded_for
 from mmlseq.model.request import Request
 from mmlseq.model.wording.searching import search_unbounded, search_wordings
-from mmlseq.model.wording.vocabulary import Vocabulary
+from mmlseq.model.wording.vocabulary import WIDE, Vocabulary
 from mmlseq.model.wording.wording import Wording
 from mmlseq.search.carrying import carried_over, tallied
 from mmlseq.search.descent import Fit
@@ -99,7 +99,8 @@ class _Contest:
         plainest = tuple(next(iter(families)) for families in self.options.values())
         if not self.open:
             return search_wordings(self.vocabulary, self._search(_Lead(plainest, None)))
-        alone = self._shortest(self._lengths(np.ones((self.sample.n_rows, 1))))
+        # Among very many columns the classes are plain to see in any family, so the quickest comes first.
+        alone = plainest if len(self.open) > WIDE else self._shortest(self._lengths(np.ones((self.sample.n_rows, 1))))
         leads = [_Lead(plainest, None)]
         best = latest = self._search(_Lead(alone, None))
         reworded = search_wordings(self.vocabulary, best)
@@ -108,7 +109,7 @@ class _Contest:
         best = latest = reworded
         tried = {alone, tuple(best.problem.layout.families.values())}
         with Stopping() as stopping:
-            while latest.stopped == "converged" and len(tried) < _MOST_SEARCHES:
+            while latest.stopped == "converged" and len(tried) < (2 if len(self.open) > WIDE else _MOST_SEARCHES):
                 leads += self._leads(latest)
                 leads = [x for x in leads if x.choice not in tried and x.expected - x.slack < best.fit.length]
                 if not leads:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
-from mmlseq.engine.offsets import Offsets, cancelling, learn, noise
+from mmlseq.engine.offsets import Offsets, learn
 from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import sequence_nits
 from mmlseq.families import Categorical
@@ -41,12 +41,14 @@ def offsets_on_offer(vocabulary: Vocabulary, drawn: Drawn) -> Offsets | None:
         column = offset_term(name).column
         if problem.offsets is not None and column in problem.layout.offsets:
             own = problem.offsets.only([column])
-            columns[column] = np.ravel(own.values), np.ravel(own.variances), np.ravel(np.asarray(own.blurs))
         elif (guess := _guess(vocabulary, drawn, name, owners, len(edges) - 1)) is not None:
-            columns[column] = guess
+            own = Offsets((column,), edges, guess[0][:, None], guess[1][:, None]).for_estimating()
+        else:
+            continue
+        columns[column] = own.values, own.variances, np.asarray(own.blurs)
     if not columns:
         return None
-    return Offsets(tuple(columns), edges, *np.stack(list(columns.values()), axis=-1))
+    return Offsets(tuple(columns), edges, *np.concatenate(list(columns.values()), axis=-1))
 
 
 def _guess(vocabulary: Vocabulary, drawn: Drawn, name: Hashable, owners: np.ndarray, count: int) -> Any:
@@ -62,10 +64,7 @@ def _guess(vocabulary: Vocabulary, drawn: Drawn, name: Hashable, owners: np.ndar
         own = working_values(vocabulary, drawn, name, family.plain(), level)
         residuals = _residuals(drawn, drawn.deviations(np.array([own, *terms]), circular), owners, count)
         present = ~np.isnan(own)
-        saving, values, variances = _shrunk_means(residuals[present], owners[present], count)
-        leaning = (residuals * noise(offset_term(name).column, drawn.rows))[present]
-        lucks = np.sqrt(variances) * np.bincount(owners[present], leaning, count)
-        guesses.append((saving, values, variances, np.sqrt(variances) * cancelling(lucks)))
+        guesses.append(_shrunk_means(residuals[present], owners[present], count))
     saving, *guess = max(guesses, key=lambda guess: guess[0], default=(0,))
     return guess if saving > 0 else None
 
@@ -148,7 +147,7 @@ def relearn(vocabulary: Vocabulary, racing: Racing, fit: Fit, scan: bool = False
         old = fit.problem.offsets.only(list(layout.offsets))
         nits_with = partial(sequence_nits, layout, fit.hypothesis, vocabulary.sample.read(layout))
         start = None if scan and not turn else old.values
-        offsets = learn(nits_with, old.names, old.edges, start, _NEWTON_STEPS).for_estimating(nits_with)
+        offsets = learn(nits_with, old.names, old.edges, start, _NEWTON_STEPS).for_estimating()
         problem = vocabulary.problem(replace(Wording.of(fit.problem), offsets=offsets), fit.problem.population)
         before = fit
         relearnt = racing.race(problem, fit.hypothesis, most_passes=8)

@@ -8,9 +8,10 @@ from mmlseq.model.wording.attributes import attribute_leads
 from mmlseq.model.wording.drawn import Drawn
 from mmlseq.model.wording.driving import driver_leads
 from mmlseq.model.wording.exceptions import absorbing_leads, row_leads
-from mmlseq.model.wording.factor import factor_leads
+from mmlseq.model.wording.factor import factor_hope, factor_leads
 from mmlseq.model.wording.individuals import relearn
 from mmlseq.model.wording.look import Look
+from mmlseq.model.wording.signs import Signs
 from mmlseq.model.wording.visits import visit_leads
 from mmlseq.model.wording.vocabulary import Vocabulary
 from mmlseq.model.wording.wording import Lead
@@ -23,7 +24,7 @@ _GROWTH = 1.3  # of the class count, before the search looks at its wording agai
 _LEAST_GAIN = 1.0  # nits
 _SHARE_OF_CLASS = 0.1  # and of what a class costs to state
 _MOST_ROUNDS = 8
-_FURTHER_GAIN = 1.0
+_FURTHER_GAIN = 1.0  # nits for each row
 
 
 class Prospect(NamedTuple):
@@ -49,16 +50,23 @@ class Rewording:
         racing.record.check_time()
         vocabulary = self.vocabulary
         look = Look(vocabulary, Drawn(fit, racing.random))
+        # Classes that are then free to move gain more than they do as they stand, but only so much for each row.
+        further = _FURTHER_GAIN * fit.problem.data.n_rows * (target < fit.length)
+        if (
+            target < fit.length
+            and look.signs is not None
+            and fit.length - _wide_hope(look, look.signs) - further > target
+        ):
+            return []
         leads = [*factor_leads(look), *visit_leads(vocabulary, look.drawn), *absorbing_leads(look)]
         leads += driver_leads(vocabulary, fit)
-        if target >= fit.length or fit.length - (1 + _FURTHER_GAIN) * look.hope < target:
+        if target >= fit.length or fit.length - look.hope - min(look.hope, further) < target:
             by_attribute = attribute_leads(look, look.wording)
             leads += [*by_attribute, *row_leads(look, by_attribute)]
         leads = [lead for lead in leads if fit.n_classes - len(lead.spare) >= racing.settings.fewest or not lead.spare]
         unnamed = fit.length - fit.problem.structure_cost
         prospects = [Prospect(unnamed + vocabulary.cost(lead.wording) - lead.gain, fit, lead) for lead in leads]
-        # Classes that are then free to move gain more than they do as they stand.
-        hopes = [each.expected - _FURTHER_GAIN * each.lead.gain * (target < fit.length) for each in prospects]
+        hopes = [each.expected - min(each.lead.gain, further) for each in prospects]
         hopeful = [each for each, hope in zip(prospects, hopes, strict=True) if hope < target]
         hopeful = [each for each in hopeful if each.lead.spare or each.lead.wording.key != look.wording.key]
         return sorted(hopeful, key=lambda prospect: prospect.expected)
@@ -98,6 +106,11 @@ class Rewording:
         if reworded.length < target and not set(problem.layout.offsets) <= set(fit.problem.layout.offsets):
             return relearn(self.vocabulary, racing, reworded)
         return reworded
+
+
+def _wide_hope(look: Look, signs: Signs) -> float:
+    of_exceptions = sum(look.tail_hopes.values()) + sum(look.held_hopes.values())
+    return signs.memory + max(signs.slopes, factor_hope(look)) + of_exceptions
 
 
 def differ(count: int, other: int) -> bool:

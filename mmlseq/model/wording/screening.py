@@ -13,6 +13,7 @@ from mmlseq.families.terms import Term, offset_term
 from mmlseq.model.wording import naming
 from mmlseq.model.wording.drawn import Drawn
 from mmlseq.model.wording.selection import OWN, SHARED, Offers, savings, select
+from mmlseq.model.wording.signs import Signs
 from mmlseq.model.wording.vocabulary import FEW_LEVELS, Vocabulary
 from mmlseq.search.racing import MANY_CLASSES
 
@@ -38,11 +39,16 @@ class Selection(NamedTuple):
     gains: list[float]  # nits that each saves
 
 
-def screen(vocabulary: Vocabulary, drawn: Drawn) -> list[Selection]:
+def screen(vocabulary: Vocabulary, drawn: Drawn, signs: Signs | None) -> list[Selection]:
+    """With ``signs``, only the terms that they point to are tried."""
     responses = [response for name in vocabulary.open for response in _responses(vocabulary, drawn, name)]
+    idle = [Selection(each, [], []) for each in responses if signs is not None and each.name not in signs.partners]
+    responses = [each for each in responses if signs is None or each.name in signs.partners]
     size = max(_CELLS_AT_ONCE // max(len(drawn.sizes) * _SHORTLIST**2, 6 * len(drawn.rows)), 40)
     batches = [responses[at : at + size] for at in range(0, len(responses), size)]
-    return [each for batch in batches for each in _Screen(vocabulary, drawn, batch).selections(len(batches))]
+    return idle + [
+        each for batch in batches for each in _Screen(vocabulary, drawn, batch, signs).selections(len(batches))
+    ]
 
 
 def _responses(vocabulary: Vocabulary, drawn: Drawn, name: Hashable) -> Iterator[Response]:
@@ -69,7 +75,8 @@ def _most_level_lags(vocabulary: Vocabulary, drawn: Drawn) -> int:
 
 
 class _Screen:
-    def __init__(self, vocabulary: Vocabulary, drawn: Drawn, responses: list[Response]) -> None:
+    def __init__(self, vocabulary: Vocabulary, drawn: Drawn, responses: list[Response], signs: Signs | None) -> None:
+        self.signs = signs
         self.vocabulary = vocabulary
         self.drawn = drawn
         self.families: Any = drawn.shard.layout.families
@@ -124,7 +131,7 @@ class _Screen:
         terms += stated.terms or ()
         terms += [term for term in [offset_term(name)] if term.column in self._offset_nits]
         for lag in (0, 1):
-            for other in vocabulary.others(name, lag):
+            for other in vocabulary.others(name, lag) if lag or self.signs is None else self.signs.partners[name]:
                 terms += vocabulary.terms_of(other, lag, self.families[other], base)
         return list({term.key: term for term in [*terms, *vocabulary.covariate_terms]}.values())
 

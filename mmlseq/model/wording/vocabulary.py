@@ -18,7 +18,7 @@ from mmlseq.engine.tables import TableSource
 from mmlseq.families import Categorical, Gaussian, StudentT
 from mmlseq.families.broad import has_broad
 from mmlseq.families.dependent import as_given, given_column, given_terms
-from mmlseq.families.regression import has_link, is_rich
+from mmlseq.families.regression import computing, has_link, is_rich
 from mmlseq.families.terms import Term, log_term, terms_for
 from mmlseq.model.request import Candidates, Request
 from mmlseq.model.wording import naming
@@ -29,7 +29,7 @@ from mmlseq.model.wording.wording import Wording
 VISITS = ((1, True), (2, False), (3, False), (3, True), *((stages, False) for stages in (4, 6, 8, 12, 16, 24, 32)))
 FEW_LEVELS = 8  # a symbol with more neither regresses nor is regressed on
 _MOST_FOR_SAME_ROW = 256  # attributes; wider tables are left to the hidden factor
-_MOST_FOR_ROW_BEFORE = 24
+WIDE = 24  # attributes, past which none depends on another's earlier value
 _PROBLEMS_KEPT = 3
 _FEWEST_STARTS = 10  # sequences, for covariates to be tried on their first rows
 
@@ -60,10 +60,10 @@ class Vocabulary:
         """The attributes that may be reworded, each after those on which it may depend within a row."""
         if not (self.rich or self.request.covariates or self.offers_offsets):
             return []
-        layout = Layout(self.stated)
-        stated_order = any(each.lag == 0 for attribute in layout.attributes for each in attribute.inputs)
         symbols_first = sorted(self.stated, key=lambda name: not isinstance(self.stated[name], Categorical))
-        order = sending_order({name: layout.by_name[name].inputs for name in symbols_first})
+        inputs = {name: computing(self.stated[name]).inputs for name in symbols_first}
+        stated_order = any(each.lag == 0 for own in inputs.values() for each in own)
+        order = sending_order(inputs)
         return [name for name in (order if stated_order else symbols_first) if self._is_open(name)]
 
     def _is_open(self, name: Hashable) -> bool:
@@ -100,7 +100,7 @@ class Vocabulary:
 
     def others(self, name: Hashable, lag: int) -> list[Hashable]:
         """The attributes on whose values, in the same row or the one before, this one's may depend."""
-        if not self.rich or len(self.open) > (_MOST_FOR_ROW_BEFORE if lag else _MOST_FOR_SAME_ROW):
+        if not self.rich or len(self.open) > (WIDE if lag else _MOST_FOR_SAME_ROW):
             return []
         names = [other for other in self.open if other != name] if lag else self.open[: self.open.index(name)]
         return [other for other in names if self.ordered or not lag]
@@ -214,6 +214,9 @@ class Vocabulary:
     def worded(self, name: Hashable, base: Any, terms: Iterable[Term], **settings: Any) -> Any:
         """A candidate family with these terms, and settings as `Dependent` takes them."""
         switching = settings.pop("switching", "intercept")
+        terms = list(terms)
+        if not (terms or is_rich(base) or any(settings.values())):
+            return base
         family = replace(self.inputs.placed(name, base), **settings)
         family = family.with_terms(self.inputs.scaled(name, term) for term in terms)
         if not is_rich(family):
