@@ -73,10 +73,13 @@ def _blurs(name: Hashable, values: np.ndarray, variances: np.ndarray) -> np.ndar
     sizes = ndtri((ranks + 0.5) / len(values) / 2)
     information = 1 - variances + 1e-9
     blurs = sizes * np.sqrt(variances * information.sum() / (information @ sizes**2))
-    lean = 0.0
-    for span in np.argsort(-np.abs(blurs * values), kind="stable").tolist():
-        blurs[span] *= -1 if lean * blurs[span] * values[span] > 0 else 1
-        lean += blurs[span] * values[span]
+    # The real part adds up the errors, which a class's level would absorb, and the imaginary part what a slope would.
+    leans = blurs * (1 + 1j * values)
+    total = 0j
+    for span in np.argsort(-np.abs(leans), kind="stable").tolist():
+        sign = -1 if abs(total + leans[span]) > abs(total - leans[span]) else 1
+        blurs[span] *= sign
+        total += sign * leans[span]
     return blurs
 
 

@@ -91,7 +91,8 @@ def fit(
         Covariates that must act on the transitions, or on a sequence's first class; among independent rows, on every
         row's. Each is a column, (column, lag) or a `Cycle`. A row's own values drive the step into that row.
     individuals : bool, optional
-        Whether the message may give each sequence its own offset for an attribute. By default it may, unless plain.
+        Whether the message may give each sequence its own offset for an attribute. By default it may, unless the model
+        is plain or has more than 16 attributes.
     durations : bool, optional
         Whether the lengths of visits have a shape of their own, rather than being geometric.
     outliers : bool, optional

@@ -121,7 +121,7 @@ def fresh_starts(vocabulary: Vocabulary, racing: Racing, best: Fit) -> list[Fit]
         if grown.n_classes <= fit.n_classes or not racing.better(grown, fit):
             break
         before = fit
-        fit = relearn(vocabulary, racing, grown, scan=True)
+        fit = relearn(vocabulary, racing, grown)
         if before.length - fit.length < (fit.length - best.length) / 2:
             break
     return [fit]
@@ -137,7 +137,7 @@ def _share_told(vocabulary: Vocabulary, fit: Fit) -> float:
     return float(1 - within / (entr(masses.sum(0) / masses.sum()).sum() + 1e-9))
 
 
-def relearn(vocabulary: Vocabulary, racing: Racing, fit: Fit, scan: bool = False) -> Fit:
+def relearn(vocabulary: Vocabulary, racing: Racing, fit: Fit) -> Fit:
     """Learn the offsets from the classes and the classes from the offsets, by turns."""
     for turn in range(_MOST_REFRESHES):
         layout = fit.problem.layout
@@ -146,7 +146,7 @@ def relearn(vocabulary: Vocabulary, racing: Racing, fit: Fit, scan: bool = False
         racing.record.check_time()
         old = fit.problem.offsets.only(list(layout.offsets))
         nits_with = partial(sequence_nits, layout, fit.hypothesis, vocabulary.sample.read(layout))
-        start = None if scan and not turn else old.values
+        start = old.values if turn else None
         offsets = learn(nits_with, old.names, old.edges, start, _NEWTON_STEPS).for_estimating()
         problem = vocabulary.problem(replace(Wording.of(fit.problem), offsets=offsets), fit.problem.population)
         before = fit

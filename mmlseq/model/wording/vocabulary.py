@@ -30,6 +30,7 @@ VISITS = ((1, True), (2, False), (3, False), (3, True), *((stages, False) for st
 FEW_LEVELS = 8  # a symbol with more neither regresses nor is regressed on
 _MOST_FOR_SAME_ROW = 256  # attributes; wider tables are left to the hidden factor
 WIDE = 24  # attributes, past which none depends on another's earlier value
+_MOST_FOR_OFFSETS = 16  # attributes; the time to learn their offsets goes as the square
 _PROBLEMS_KEPT = 3
 _FEWEST_STARTS = 10  # sequences, for covariates to be tried on their first rows
 
@@ -84,7 +85,8 @@ class Vocabulary:
 
     @property
     def offers_offsets(self) -> bool:
-        wanted = self.rich if self.request.individuals is None else self.request.individuals
+        by_default = self.rich and len(self.stated) <= _MOST_FOR_OFFSETS
+        wanted = by_default if self.request.individuals is None else self.request.individuals
         return wanted and 1 < len(self.sample.individual_edges) - 1 <= self.sample.n_rows // 2
 
     def offers_starts(self, order: int) -> bool:
