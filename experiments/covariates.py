@@ -13,6 +13,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
+from scipy.optimize import minimize
+from scipy.special import expit
 
 import mmlseq
 from experiments.common import option_parser, publish, real_data
@@ -33,9 +36,9 @@ elk$z <- as.numeric(scale(elk$dist_water))
 seconds <- sapply(1:5, function(seed) {
   set.seed(seed)
   model <- depmix(log(step_km) ~ 1, elk, nstates = 2, transition = ~z, ntimes = as.numeric(table(elk$id)))
-  sum(system.time(capture.output(fit(model, verbose = FALSE)))[1:2])
+  c(system.time(capture.output(fit(model, verbose = FALSE)))[1], system.time(capture.output(multistart(model)))[1])
 })
-cat(median(seconds))
+cat(apply(seconds, 1, median))
 """
 
 
@@ -58,29 +61,59 @@ def against(name: str, model: mmlseq.Model, table: pd.DataFrame, ln_l: float, lo
     return results
 
 
+def track_log_likelihood(point: np.ndarray, tracks: pd.DataFrame, terms: np.ndarray) -> float:
+    """Two states of gamma steps and von Mises turns, by the textbook's recursion. Columns: id, step and turn."""
+    ids, steps, turns = (tracks[[column]].to_numpy() for column in tracks)
+    means, shapes, directions, kappas, zeros = point[:10].reshape(5, 2)
+    positive = stats.gamma.pdf(steps, np.exp(shapes), scale=np.exp(means - shapes)) * expit(-zeros)
+    densities = np.where(np.isnan(steps), 1, np.where(steps == 0, expit(zeros), positive))
+    densities *= np.where(np.isnan(turns), 1, stats.vonmises.pdf(turns, np.exp(kappas), directions))
+    leaving = expit(terms @ point[11:].reshape(2, -1).T)
+    total = 0.0
+    second = 0.0
+    for row, ((low, high), (up, down)) in enumerate(zip(densities.tolist(), leaving.tolist(), strict=True)):
+        second = second * (1 - down) + (1 - second) * up if row and ids[row, 0] == ids[row - 1, 0] else expit(point[10])
+        mass = (1 - second) * low + second * high
+        second *= high / mass
+        total += np.log(mass)
+    return total
+
+
+def likeliest_tracks(tracks: pd.DataFrame, covariates: pd.DataFrame) -> tuple[float, dict[Any, float]]:
+    """The greatest log-likelihood and its slopes, found without mmlseq."""
+    terms = np.column_stack([np.ones(len(tracks)), covariates.apply(standardised)])
+    logits = np.tile(-2 * np.eye(terms.shape[1])[0], 2)
+    start = np.r_[np.log(tracks.iloc[:, 1].quantile([0.3, 0.8])), 0, 0, np.pi, 0, 0, 0, -6, -6, 0, logits]
+    found = minimize(lambda point: -track_log_likelihood(point, tracks, terms), start, method="L-BFGS-B")
+    slopes = found.x[11:].reshape(2, -1)[:, 1:] / covariates.std().to_numpy()
+    keys = [(name, f"to {3 - origin}", origin) for origin in (1, 2) for name in covariates]
+    return -found.fun, dict(zip(keys, slopes.ravel(), strict=True))
+
+
 def published(folder: Path) -> Iterator[Result]:
     speed = pd.read_csv(folder / "speed.csv").assign(z=lambda table: standardised(table["Pacc"]))
     model = by_rising(mmlseq.fit(speed, {"rt": mmlseq.Gaussian()}, n_classes=2, transitions_given=[("z", 1)]), "rt")
-    logits = {("intercept", "to 2", 1): -0.9518, ("z lag 1", "to 2", 1): 1.3924}
-    yield from against(
-        "speed", model, speed, -44.2, logits | {("intercept", "to 1", 2): -2.472, ("z lag 1", "to 1", 2): -3.581}
-    )
+    yield from against("speed", model, speed, -44.2, {("z lag 1", "to 2", 1): 1.3924, ("z lag 1", "to 1", 2): -3.581})
 
     elk = read_elk(folder)
-    logits = {("intercept", "to 2", 1): -2.0505, ("z", "to 2", 1): -0.3598}
-    logits |= {("intercept", "to 1", 2): -0.6902, ("z", "to 1", 2): 1.0778}
-    yield from against("elk", by_rising(fit_elk(elk), "step_km"), elk, -1892.95, logits)
+    model = by_rising(fit_elk(elk), "step_km")
+    yield from against("elk", model, elk, -1892.95, {("z", "to 2", 1): -0.3598, ("z", "to 1", 2): 1.0778})
+    likeliest = likeliest_tracks(elk[["id", *ELK]], elk[["z"]])
+    yield from against("elk, recomputed", model, elk, *likeliest)
 
     haggis = pd.read_csv(folder / "haggis.csv").eval("square = slope ** 2")
     attributes = {"step": mmlseq.Gamma(), "angle": mmlseq.VonMises("radians")}
-    model = mmlseq.fit(haggis, attributes, sequence="ID", transitions_given=["temp", "slope", "square"])
-    yield "haggis", "classes", model.n_classes, 2
-    yield "haggis", "ln L", model.log_likelihood(haggis), -3384.392
+    given = ["temp", "slope", "square"]
+    model = by_rising(mmlseq.fit(haggis, attributes, sequence="ID", transitions_given=given), "step")
+    yield from against(
+        "haggis", model, haggis, -3384.392, likeliest_tracks(haggis[["ID", *attributes]], haggis[given])[1]
+    )
 
     balance = pd.read_csv(folder / "balance.csv")
     answers = {f"d{item}": mmlseq.Categorical() for item in range(1, 5)}
     model = mmlseq.fit(balance, answers, order=0, n_classes=3, starts_given=["age"])
-    yield "balance", "ln L", model.log_likelihood(balance), -917.5
+    slopes = {("age", "abundance", 1): -0.677, ("age", "abundance", 2): -0.294}  # from depmixS4 1.5-1
+    yield from against("balance", model, balance, -917.5, slopes)
 
 
 def read_elk(folder: Path) -> pd.DataFrame:
@@ -179,14 +212,24 @@ def timings(folder: Path | None, n_rows: int) -> Iterator[Result]:
             yield case, "ns a row, beside a plain pass", 1e9 * seconds / n_rows, 1e9 * plain / n_rows
     if folder is not None:
         elk = read_elk(folder)
-        yield "elk", "seconds, beside depmixS4", least_seconds(lambda: fit_elk(elk), 5), depmix_seconds(folder)
+        rough = {
+            "step_km": {"mean": [0.1, 1], "shape": [1, 1], "zero": [0.01, 0.01]},
+            "angle_rad": {"mean": [np.pi, 0], "kappa": [1, 1]},
+        }
+        start = mmlseq.Model.from_parameters(
+            ELK, rough, [[0.8, 0.2], [0.2, 0.8]], sequence="id", transitions_given={"z": np.zeros((2, 2))}
+        )
+        once, many = depmix_seconds(folder)
+        yield "elk", "ln L from one start", start.refit(elk).log_likelihood(elk), fit_elk(elk).log_likelihood(elk)
+        yield "elk", "seconds from one start, beside depmixS4's", least_seconds(lambda: start.refit(elk), 5), once
+        yield "elk", "seconds to search, beside its multistart", least_seconds(lambda: fit_elk(elk), 5), many
 
 
-def depmix_seconds(folder: Path) -> float:
+def depmix_seconds(folder: Path) -> list[float]:
     if not shutil.which("Rscript"):
-        return np.nan
+        return [np.nan] * 2
     done = subprocess.run(["Rscript", "-", str(folder / "elk.csv")], input=DEPMIX, capture_output=True, text=True)
-    return np.nan if done.returncode else float(done.stdout.split()[-1])
+    return [np.nan] * 2 if done.returncode else list(map(float, done.stdout.split()[-2:]))
 
 
 def main(argv: list[str] | None = None) -> None:
