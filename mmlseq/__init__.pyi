@@ -29,6 +29,8 @@ from mmlseq.model.message import MessageLength as MessageLength
 from mmlseq.model.model import Model as Model
 from mmlseq.model.snob import fit_snob as fit_snob
 from mmlseq.model.snob import snob_attributes as snob_attributes
+from mmlseq.model.tree import ClassTree as ClassTree
+from mmlseq.model.tree import class_tree as class_tree
 from mmlseq.plots.attributes import plot_attribute as plot_attribute
 from mmlseq.plots.classes import plot_memberships as plot_memberships
 from mmlseq.plots.classes import plot_transitions as plot_transitions
@@ -37,8 +39,11 @@ from mmlseq.plots.message import plot_message_parts as plot_message_parts
 from mmlseq.plots.message import plot_search as plot_search
 from mmlseq.plots.state_graph import plot_state_graph as plot_state_graph
 from mmlseq.plots.state_graph import write_dot as write_dot
+from mmlseq.plots.timeline import plot_timeline as plot_timeline
+from mmlseq.plots.track import plot_track as plot_track
 from mmlseq.ranking.ranker import Ranker as Ranker
 from mmlseq.ranking.ranker import fit_ranker as fit_ranker
+from mmlseq.readers.bundled import example_economy as example_economy
 from mmlseq.readers.bundled import example_proteins as example_proteins
 from mmlseq.readers.bundled import example_structures as example_structures
 from mmlseq.readers.lines import read_sequences as read_sequences
@@ -48,6 +53,7 @@ from mmlseq.readers.state_graphs import StateGraph as StateGraph
 from mmlseq.readers.state_graphs import read_state_graph as read_state_graph
 from mmlseq.readers.structures import read_dihedrals as read_dihedrals
 from mmlseq.readers.tables import read_table as read_table
+from mmlseq.readers.trajectories import read_trajectory as read_trajectory
 from mmlseq.readers.writing import write_table as write_table
 from mmlseq.report.page import report_html as report_html
 from mmlseq.report.page import write_report as write_report

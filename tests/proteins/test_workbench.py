@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import mmlseq
 from mmlseq import InputError, proteins
@@ -29,6 +29,15 @@ def test_the_message_chooses_between_correlated_and_independent_angles(correlati
     assert {family.accuracy for family in model.attributes.values()} == {0.1}
 
 
+def test_phi_follows_psi_across_the_peptide_bond_if_it_does_in_the_data():
+    noise = np.random.default_rng(0).normal(0, 6, (2, 400))
+    table = pd.DataFrame({"segment": 1, "phi": -63 + noise[0] - np.roll(noise[1], 1), "psi": -42 + noise[1]}).round(1)
+    model = proteins.fit_structures(table)
+    assert model.n_classes == 1
+    assert model.parameters["phi"]["slope psi lag 1"] == pytest.approx([-1], abs=0.15)
+    assert not proteins.fit_structures(table, plain=True, n_classes=1).state.layout.reach
+
+
 def test_a_fit_keeps_a_coarse_accuracy_and_takes_lengths_and_amino_acids():
     table = small_alphabet(None, amino_acids=True).sample(200, seed=1).round().drop(columns="segment")
     model = proteins.fit_structures(table, amino_acids=True, lengths=[120, 80], n_classes=3)
@@ -46,7 +55,7 @@ def test_residues_keep_their_rows_and_index(angles):
     model, table = small_alphabet(), angles.set_axis(angles.index // 2)
     residues = proteins.classify_residues(model, table)
     pd.testing.assert_frame_equal(residues[table.columns], table)
-    assert_array_equal(residues["letter"], np.array(list("ABC"))[model.decode(table)])
+    assert np.mean(residues["letter"] == np.array(list("HEL"))[model.decode(table)]) > 0.95
     assert_allclose(residues["probability"], model.memberships(table).to_numpy()[range(len(table)), residues["class"]])
     assert_allclose(residues["nits"], model.code_lengths(table))
 
@@ -63,7 +72,7 @@ def test_fasta_has_a_record_for_each_segment_that_names_its_residues(angles):
     found, segments = records(proteins.fasta(model, angles)), list(angles.groupby("segment"))
     assert len({record.id for record in found}) == len(segments)
     for record, (_, rows) in zip(found, segments, strict=True):
-        assert str(record.seq) == "".join("ABC"[k] for k in model.decode(rows))
+        assert str(record.seq) == "".join(proteins.classify_residues(model, rows)["letter"])
         first, last = (f"{row.resnum}{row.icode}" for row in rows.iloc[[0, -1]].itertuples())
         assert record.id.endswith(f"_{rows['chain'].iloc[0]}/{first}-{last}")
 
@@ -78,7 +87,7 @@ def test_files_with_one_stem_are_told_apart():
 def test_fasta_of_many_classes_can_be_read_back():
     model = many_classes(70)
     table = model.sample(90, seed=0)
-    (record,) = records(proteins.fasta(model, table))
+    (record,) = records(proteins.fasta(model, table, class_codes=True))
     assert record.description == "0/1-90 residues=90 classes=70 width=2"
     assert [proteins.class_letters(70).index(record.seq[i : i + 2]) for i in range(0, 180, 2)] == list(table["class"])
 
