@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -55,16 +56,14 @@ def test_a_closed_pipe_is_quiet(tmp_path):
     assert (done.returncode, done.stderr.replace(first_run.COMPILING + "\n", "")) == (141, "")
 
 
-def test_compiling_is_announced_once_and_only_for_this_package(capsys, monkeypatch):
+def test_compiling_is_announced_only_for_the_slow_kernel(capsys, monkeypatch):
     monkeypatch.setitem(event._registered, "numba:compile", [])
     first_run.announce_compiling()
-    for module, expected in [(__name__, ""), ("mmlseq.kernels", first_run.COMPILING + "\n"), ("mmlseq.kernels", "")]:
-
-        def nothing():
-            return 0
-
-        nothing.__module__ = module
-        numba.njit(nothing)()
+    quick, slow = numba.njit(lambda: 0), numba.njit(lambda: 1)
+    monkeypatch.setattr(first_run, "sweep", slow)
+    for kernel, expected in [(quick, ""), (slow, first_run.COMPILING + "\n"), (slow, "")]:
+        kernel()
+        assert gc.isenabled()
         assert capsys.readouterr().err == expected
 
 
