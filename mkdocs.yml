@@ -50,6 +50,7 @@ nav:
       - docs/web-logs.md
   - Going further:
       - docs/classes.md
+      - docs/covariates.md
       - docs/model.md
       - docs/prior-knowledge.md
       - docs/plots.md
