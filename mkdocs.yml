@@ -49,6 +49,8 @@ nav:
       - docs/simulations.md
       - docs/web-logs.md
   - Going further:
+      - docs/classes.md
+      - docs/covariates.md
       - docs/model.md
       - docs/prior-knowledge.md
       - docs/plots.md

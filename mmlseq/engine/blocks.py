@@ -11,7 +11,6 @@ from mmlseq.kernels.lanes import BEGIN, BLOCK_ROWS, END, LANE_LENGTH, block_tabl
 from mmlseq.kernels.vectors import LANES
 
 _MOST_GROUPS = 64
-_DRIVEN_BLOCK_ROWS = 4096  # fewer, since each row then has a matrix of its own
 
 
 class Blocks:
@@ -37,8 +36,7 @@ class Blocks:
         self.threads = threads
         self.weights = weights
         self.n_rows = len(restarts) - 1
-        block_rows = _DRIVEN_BLOCK_ROWS if layout.drivers.transitions else BLOCK_ROWS
-        self.edges = block_edges(restarts, block_rows) if edges is None else edges
+        self.edges = block_edges(restarts) if edges is None else edges
         self.blocks = block_table(self.edges)
         self.lane_length = max(self.blocks[:, LANE_LENGTH].tolist())
         self.slabs = Slabs(layout, values, restarts, weights, self.blocks, row_by_row)

@@ -19,7 +19,7 @@ def loaded_for(source: Source, layout: Layout, hypothesis: Hypotheses) -> Data:
     """The rows for re-estimating a hypothesis, with any offsets that it gives their individuals."""
     if not layout.offsets:
         return source.load(layout)
-    return source.with_offsets(learnt(source, layout, hypothesis, estimating=True)).load(layout)
+    return source.with_offsets(learnt(source, layout, hypothesis).for_estimating()).load(layout)
 
 
 def by_turns(source: Source, fit: Fit) -> Fit:
@@ -27,7 +27,7 @@ def by_turns(source: Source, fit: Fit) -> Fit:
     layout = fit.problem.layout
     start = None
     for _ in range(_MOST_TURNS * bool(layout.offsets)):
-        offsets = learnt(source, layout, fit.hypothesis, start, estimating=True)
+        offsets = learnt(source, layout, fit.hypothesis, start).for_estimating()
         start = offsets.values
         problem = fit.problem.on(source.with_offsets(offsets).load(layout))
         before = fit

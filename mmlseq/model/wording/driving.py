@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from mmlseq.engine.drivers import Drivers
+from mmlseq.engine.states import MOST_DRIVEN_STATES, n_states
 from mmlseq.engine.tilts import ByCell, no_tilts, subset_savings, with_terms
 from mmlseq.families.terms import Term
 from mmlseq.model.wording.vocabulary import Vocabulary
@@ -24,7 +25,8 @@ _LOWER_POWER = {"square": "linear", "cube": "square"}
 
 def driver_leads(vocabulary: Vocabulary, fit: Fit) -> list[Lead]:
     """The best set of terms and, in case that misleads, just the first step towards it."""
-    if not vocabulary.driver_words or fit.n_classes >= MANY_CLASSES:
+    too_many = fit.n_classes >= MANY_CLASSES or n_states(fit.problem.layout, fit.hypothesis) > MOST_DRIVEN_STATES
+    if not vocabulary.driver_words or (too_many and fit.order):
         return []
     wording = Wording.of(fit.problem)
     stated = vocabulary.first.drivers
