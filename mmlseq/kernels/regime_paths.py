@@ -8,12 +8,12 @@ import math
 
 import numpy as np
 
-from mmlseq.kernels.compiling import kernel, routine
+from mmlseq.kernels.compiling import bare_kernel, inlined, kernel, routine
 
 _NEGLIGIBLE = 1e-20  # no step is nearly so unlikely, so a state with less probability than this cannot matter later
 
 
-@kernel
+@bare_kernel
 def count_steps(
     classes: np.ndarray, firsts: np.ndarray, regimes: np.ndarray, chains: np.ndarray, switches: np.ndarray
 ) -> None:
@@ -27,53 +27,68 @@ def count_steps(
         chains[regime, classes[row - 1] if before == regime else -1, classes[row]] += 1
 
 
-@kernel
+@bare_kernel
 def likeliest_regimes(
-    classes: np.ndarray, firsts: np.ndarray, log_steps: np.ndarray, log_switches: np.ndarray
-) -> np.ndarray:
-    """The Viterbi path, given the classes. ``log_steps`` is the log of ``chains``, with the regimes' axis last."""
+    classes: np.ndarray,
+    firsts: np.ndarray,
+    log_steps: np.ndarray,
+    log_switches: np.ndarray,
+    scores: np.ndarray,
+    pointers: np.ndarray,
+    path: np.ndarray,
+) -> None:
+    """Write the Viterbi path, given the classes. ``log_steps`` is the log of ``chains``, with the regimes' axis last.
+
+    ``scores`` (3, regimes) and ``pointers`` (rows, regimes) are room to work in.
+    """
     n = log_steps.shape[2]
-    pointers = np.empty((len(classes), n), np.uint8)
-    scores = np.zeros(n)
-    arriving = np.empty(n)
-    log_moves = log_switches[:n].copy()
-    log_stays = np.diag(log_moves).copy()
-    np.fill_diagonal(log_moves, -math.inf)
-    reach = np.array([log_moves[regime].max() for regime in range(n)])
+    before = scores[0]
+    arriving = scores[1]
+    reach = scores[2]  # each regime's likeliest move
+    for source in range(n):
+        before[source] = 0.0
+        reach[source] = -math.inf
+        for regime in range(n):
+            reach[source] = max(reach[source], log_switches[source, regime]) if regime != source else reach[source]
     for row in range(len(classes)):
-        sources = pointers[row]
-        leader = scores.argmax()
-        sources[:] = leader
+        leader = _greatest(before)
         entries = log_steps[-1, classes[row]]
         if firsts[row]:
-            scores[:] = log_switches[n] + entries
+            for regime in range(n):
+                before[regime] = log_switches[n, regime] + entries[regime]
+                pointers[row, regime] = leader
             continue
         steps = log_steps[classes[row - 1], classes[row]]
         needed = math.inf  # the least that a move must score to improve on any regime's best way in
         for regime in range(n):
-            arriving[regime] = scores[leader] + log_moves[leader, regime]
-            staying = scores[regime] + log_stays[regime] + steps[regime] - entries[regime]
-            if staying >= arriving[regime]:
-                arriving[regime] = staying
-                sources[regime] = regime
+            staying = before[regime] + log_switches[regime, regime] + steps[regime] - entries[regime]
+            moving = before[leader] + log_switches[leader, regime] if regime != leader else -math.inf
+            arriving[regime] = max(staying, moving)
+            pointers[row, regime] = regime if staying >= moving else leader
             needed = min(needed, arriving[regime])
         for source in range(n):
-            if source != leader and scores[source] + reach[source] > needed:
-                _offer(source, scores[source], log_moves[source], arriving, sources)
+            if before[source] + reach[source] > needed and source != leader:
+                _offer_moves(source, before[source], log_switches[source], arriving, pointers[row])
         for regime in range(n):
-            scores[regime] = arriving[regime] + entries[regime]
-    path = np.empty(len(classes), np.int64)
-    regime = scores.argmax()
+            before[regime] = arriving[regime] + entries[regime]
+    regime = _greatest(before)
     for row in range(len(classes) - 1, -1, -1):
         path[row] = regime
         regime = pointers[row, regime]
-    return path
 
 
-@routine
-def _offer(source: int, score: float, log_moves: np.ndarray, arriving: np.ndarray, sources: np.ndarray) -> None:
+@inlined
+def _greatest(scores: np.ndarray) -> int:
+    best = 0
+    for regime in range(1, len(scores)):
+        best = regime if scores[regime] > scores[best] else best
+    return best
+
+
+@inlined
+def _offer_moves(source: int, score: float, log_moves: np.ndarray, arriving: np.ndarray, sources: np.ndarray) -> None:
     for regime in range(len(arriving)):
-        if score + log_moves[regime] > arriving[regime]:
+        if score + log_moves[regime] > arriving[regime] and regime != source:
             arriving[regime] = score + log_moves[regime]
             sources[regime] = source
 

@@ -35,6 +35,7 @@ from mmlseq.model.request import Request
 from mmlseq.model.sources import array_width, open_source
 from mmlseq.model.state import State
 from mmlseq.model.stated import check_attributes
+from mmlseq.model.tree import slow_sets
 from mmlseq.search.racing import Proposal
 from mmlseq.search.record import Record, Settings
 from mmlseq.search.search import Outcome
@@ -211,7 +212,7 @@ def _look_over(source: Source, state: State, settings: Settings, plain: bool) ->
     if state.fitting.stopped != "converged":
         return
     close = () if settings.n_classes else runner_up(state)
-    for text in (*close, *failed_checks(state, shard, path, plain, ordered=settings.order != 0)):
+    for text in (*close, *slow_sets(state), *failed_checks(state, shard, path, plain, ordered=settings.order != 0)):
         notify(text)
 
 

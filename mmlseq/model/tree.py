@@ -1,5 +1,6 @@
 """A tree over a model's classes, by which many classes can be ordered and grouped."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,9 @@ from mmlseq.model.state import State
 
 _ROWS_OF_A_CLASS = 100
 _MOST_ROWS = 20_000
+_FEWEST_FOR_SETS = 6
+_SLOW_ROWS = 20
+_CHANGES_IN_A_VISIT = 5
 _FARTHEST = 1e12  # stands for the distance between classes that never meet
 
 
@@ -46,8 +50,8 @@ class ClassTree:
 def class_tree(model: Any, table: Any = None) -> ClassTree:
     """Join a model's classes two by two, the closest first.
 
-    In a chain, groups are close if it often steps between them, for their size; so the last to be joined are the sets
-    that it leaves most rarely. Where rows are independent, groups are close if their rows are alike.
+    In a chain, groups are close if it passes quickly between them, so the last to be joined are the sets that it leaves
+    most rarely. Where rows are independent, groups are close if their rows are alike.
 
     Parameters
     ----------
@@ -65,6 +69,20 @@ def class_tree(model: Any, table: Any = None) -> ClassTree:
     return ClassTree(state.index, state.abundances, linkage)
 
 
+def slow_sets(state: State) -> Iterator[str]:
+    """A notice if the chain stays in some sets of classes far longer than in any one class of them."""
+    if not state.hypothesis.order or not state.constraints.are_none or state.n_classes < _FEWEST_FOR_SETS:
+        return
+    flow = state.abundances[:, None] * state.hypothesis.dynamics.matrix()[0]
+    linkage = linkage_by_flow(flow)
+    members = np.eye(state.n_classes)[groups_at(linkage, 1 + np.count_nonzero(linkage[:, 2] > _SLOW_ROWS))]
+    rows = flow.sum(1) @ members
+    exits = rows - (members.T @ flow @ members).diagonal()
+    changes = rows - flow.diagonal() @ members
+    if np.count_nonzero(changes > _CHANGES_IN_A_VISIT * np.maximum(exits, 1 / _FARTHEST)) > 1:
+        yield "the classes fall into sets that are left only rarely; fit_regimes (mmlseq regimes) finds that level"
+
+
 def groups_at(linkage: np.ndarray, n_groups: int) -> np.ndarray:
     """Each leaf's group once the last joins are undone. Unlike a cut at some height, it is not upset by ties."""
     n = len(linkage) + 1
@@ -75,7 +93,7 @@ def groups_at(linkage: np.ndarray, n_groups: int) -> np.ndarray:
 
 
 def linkage_by_flow(flow: np.ndarray) -> np.ndarray:
-    """From the numbers of steps between classes. A height is the steps that chance would give, over those taken."""
+    """From the numbers of steps between classes. A height is the time, in rows, in which the two groups would mix."""
     n = len(flow)
     flow = (flow + flow.T) / (2 * flow.sum() or 1)
     masses = np.maximum(flow.sum(1), 1 / _FARTHEST)
@@ -84,14 +102,14 @@ def linkage_by_flow(flow: np.ndarray) -> np.ndarray:
     apart = ~np.eye(n, dtype=bool)
     linkage = np.empty((n - 1, 4))
     for step in range(n - 1):
-        closeness = np.where(apart, np.maximum(flow / np.outer(masses, masses), 1 / _FARTHEST), 0)
+        closeness = np.where(apart, np.maximum(flow / masses + flow / masses[:, None], 1 / _FARTHEST), 0)
         kept, gone = np.unravel_index(closeness.argmax(), closeness.shape)
         for total in (flow, flow.T, masses, sizes):
             total[kept] += total[gone]
         linkage[step] = nodes[kept], nodes[gone], 1 / closeness[kept, gone], sizes[kept]
         nodes[kept] = n + step
         apart[gone] = apart[:, gone] = False
-    linkage[:, 2] = np.maximum.accumulate(linkage[:, 2])  # ties can be out of order by a rounding error
+    linkage[:, 2] = np.maximum.accumulate(linkage[:, 2])  # a join can leave a pair that is closer still
     return linkage
 
 

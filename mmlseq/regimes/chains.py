@@ -124,7 +124,11 @@ class Chains:
     def likeliest(self, classes: np.ndarray, firsts: np.ndarray) -> np.ndarray:
         """The most probable path of regimes, given that of the classes."""
         log_steps = np.ascontiguousarray(np.log(self.step_probabilities).transpose(1, 2, 0))
-        return likeliest_regimes(classes, firsts, log_steps, np.log(self.switch_probabilities))
+        scores = np.empty((3, self.n_regimes))
+        pointers = np.empty((len(classes), self.n_regimes), np.uint8)
+        path = np.empty(len(classes), np.int64)
+        likeliest_regimes(classes, firsts, log_steps, np.log(self.switch_probabilities), scores, pointers, path)
+        return path
 
 
 def _normalised(weights: np.ndarray) -> np.ndarray:

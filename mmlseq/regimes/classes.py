@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from mmlseq.base.errors import Notice
+from mmlseq.base.display import counted
+from mmlseq.base.errors import Notice, notify
 from mmlseq.engine.tables import TableSource
 from mmlseq.families import Family, Gaussian
 from mmlseq.model.finding.candidates import candidates
@@ -39,9 +40,11 @@ def fit_classes(
                 families[name] = replace(family, lags=1) if _column_drifts(source, name, family) else family
     kept = {name: family for name, family in families.items() if family is not None}
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*(classes found are the cap|fit_regimes)", Notice)
+        warnings.simplefilter("ignore", Notice)  # they are advice on the classes, which here are only a means
         state = fit(table, kept, plain=True, order=1, **settings).state
     assert state.fitting is not None
+    if state.fitting.stopped == "time limit":
+        notify(f"time ran out; the regimes are built on the {counted(state.n_classes, 'class')} found so far")
     parts = state.fitting.parts | {"structure": state.fitting.parts["structure"] + naming}
     fitting = replace(state.fitting, parts=parts, structure_cost=state.structure_cost + naming)
     return Model(replace(state, fitting=fitting))

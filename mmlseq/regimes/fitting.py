@@ -69,15 +69,17 @@ def fit_regimes(
     if not (isinstance(visit, Real) and 2 <= visit < math.inf):
         raise InputError(f"visit must be a number of rows from 2 up, not {visit!r}")
     check_rows(table)
-    source = source_of(start.state, table, sequence, lengths) if start else TableSource.of(table, sequence, lengths)
+    if start is None:
+        source = TableSource.of(table, sequence, lengths)
+    else:
+        source = source_of(start.state, table, sequence, lengths)
     if n_regimes is not None:
         require_count(n_regimes, "n_regimes")
         if n_regimes > (most := min(MOST_REGIMES, source.n_rows)):
             raise InputError(f"n_regimes can be at most {most} for this table, not {n_regimes}")
     if start is not None:
-        return _above(
-            start, start.message_length_on(table, sequence=sequence, lengths=lengths).parts, source, n_regimes, visit
-        )
+        message = start.message_length_on(table, sequence=sequence, lengths=lengths)
+        return _above(start, message.parts, source, n_regimes, visit)
     settings = {"max_classes": max_classes, "seed": seed, "threads": threads, "time_limit": time_limit}
     try:
         model = fit_classes(
@@ -85,7 +87,7 @@ def fit_regimes(
         )
     except Interrupted as stop:
         raise Interrupted(_above(stop.model, stop.model.message_length.parts, source, n_regimes, visit)) from None
-    return _above(model, model.message_length.parts, source, n_regimes, visit)
+    return _above(model, model.message_length.parts, source_of(model.state, table, sequence, lengths), n_regimes, visit)
 
 
 def _above(

@@ -156,7 +156,7 @@ class Regimes:
 
     def filter(self, table: Any, *, sequence: Column = None, lengths: Lengths = None) -> pd.DataFrame:
         """The same without look-ahead: given that row and the ones before it. Later rows never change it."""
-        source = source_of(self.model.state, table, sequence, lengths)
+        source = source_of(self.model.state, table, sequence, lengths, look_ahead=False)
         return self._by_row(source, self._posterior(source).filtered())
 
     def _posterior(self, source: TableSource) -> Posterior:

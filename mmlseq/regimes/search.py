@@ -36,6 +36,11 @@ def _length(cutting: Cutting) -> float:
     return cutting.chains.length
 
 
+def _least_gain(cutting: Cutting) -> float:
+    """The nits that are worth another pass over the rows."""
+    return max(0.1, 2e-4 * len(cutting.regimes))
+
+
 class RegimeSearch:
     """``shortest`` holds the best cutting seen at each number of regimes."""
 
@@ -59,7 +64,7 @@ class RegimeSearch:
         for _ in range(_MOST_ROUNDS):
             before = self.best
             self._vary(before)
-            if _length(self.best) > _length(before) - 0.5:
+            if _length(self.best) > _length(before) - _least_gain(before):
                 break
         chosen = self._settled(self.best if n_regimes is None else self._with_count(n_regimes))
         ranks = np.argsort(np.argsort(-chosen.chains.class_rows.sum(1), kind="stable"))
@@ -78,11 +83,13 @@ class RegimeSearch:
         return self._priced(chains.likeliest(self._classes, self._firsts))
 
     def _recut(self, cutting: Cutting, most_passes: int) -> Cutting:
-        """Move each row to its likeliest regime and count again, while that shortens the message."""
-        for _ in range(most_passes):
+        """Move each row to its likeliest regime and count again, while there is hope of the best for its count."""
+        for left in reversed(range(most_passes)):
             before = cutting
             cutting = min(before, self._decoded(before.chains), key=_length)
-            if _length(cutting) > _length(before) - 0.1:
+            gain = _length(before) - _length(cutting)
+            rival = self.shortest.get(cutting.n_regimes, cutting)
+            if gain < _least_gain(cutting) or _length(cutting) - gain * left > _length(rival):
                 break
         return self._noted(cutting)
 
@@ -154,8 +161,8 @@ class RegimeSearch:
     def _with_count(self, count: int) -> Cutting:
         """Short of the best count, the slowest divisions are kept: the message would keep those of the largest."""
         cutting = self.best
-        while cutting.n_regimes > count:
-            cutting = self._joined(cutting, *_quickest_pair(cutting.chains))
+        if cutting.n_regimes > count:
+            return self._priced(groups_at(linkage_by_flow(_class_flow(cutting.chains)), count)[cutting.regimes])
         while cutting.n_regimes < count:
             if cutting.n_regimes + 1 not in self.shortest:
                 for split in self._splits(cutting):
@@ -164,11 +171,7 @@ class RegimeSearch:
         return cutting
 
 
-def _quickest_pair(chains: Chains) -> tuple[int, int]:
-    """The two regimes between whose classes the chain passes most quickly. Shared classes count for both."""
-    class_rows = chains.class_rows
-    owners = class_rows / np.maximum(class_rows.sum(0), 1)
-    flow = owners @ chains.steps[:, :-1].sum(0) @ owners.T + chains.moves[:-1]
-    rates = (flow + flow.T) / class_rows.sum(1)
-    pairs = itertools.combinations(range(chains.n_regimes), 2)
-    return max(pairs, key=lambda pair: rates[pair] + rates.T[pair])
+def _class_flow(chains: Chains) -> np.ndarray:
+    """The steps from each regime's classes to each other's. A class that regimes share counts for each in part."""
+    owners = chains.class_rows / np.maximum(chains.class_rows.sum(0), 1)
+    return owners @ chains.steps[:, :-1].sum(0) @ owners.T + chains.moves[:-1]
