@@ -1,7 +1,5 @@
 """The automatic loop on a web log: the worst prefix on fitted and held-out visits, with and without a target."""
 
-import time
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -11,6 +9,7 @@ from experiments.common import option_parser, output_folder, publish, real_data
 from mmlseq.base.files import replacing
 from mmlseq.base.symbols import END
 from mmlseq.plots.state_graph import plot_state_graph
+from mmlseq.state_graphs.growth import Growth
 
 
 def simulated_visits(n_visits: int, seed: int) -> pd.DataFrame:
@@ -33,14 +32,13 @@ def worst(model: mmlseq.Model, visits: pd.DataFrame) -> tuple[float, float]:
     return 0.0, 0.0
 
 
-def measure(fitted: pd.DataFrame, held_out: pd.DataFrame, target: float) -> list[dict[str, object]]:
-    started = time.perf_counter()
-    growth = mmlseq.grow_state_graph(fitted, target=target)
-    seconds, rows = time.perf_counter() - started, []
+def measure(growth: Growth, fitted: pd.DataFrame, held_out: pd.DataFrame) -> list[dict[str, object]]:
+    rows = []
     models = {"two states": mmlseq.fit_state_graph(fitted), "no target": growth.shortest, "target": growth.model}
+    models["smallest"] = growth.smallest
     for name, model in models.items():
         row = {"model": name, "states": model.n_classes, "nits": model.message_length.total}
-        row |= {"worst_fitted": worst(model, fitted)[0], "seconds": seconds if name == "target" else np.nan}
+        row |= {"worst_fitted": worst(model, fitted)[0]}
         if len(held_out):
             row |= zip(("worst_held_out", "its_error"), worst(model, held_out), strict=True)
             row["held_out_bits"] = model.code_lengths(held_out).mean() / np.log(2)
@@ -49,16 +47,18 @@ def measure(fitted: pd.DataFrame, held_out: pd.DataFrame, target: float) -> list
 
 
 def draw(results: pd.DataFrame, target: float) -> Figure:
-    figure = Figure((4.6, 2.8))
+    figure = Figure((5.6, 2.8))
     ax = figure.subplots()
     folds = results[results["fold"] != "all"].groupby("model", sort=False)
     for shift, column, name in ((-0.08, "worst_fitted", "Fitted visits"), (0.08, "worst_held_out", "Held-out visits")):
         low, mean, high = (folds[column].agg(statistic) for statistic in ("min", "mean", "max"))
         spread = np.maximum([mean - low, high - mean], 0)
-        ax.errorbar(np.arange(3) + shift, mean, spread, fmt="o" if shift < 0 else "s", capsize=3, label=name)
+        ax.errorbar(np.arange(4) + shift, mean, spread, fmt="o" if shift < 0 else "s", capsize=3, label=name)
     ax.axhline(target, color="0.5", linestyle=":", label=f"Target, {target:g}")
-    ax.set_xticks(range(3), ["Two states", "Grown by\nmessage length", "Grown to\nthe target"])
-    ax.set(yscale="log", ylabel="Worst prefix's error (probability)", xlim=(-0.4, 2.4))
+    ax.set_xticks(
+        range(4), ["Two states", "Grown by\nmessage length", "Grown on to\nthe target", "Smallest for\nthe target"]
+    )
+    ax.set(yscale="log", ylabel="Largest error in the probability\nof a visit's opening", xlim=(-0.4, 3.4))
     ax.legend(title="Mean and range over folds", alignment="left")
     return figure
 
@@ -73,23 +73,27 @@ def main(argv: list[str] | None = None) -> None:
     log = None if options.quick else real_data("logs/nasa_19950801.log")
     visits = simulated if log is None else mmlseq.read_sessions(log)
     print(f"{'simulated' if log is None else log.name}: {visits['session'].nunique():,} visits")
-    rows = [{"fold": "all", **row} for row in measure(visits, visits[:0], options.target)]
+    growth = mmlseq.grow_state_graph(visits, target=options.target)
+    graph = Figure((11, 10.5))
+    plot_state_graph(growth.smallest, graph.subplots())
+    rows = [{"fold": "all", **row} for row in measure(growth, visits, visits[:0])]
     for fold in range(1 if options.quick else options.folds):
         held = visits["session"] % 4 == fold
-        rows += [{"fold": fold, **row} for row in measure(visits[~held], visits[held], options.target)]
+        growth = mmlseq.grow_state_graph(visits[~held], target=options.target)
+        rows += [{"fold": fold, **row} for row in measure(growth, visits[~held], visits[held])]
     results = pd.DataFrame(rows)
     print(results.round(4).to_string(index=False))
     publish(
         options,
         "surprises" if log else "surprises_simulated",
-        results.drop(columns="seconds"),
+        results,
         draw(results, options.target),
+        "How well do state graphs explain the openings of visits?",
     )
 
-    figure = Figure((9, 2.4))
-    plot_state_graph(mmlseq.grow_state_graph(simulated).model, figure.subplots())
-    with replacing(output_folder(options) / "state_graph.png") as scratch:
-        figure.savefig(scratch, dpi=200)
+    if log or options.quick:
+        with replacing(output_folder(options) / "state_graph.png") as scratch:
+            graph.savefig(scratch, dpi=120)
 
 
 if __name__ == "__main__":

@@ -40,8 +40,10 @@ from mmlseq.plots.message import plot_search as plot_search
 from mmlseq.plots.state_graph import plot_state_graph as plot_state_graph
 from mmlseq.plots.state_graph import write_dot as write_dot
 from mmlseq.plots.timeline import plot_timeline as plot_timeline
+from mmlseq.plots.track import plot_track as plot_track
 from mmlseq.ranking.ranker import Ranker as Ranker
 from mmlseq.ranking.ranker import fit_ranker as fit_ranker
+from mmlseq.readers.bundled import example_economy as example_economy
 from mmlseq.readers.bundled import example_proteins as example_proteins
 from mmlseq.readers.bundled import example_structures as example_structures
 from mmlseq.readers.lines import read_sequences as read_sequences
@@ -51,6 +53,7 @@ from mmlseq.readers.state_graphs import StateGraph as StateGraph
 from mmlseq.readers.state_graphs import read_state_graph as read_state_graph
 from mmlseq.readers.structures import read_dihedrals as read_dihedrals
 from mmlseq.readers.tables import read_table as read_table
+from mmlseq.readers.trajectories import read_trajectory as read_trajectory
 from mmlseq.readers.writing import write_table as write_table
 from mmlseq.regimes.fitting import fit_regimes as fit_regimes
 from mmlseq.regimes.kinetics import Kinetics as Kinetics

@@ -11,6 +11,7 @@ from mmlseq.base.errors import InputError
 from mmlseq.cli.input_table import InputTable, joined
 from mmlseq.cli.internals import labelling_of
 from mmlseq.cli.labels import as_labels
+from mmlseq.cli.molecules import Selection, selection_of
 from mmlseq.cli.options import Inputs, given
 from mmlseq.cli.spellings import as_levels, note_lookalikes
 from mmlseq.engine.inputs import columns_of
@@ -20,6 +21,7 @@ from mmlseq.readers.snob import is_snob_sample, read_snob
 from mmlseq.readers.structures import is_structure, read_dihedrals
 from mmlseq.readers.tables import read_table
 from mmlseq.readers.text import binary_format
+from mmlseq.readers.trajectories import read_trajectory
 
 if TYPE_CHECKING:
     from mmlseq import Model
@@ -33,10 +35,14 @@ def are_structures(files: Sequence[str]) -> bool:
     return not others
 
 
+def are_trajectories(inputs: Inputs) -> bool:
+    return selection_of(inputs).takes_as_trajectories(inputs.files)
+
+
 def read_inputs(
     inputs: Inputs, *, text: Iterable[Hashable] = (), alike: bool = False, ordered: bool = False, **reading: Any
 ) -> InputTable:
-    """Read tables, Snob samples or structures. Other keywords are `read_table`'s.
+    """Read tables, Snob samples, structures or trajectories. Other keywords are `read_table`'s.
 
     With ``alike``, the files must agree on their columns, and on which of them hold numbers. With ``ordered``, the
     order of the rows matters.
@@ -44,8 +50,11 @@ def read_inputs(
     lengths = inputs.run_lengths
     if inputs.sequence is not None and lengths is not None:
         raise InputError("give --sequence or --lengths, not both")
+    if are_trajectories(inputs):
+        return _read_trajectories(inputs)
     if are_structures(inputs.files):
         return _read_structures(inputs)
+    selection_of(inputs).refuse_all_but((), "tables")
     ids = given(inputs.sequence)
     if ordered and lengths is None:
         reading["in_order_by"] = ids
@@ -58,10 +67,12 @@ def read_inputs(
     return joined(inputs.files, tables, inputs.sequence, lengths)
 
 
-def read_for(model: "Model", inputs: Inputs, *, keep: bool = False, partial: bool = False) -> InputTable:
+def read_for(
+    model: "Model", inputs: Inputs, *, keep: bool = False, partial: bool = False, numbers: Sequence[str] = ()
+) -> InputTable:
     """Read a model's columns, each as its family needs. With ``keep``, the other columns come too, as text.
 
-    With ``partial``, the files may lack some of the model's columns.
+    With ``partial``, the files may lack some of the model's columns. ``numbers`` are further columns to read as such.
     """
     families = {column: family for name, family in model.attributes.items() for column in columns_of(name)}
     text = [column for column, family in families.items() if not Scale.of(family).numeric]
@@ -70,6 +81,7 @@ def read_for(model: "Model", inputs: Inputs, *, keep: bool = False, partial: boo
         if not source.is_offset and source.column not in (*text, *numeric):
             (numeric if source.levels is None else text).append(source.column)
     optional = list(families) if partial else []
+    numeric += [column for column in numbers if column not in numeric]
     labelling = labelling_of(model)
     if keep and labelling and labelling.column != inputs.sequence:
         text.append(labelling.column)
@@ -151,11 +163,21 @@ def _is_parquet(file: str) -> bool:
 
 
 def _read_structures(inputs: Inputs) -> InputTable:
-    angles = read_dihedrals(inputs.files)
+    angles = read_dihedrals(inputs.files, **selection_of(inputs).for_structures())
     if angles.empty:
         raise InputError("the structures have no angles")
     sequence = "segment" if inputs.sequence is None and inputs.lengths is None else inputs.sequence
     return InputTable(angles, angles, inputs.files, sequence, inputs.run_lengths)
+
+
+def _read_trajectories(inputs: Inputs) -> InputTable:
+    if not isinstance(inputs, Selection):
+        raise InputError(f"{inputs.files[0]}: first make a table of its angles, with `mmlseq dihedrals --topology`")
+    frames = read_trajectory(inputs.files, **inputs.for_trajectories())
+    sequence = "trajectory" if inputs.sequence is None and inputs.lengths is None else inputs.sequence
+    if sequence == "segment":
+        raise InputError("a trajectory has a row for each frame, but a structural alphabet needs one for each residue")
+    return InputTable(frames, frames, inputs.files, sequence, inputs.run_lengths)
 
 
 def _read_file(file: str, **reading: Any) -> pd.DataFrame:

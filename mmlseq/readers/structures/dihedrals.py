@@ -45,7 +45,7 @@ def read_dihedrals(
         The author's names of the chains to keep in every file: ``"A"``, ``"A,B"`` or ``["A", "B"]``.
     chain_list : path or list of str, optional
         Entries and chains such as ``1abcA``, or a file of them as PISCES writes it. They are looked for among
-        ``paths`` by file name, or downloaded if ``paths`` is omitted.
+        ``paths`` by file name (``1abc.cif``, ``pdb1abc.ent.gz``, ``1abcA.pdb``), or downloaded if ``paths`` is omitted.
     models : "first", "all", int or list of int
         Which models of an ensemble to read, by their numbers in the file.
     max_b_factor : float, optional
@@ -53,7 +53,8 @@ def read_dihedrals(
     min_plddt : float, optional
         Leave out a residue if the pLDDT (0 to 100) in its CA's B-factor column is lower.
     chi : bool
-        Add the side-chain angles ``chi1`` to ``chi4``.
+        Add the side-chain angles ``chi1`` to ``chi4``. The last angle of a symmetric side chain is taken modulo 180°:
+        from 0° for Phe and Tyr, and from -90° for Asp and Glu.
     cache : path, optional
         The folder for downloads. By default ``mmlseq/pdb`` under ``XDG_CACHE_HOME`` or ``~/.cache``.
     base_url : str, optional
@@ -62,20 +63,48 @@ def read_dihedrals(
     Returns
     -------
     DataFrame
-        A row per residue: file, model, chain, resnum, icode, aa, segment, phi, psi, omega. Angles are in degrees,
-        and omega is the bond before the residue. Each unbroken run of residues has its own segment number.
+        A row per residue: file, model, chain, resnum, icode, aa, segment, phi, psi, omega, b_factor. Angles are in
+        degrees, and omega is the bond before the residue. Each unbroken run of residues has its own segment number.
+        ``b_factor`` is that of the alpha carbon, where a predicted structure keeps its pLDDT.
         ``attrs["skipped"]`` maps each file that gave no rows to the reason, which is also given as a notice.
 
     Raises
     ------
     InputError
         If no file at all can be read. Sound files with no angles, such as C-alpha traces, give an empty table.
+
+    Notes
+    -----
+    Files
+        They may be UTF-8 or UTF-16, and up to 1 GiB once unpacked. One that is named twice is read once. A folder
+        gives its ``.pdb``, ``.pdb1``, ``.ent``, ``.cif`` and ``.mmcif`` files, unless hidden; other formats, such as
+        ``.bcif`` and ``.gro``, are named in a notice. A file's name comes before a PDB id of the same spelling.
+    Formats
+        Residue numbers from ``A000`` are hybrid-36. A letter in column 21 begins a chain's name, unless it ends a force
+        field's residue name such as HISE. Atoms after END are further models if they repeat the first chain, and
+        otherwise further chains. Models that count from 0 are renumbered from 1. Coordinates outside columns 31 to 54
+        are refused. mmCIF's ``label_`` names stand in if the author's are absent. If all pLDDTs are at most 1, the
+        filter takes them as fractions.
+    Bonds
+        Successive residues are bonded if C and N are 0.8 to 1.8 Å apart. A ring is left open. An angle is missing
+        unless each of its three bonds is 0.8 to 2.4 Å long, so a molecule that was wrapped into a periodic box gives
+        each angle correctly or not at all; `read_trajectory` makes it whole.
+    Caps
+        ACE or FOR before a peptide gives its first phi, and NME, NMA, NAC, NH2 or NHE after it gives its last psi.
+        Caps and free amino acids have no rows.
+    Conformers
+        Each chain follows the alternate location with the greatest backbone occupancy, which also decides between two
+        amino acids at one position. A residue that lacks it uses the next best. Atoms of zero occupancy count.
+    Parents
+        They come from gemmi's table, then the file's own record, then the force fields' names for protonation states.
+        A D-amino acid has the letter of its L form, and an unknown one X.
     """
     batch = Batch(paths, chains, chain_list, models, max_b_factor, min_plddt, chi, cache, base_url)
     if parts := list(batch):
         table = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
     else:
         types = _COLUMN_TYPES | {f"chi{number + 1}": float for number in range(N_CHI if chi else 0)}
+        types["b_factor"] = float
         table = pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in types.items()})
     table.attrs["skipped"] = batch.skipped
     return table
@@ -114,7 +143,7 @@ class Batch:
     ) -> None:
         if min_plddt is not None and not (min_plddt == 0 or 1 <= min_plddt <= 100):
             raise InputError(f"the least pLDDT is on the scale of 0 to 100, such as 70, not {min_plddt}")
-        self.selection = Selection(_chain_names(chains), _model_numbers(models), max_b_factor, min_plddt, chi)
+        self.selection = Selection(chain_names(chains), _model_numbers(models), max_b_factor, min_plddt, chi)
         self.sources = find_sources(paths, chain_list)
         self.cache = cache
         self.base_url = base_url
@@ -162,7 +191,7 @@ class Batch:
         return extract_columns(parse_structure(Path(file)), replace(self.selection, chains=chains), file)
 
 
-def _chain_names(chains: str | Iterable[str] | None) -> frozenset[str] | None:
+def chain_names(chains: str | Iterable[str] | None) -> frozenset[str] | None:
     if chains is None:
         return None
     names = frozenset(str(name).strip() for name in (chains.split(",") if isinstance(chains, str) else chains))
