@@ -33,6 +33,7 @@ from mmlseq.cli.commands import (
     fitting,
     predicting,
     proteins,
+    regimes,
     showing,
     visits,
 )
@@ -40,7 +41,20 @@ from mmlseq.cli.groups import with_groups_spread
 from mmlseq.cli.output import tell
 from mmlseq.cli.stopping import discard, stop_signals, unfailing_stderr
 
-_MODULES = [demo, fitting, classifying, showing, predicting, examining, effects, visits, chains, associating, proteins]
+_MODULES = [
+    demo,
+    fitting,
+    classifying,
+    showing,
+    predicting,
+    examining,
+    effects,
+    regimes,
+    visits,
+    chains,
+    associating,
+    proteins,
+]
 
 _MISTAKE = 2
 _SIGNALLED = 128  # to which a shell adds the number of the signal

@@ -43,6 +43,12 @@ def check_model_output(output: str | None, inputs: Iterable[str | None]) -> None
     check_output(output, inputs)
 
 
+def check_plot(plot: str | None, inputs: Iterable[str | None]) -> None:
+    check_output(plot, inputs)
+    if plot is not None and suffix_of(plot) not in (".png", ".pdf", ".svg"):
+        raise InputError(f"{plot}: --plot takes a .png, .pdf or .svg file")
+
+
 def check_json(as_json: bool, to_standard_output: bool) -> None:
     if as_json and to_standard_output:
         raise InputError("--json and the results would share standard output; give -o a file")

@@ -9,13 +9,13 @@ from mmlseq.cli.internals import fitted_size, mean_lengths
 from mmlseq.cli.output import print_json, print_table, printable
 
 if TYPE_CHECKING:
-    from mmlseq import ChainMixture, Model
+    from mmlseq import ChainMixture, Model, Regimes
 
 _MOST_LISTED = 20
 _MOST_IN_MATRIX = 8
 
 
-def load_any(name: str) -> "Model | ChainMixture":
+def load_any(name: str) -> "Model | ChainMixture | Regimes":
     """The model in a file or, for the name ``protein``, the bundled alphabet."""
     if name == "protein" and not Path(name).is_file():
         from mmlseq.proteins import alphabet
@@ -29,7 +29,15 @@ def load_model(name: str) -> "Model":
     model = load_any(name)
     if isinstance(model, mmlseq.ChainMixture):
         raise InputError(f"{name}: is a mixture of chains, but this command needs a model from `mmlseq fit`")
+    if isinstance(model, mmlseq.Regimes):
+        raise InputError(f"{name}: holds regimes, but this command needs a model from `mmlseq fit`")
     return model
+
+
+def load_classes(name: str) -> "Model | ChainMixture":
+    """As `load_any`, for a command that has no use for regimes."""
+    model = load_any(name)
+    return load_model(name) if isinstance(model, mmlseq.Regimes) else model
 
 
 def describe(model: "Model") -> dict[str, Any]:

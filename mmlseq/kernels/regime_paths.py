@@ -44,12 +44,10 @@ def likeliest_regimes(
     n = log_steps.shape[2]
     before = scores[0]
     arriving = scores[1]
-    reach = scores[2]  # each regime's likeliest move
+    reach = scores[2]
     for source in range(n):
         before[source] = 0.0
-        reach[source] = -math.inf
-        for regime in range(n):
-            reach[source] = max(reach[source], log_switches[source, regime]) if regime != source else reach[source]
+        reach[source] = _likeliest_move(source, log_switches[source])
     for row in range(len(classes)):
         leader = _greatest(before)
         entries = log_steps[-1, classes[row]]
@@ -75,6 +73,14 @@ def likeliest_regimes(
     for row in range(len(classes) - 1, -1, -1):
         path[row] = regime
         regime = pointers[row, regime]
+
+
+@inlined
+def _likeliest_move(source: int, log_moves: np.ndarray) -> float:
+    best = -math.inf
+    for regime in range(len(log_moves)):
+        best = max(best, log_moves[regime]) if regime != source else best
+    return best
 
 
 @inlined

@@ -14,7 +14,7 @@ from mmlseq.families.columns import numbers
 
 _MOST_TRAITS = 3
 _LEAST_NITS = 0.05  # for each row; a smaller difference is not worth a mention
-_MOST_ROWS = 200_000
+_MOST_ROWS = 20_000
 Trait = tuple[float, str]  # roughly the nits by which it tells a row of the regime from the others, and its text
 
 

@@ -86,7 +86,8 @@ def fit_regimes(
             table, attributes, source, sequence=sequence, lengths=lengths, progress=progress, **settings
         )
     except Interrupted as stop:
-        raise Interrupted(_above(stop.model, stop.model.message_length.parts, source, n_regimes, visit)) from None
+        so_far = fit_regimes(table, None, sequence, n_regimes, lengths=lengths, start=stop.model, visit=visit)
+        raise Interrupted(so_far) from None
     return _above(model, model.message_length.parts, source_of(model.state, table, sequence, lengths), n_regimes, visit)
 
 

@@ -7,12 +7,13 @@ import mmlseq
 from mmlseq.base.errors import InputError
 from mmlseq.cli.cluster import Cluster
 from mmlseq.cli.destinations import check_json, check_output, folder_output
-from mmlseq.cli.models import load_any, load_model
+from mmlseq.cli.models import load_any, load_classes, load_model
 from mmlseq.cli.molecules import SelectedInputs
 from mmlseq.cli.opening import load_and_read
 from mmlseq.cli.options import Inputs, Json, ModelFile, Output, given, option, output_option, switch
 from mmlseq.cli.output import DECIMALS, class_counts, print_json, print_written, write_result, write_rows
 from mmlseq.cli.protein_results import names_fasta, names_structure, with_annotations, write_coloured, write_fasta
+from mmlseq.cli.regime_results import classify_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,6 +58,9 @@ def classify(
     model = load_any(model_file)
     if isinstance(model, mmlseq.ChainMixture):
         classify_sequences(model, inputs, output, memberships, as_json)
+        return
+    if isinstance(model, mmlseq.Regimes):
+        classify_rows(model, inputs, output, marginal, memberships, as_json)
         return
     data = read_for(model, inputs, keep=True)
     classified = data.apply(model.classify, memberships=memberships, marginal=marginal)
@@ -122,7 +126,7 @@ def score(
     if per_sequence and not output and not as_json:
         output = "-"
     check_json(as_json, output == "-")
-    model = load_model(model_file) if on_dask else load_any(model_file)
+    model = load_model(model_file) if on_dask else load_classes(model_file)
     if isinstance(model, mmlseq.ChainMixture):
         score_sequences(model, inputs, output, as_json)
         return

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import mmlseq
 from mmlseq.base.errors import InputError
-from mmlseq.cli.destinations import are_distinct, check_model_output, check_output, suffix_of
+from mmlseq.cli.destinations import are_distinct, check_model_output, check_output, check_plot
 from mmlseq.cli.models import load_model, print_model
 from mmlseq.cli.opening import load_and_read
 from mmlseq.cli.options import (
@@ -144,11 +144,9 @@ def residuals(
 
     They are independent and standard normal if the model is right. With --plot, they are written only if -o is given.
     """
-    check_output(plot, [model_file, *inputs.files])
+    check_plot(plot, [model_file, *inputs.files])
     if not are_distinct(plot, output):
         raise InputError(f"{plot}: is given to both --plot and -o; give each a name of its own")
-    if plot is not None and suffix_of(plot) not in (".png", ".pdf", ".svg"):
-        raise InputError(f"{plot}: --plot takes a .png, .pdf or .svg file")
     model, data = load_and_read(model_file, inputs, output, keep=True)
     scores = data.apply(model.residuals, seed=seed)
     if plot is not None:

@@ -6,17 +6,23 @@ import typer
 
 import mmlseq
 from mmlseq.cli.destinations import check_output
+from mmlseq.cli.models import load_any, load_model
 from mmlseq.cli.opening import load_and_read
 from mmlseq.cli.options import CovariatesFile, Inputs, Level, ModelFile, Output, Seed, option
 from mmlseq.cli.output import probability_columns
 
 
 def filter_(model_file: ModelFile, inputs: Inputs, output: Output = None) -> None:
-    """Give each row its class probabilities without look-ahead."""
-    model, data = load_and_read(model_file, inputs, output, keep=True)
+    """Give each row its class or regime probabilities without look-ahead."""
+    from mmlseq.cli.reading import read_for
+
+    check_output(output, [model_file, *inputs.files])
+    saved = load_any(model_file)
+    model = saved if isinstance(saved, mmlseq.Regimes) else load_model(model_file)
+    data = read_for(model.model if isinstance(model, mmlseq.Regimes) else model, inputs, keep=True)
     probabilities = data.apply(model.filter)
     results = probability_columns(probabilities)
-    results.insert(0, "class", model.classes[probabilities.to_numpy().argmax(axis=1)])
+    results.insert(0, probabilities.columns.name, probabilities.columns[probabilities.to_numpy().argmax(axis=1)])
     mmlseq.write_table(data.beside(results), output)
 
 

@@ -10,7 +10,7 @@ import typer
 import mmlseq
 from mmlseq.base.errors import InputError, notify
 from mmlseq.cli.destinations import check_json, check_output
-from mmlseq.cli.models import load_any, load_model, print_chains, print_model
+from mmlseq.cli.models import load_any, load_classes, load_model, print_chains, print_model
 from mmlseq.cli.opening import load_and_read
 from mmlseq.cli.options import (
     CovariatesFile,
@@ -29,6 +29,7 @@ from mmlseq.cli.options import (
     switch,
 )
 from mmlseq.cli.output import print_written, write_document, write_rows
+from mmlseq.cli.regime_results import print_regimes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,7 +53,7 @@ def simulate(
 
     check_json(as_json, output == "-")
     check_output(output, [model_file, covariates])
-    model = load_any(model_file)
+    model = load_classes(model_file)
     if covariates is not None:
         table, n_sequences = _simulated_at(load_model(model_file), covariates, seed)
     elif isinstance(model, mmlseq.ChainMixture):
@@ -102,6 +103,8 @@ def show(
     model = load_any(model_file)
     if isinstance(model, mmlseq.ChainMixture):
         print_chains(model, as_json)
+    elif isinstance(model, mmlseq.Regimes):
+        print_regimes(model, as_json)
     else:
         print_model(model, as_json, every_class)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import mmlseq
 from mmlseq.base.errors import InputError
 from mmlseq.cli.destinations import are_distinct, check_output, suffix_of
+from mmlseq.cli.models import load_classes
 from mmlseq.cli.options import Inputs, Json, Output, Search, SequenceColumn, argument, option, switch
 from mmlseq.cli.output import print_json, print_table, save_figure, tell
 from mmlseq.cli.stopping import Keeper
@@ -113,7 +114,7 @@ def surprises(
     if epsilon is None:
         epsilon = target or 0.01
     check_epsilon(epsilon)
-    model: Any = mmlseq.load(model_file) if model_file else None
+    model: Any = load_classes(model_file) if model_file else None
     if saving.draw and isinstance(model, mmlseq.ChainMixture):
         raise InputError("--draw needs a model with states, not a mixture of chains")
     graph = mmlseq.read_state_graph(graph_file) if graph_file else mmlseq.StateGraph.starting()
