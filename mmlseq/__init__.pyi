@@ -45,6 +45,7 @@ from mmlseq.ranking.ranker import Ranker as Ranker
 from mmlseq.ranking.ranker import fit_ranker as fit_ranker
 from mmlseq.readers.bundled import example_economy as example_economy
 from mmlseq.readers.bundled import example_proteins as example_proteins
+from mmlseq.readers.bundled import example_simulation as example_simulation
 from mmlseq.readers.bundled import example_structures as example_structures
 from mmlseq.readers.lines import read_sequences as read_sequences
 from mmlseq.readers.logs import read_sessions as read_sessions
@@ -60,6 +61,7 @@ from mmlseq.regimes.kinetics import Kinetics as Kinetics
 from mmlseq.regimes.regimes import Regimes as Regimes
 from mmlseq.report.page import report_html as report_html
 from mmlseq.report.page import write_report as write_report
+from mmlseq.report.simulation import write_simulation_report as write_simulation_report
 from mmlseq.state_graphs.fitting import fit_state_graph as fit_state_graph
 from mmlseq.state_graphs.growth import grow_state_graph as grow_state_graph
 

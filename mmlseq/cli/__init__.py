@@ -34,13 +34,27 @@ from mmlseq.cli.commands import (
     predicting,
     proteins,
     showing,
+    simulations,
     visits,
 )
 from mmlseq.cli.groups import with_groups_spread
 from mmlseq.cli.output import tell
 from mmlseq.cli.stopping import discard, stop_signals, unfailing_stderr
 
-_MODULES = [demo, fitting, classifying, showing, predicting, examining, effects, visits, chains, associating, proteins]
+_MODULES = [
+    demo,
+    fitting,
+    classifying,
+    showing,
+    predicting,
+    examining,
+    effects,
+    visits,
+    chains,
+    associating,
+    proteins,
+    simulations,
+]
 
 _MISTAKE = 2
 _SIGNALLED = 128  # to which a shell adds the number of the signal

@@ -31,6 +31,11 @@ def example_proteins() -> pd.DataFrame:
     return pd.read_csv(DATA_FOLDER / "proteins.csv.gz", dtype={"chain": str})
 
 
+def example_simulation() -> Path:
+    """The folder of a short simulation of alanine dipeptide: ``alanine.xtc``, and its topology ``alanine.pdb``."""
+    return DATA_FOLDER / "simulation"
+
+
 def example_structures() -> Path:
     """The folder of a few small entries of the Protein Data Bank, to give to `read_dihedrals`."""
     return DATA_FOLDER / "structures"

@@ -154,7 +154,20 @@ def test_command_line(tmp_path, monkeypatch):
     table = simulated(600)[0].assign(hour=np.arange(600) % 24, wet=np.arange(600) % 7 == 0)
     table.to_csv("rows.csv", index=False)
     table.drop(columns="x").head(4).to_csv("future.csv", index=False)
-    run(*["fit", "rows.csv", "--real", "x", "--transitions-given", "heat,hour,wet", "--cycle", "hour=24", "-o", "model.json"])
+    run(
+        *[
+            "fit",
+            "rows.csv",
+            "--real",
+            "x",
+            "--transitions-given",
+            "heat,hour,wet",
+            "--cycle",
+            "hour=24",
+            "-o",
+            "model.json",
+        ]
+    )
     run(*["effects", "model.json", "rows.csv", "--replicates", "39", "-o", "effects.csv"])
     run(*["forecast", "model.json", "rows.csv", "--steps", "4", "--covariates", "future.csv", "-o", "forecast.csv"])
     run(*["simulate", "model.json", "--covariates", "future.csv", "-o", "sample.csv"])

@@ -1,5 +1,6 @@
 """Reading trajectories into a table of dihedral angles, with a row for each frame."""
 
+import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -48,12 +49,16 @@ def read_trajectory(
     DataFrame
         ``trajectory`` numbers the files and ``frame`` each file's frames, both from 0. The angles follow, in degrees,
         named by kind and residue number: ``phi_2``, ``psi_2``, ``chi1_2``. If chains share numbers, they are
-        ``phi_A_2`` and so on, or ``phi_2`` and ``phi_2#2`` if the chains have no names. ``attrs["files"]`` lists the
-        files. ``attrs["time_step"]`` is the picoseconds from row to row, or None unless the files record an even step.
+        ``phi_A_2`` and so on, or ``phi_2`` and ``phi_2#2`` if the chains have no names. ``attrs`` has the ``files``,
+        the ``topology`` and the ``time_step``: the picoseconds from row to row, or None unless the files record it.
     """
     reading = _Reading(paths, topology, chains=chains, chi=chi, stride=stride)
     table = pd.concat(reading, ignore_index=True)
-    table.attrs = {"files": reading.files, "time_step": reading.time_step()}
+    table.attrs = {
+        "files": reading.files,
+        "topology": topology and os.fspath(topology),
+        "time_step": reading.time_step(),
+    }
     return table
 
 
