@@ -49,6 +49,7 @@ nav:
       - docs/simulations.md
       - docs/web-logs.md
   - Going further:
+      - docs/classes.md
       - docs/model.md
       - docs/prior-knowledge.md
       - docs/plots.md
