@@ -3,6 +3,7 @@
 This fits the structural alphabet with default settings, and the model behind the percentiles. It then learns what each
 class says of helix and strand, groups the classes into letters, and replaces the four files in mmlseq/data. A quick
 run, or one with --output, --chains or --max-classes, only fits an alphabet, and leaves the package alone.
+Searches end in different places, so the bundled alphabet is kept unless the new one has the shorter message.
 experiments.alphabet_checks measures the result.
 """
 
@@ -83,6 +84,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         return
     if not options.fitted:
         fit_ramachandran(train).save(bundled.RAMACHANDRAN_FILE)
+        model = min(model, bundled.alphabet(), key=lambda each: each.message_length_on(train).total)
     bundle(model, train)
 
 

@@ -83,7 +83,10 @@ def _regimes(simulation: Simulation) -> str:
     )
     text = markup.paragraph(found, timing, meaning)
     if regimes.n_regimes == 1:
-        text += markup.paragraph("Either the molecule has no slow change of shape, or the run was too short for one.")
+        text += markup.paragraph(
+            "Either the molecule has no slow change of shape, or the run was too short for one.",
+            "To count quicker changes, such as any under Timescales, lower --visit or give --n-regimes.",
+        )
     elif rare := rows.loc[rows["visits"] < _FEW_VISITS, "regime"].tolist():
         which = f"Regime {rare[0]} was" if len(rare) == 1 else f"Regimes {', '.join(map(str, rare))} were"
         warning = f"{which} visited fewer than {_FEW_VISITS} times, so the populations and rates are rough."

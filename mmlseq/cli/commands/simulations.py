@@ -23,6 +23,9 @@ def trajectory(
         float | None, option("--time-step", "PS", "Picoseconds between a file's frames, if it does not say.")
     ] = None,
     n_regimes: Annotated[int | None, option("--n-regimes", "N", "By default the shortest message wins.", min=1)] = None,
+    visit: Annotated[
+        float | None, option("--visit", "ROWS", "What counts as slow, in the frames that are read; by default 50.")
+    ] = None,
     seed: Seed = 0,
     time_limit: Annotated[float | None, option("--time-limit", "SECONDS", "For finding the classes.")] = None,
     progress: Progress = None,
@@ -45,6 +48,7 @@ def trajectory(
         raise InputError(f"--time-step takes a positive number of picoseconds, not {time_step}")
     frames = mmlseq.read_trajectory(files, topology, chains=names(chains) or None, stride=stride)
     settings = {"n_regimes": n_regimes, "seed": seed, "time_limit": time_limit, "progress": progress}
+    settings |= {} if visit is None else {"visit": visit}
     with Keeper() as keeper:
         regimes = keeper.fit(mmlseq.fit_regimes, frames, angle_attributes(frames, chi), "trajectory", **settings)
         keeper.save(regimes.save, str(saved))
