@@ -3,6 +3,7 @@
 import argparse
 import os
 import tempfile
+import warnings
 from pathlib import Path
 
 import matplotlib as mpl
@@ -16,6 +17,7 @@ from mmlseq.base.files import replacing
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 FIGURES = Path(__file__).parent.parent / "paper_figures"
 
+warnings.filterwarnings("ignore", "the count is not certain")  # studies of hard cases would say so hundreds of times
 mpl.rcParams.update(
     {
         "axes.prop_cycle": cycler(color=COLOURS),

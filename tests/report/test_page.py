@@ -69,7 +69,7 @@ def test_the_command_draws_a_map_and_a_time_axis_from_a_file_with_decimal_commas
     assert "two columns" in run("report", *files, "--track", "east", status=2).err
 
 
-def test_a_report_on_regimes_lists_their_visits():
+def test_a_report_on_regimes_lists_their_visits(tmp_path):
     random = np.random.default_rng(0)
     table = pd.DataFrame({"x": random.normal(8 * random.integers(2, size=600) + np.repeat([0, 40, 0], 200)).round(1)})
     regimes = mmlseq.fit_regimes(table, {"x": mmlseq.Gaussian()}, n_regimes=2)
@@ -77,7 +77,8 @@ def test_a_report_on_regimes_lists_their_visits():
     assert "Regime 1 has 33% of the rows, in visits of about 200 rows: x high" in page.text
     visits = [[cell.text for cell in row("td")] for row in page.select("#visits tbody tr")]
     assert visits == [["0", "0", "199", "200"], ["1", "200", "399", "200"], ["0", "400", "599", "200"]]
-    assert "2 regimes" in mmlseq.report_html(regimes)
+    regimes.save(tmp_path / "r.json")
+    assert "2 regimes" in run("report", tmp_path / "r.json").out
 
 
 def test_a_report_gives_a_covariate_s_slope_with_its_interval():

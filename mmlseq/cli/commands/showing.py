@@ -11,7 +11,6 @@ import mmlseq
 from mmlseq.base.errors import InputError, notify
 from mmlseq.cli.destinations import check_json, check_output
 from mmlseq.cli.models import load_any, load_classes, load_model, print_chains, print_model
-from mmlseq.cli.opening import load_and_read
 from mmlseq.cli.options import (
     CovariatesFile,
     Inputs,
@@ -120,22 +119,29 @@ def report(
     track: Annotated[str | None, option("--track", "X,Y", "Columns of positions, to draw on a map.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Describe a model on one self-contained HTML page."""
+    """Describe a model, or regimes, on one self-contained HTML page."""
     check_json(as_json, output in (None, "-"))
     title = title or Path(model_file).name
     positions = names(given(track))
     if track is not None and len(positions) != 2:
         raise InputError("--track takes two columns, as in east,north")
-    if files:
-        model, data = load_and_read(model_file, Inputs(files, sequence, lengths), output, keep=True, numbers=positions)
-        time = time and _as_time(data.table, time)
-        page = data.apply(partial(mmlseq.report_html, model), title=title, time=time, track=tuple(positions) or None)
-    elif time or track:
+    if (time or track) and not files:
         raise InputError("--time and --track name columns, so give the data too")
+    check_output(output, [model_file, *(files or ())])
+    shown = load_any(model_file)
+    if isinstance(shown, mmlseq.ChainMixture):
+        raise InputError(
+            f"{model_file}: is a mixture of chains, which has no report; `mmlseq chains --graph` draws one"
+        )
+    model = shown.model if isinstance(shown, mmlseq.Regimes) else shown
+    if files:
+        from mmlseq.cli.reading import read_for
+
+        data = read_for(model, Inputs(files, sequence, lengths), keep=True, numbers=positions)
+        time = time and _as_time(data.table, time)
+        page = data.apply(partial(mmlseq.report_html, shown), title=title, time=time, track=tuple(positions) or None)
     else:
-        check_output(output, [model_file])
-        model = load_model(model_file)
-        page = mmlseq.report_html(model, title=title)
+        page = mmlseq.report_html(shown, title=title)
     write_document(page, output)
     print_written(output, as_json, n_classes=model.n_classes, order=model.order)
 
