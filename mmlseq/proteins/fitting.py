@@ -23,6 +23,7 @@ Form = dict[str, list[Term]]  # the terms on which each angle regresses
 # Coordinates are recorded to 0.001 Å, which leaves an angle's second decimal to chance.
 _FINEST_ACCURACY = 0.1
 _TRIAL_PASSES = 20
+_ROW_KEYWORDS = ("sequence", "lengths", "threads")
 # What these ask for would be lost in another form.
 _STATING_KEYWORDS = ("start", "durations", "outliers", "covariates", "transitions_given", "starts_given", "dynamics")
 _SHIFT = 0.05  # radians: a class is tight, so the prior expects its neighbours to move its angles by a few degrees
@@ -83,7 +84,7 @@ def fit_structures(table: Any, *, amino_acids: bool = False, plain: bool | None 
     deadline = math.inf if limit is None else time.monotonic() + limit
     if keywords.get("sequence") is None and keywords.get("lengths") is None:
         keywords["sequence"] = "segment"
-    rows: dict[str, Any] = {name: keywords.get(name) for name in ("sequence", "lengths", "threads")}
+    rows: dict[str, Any] = {name: keywords.get(name) for name in _ROW_KEYWORDS}
     recorded: Any = adapted(open_source(table, **rows), {BACKBONE: BivariateVonMises("degrees")}).families[BACKBONE]
     refuse_radians(table)
     refuse_joined_chains(table, rows["sequence"])
@@ -93,27 +94,43 @@ def fit_structures(table: Any, *, amino_acids: bool = False, plain: bool | None 
         attributes["aa"] = Categorical(open=True)
     if plain is None:
         plain = amino_acids or keywords.get("order") == 0
-    # What there is to say of the first model is held back, in case it is not the last.
-    with warnings.catch_warnings(record=True, action="always", category=Notice) as notices:
-        first = fit(table, attributes, plain=True, **keywords)
-    model = first
-    is_stated = not first.state.constraints.are_none or any(keywords.get(name) for name in _STATING_KEYWORDS)
-    if first.stopped == "converged" and not is_stated:
-        model = _in_best_form(first, table, _FORMS[:1] if plain else _FORMS, deadline, keywords)
-    if model is first:
-        for notice in notices:
-            warnings.warn(notice.message, stacklevel=2)
+    searches = _Searches(table, keywords)
+    model = searches.run(attributes=attributes)
+    is_stated = not model.state.constraints.are_none or any(keywords.get(name) for name in _STATING_KEYWORDS)
+    if model.stopped == "converged" and not is_stated:
+        model = _in_best_form(model, searches, _FORMS[:1] if plain else _FORMS, deadline)
+    searches.speak_of(model)
     return model
 
 
-def _in_best_form(model: Model, table: Any, forms: list[Form], deadline: float, keywords: dict[str, Any]) -> Model:
-    rows: dict[str, Any] = {name: keywords.get(name) for name in ("sequence", "lengths", "threads")}
+class _Searches:
+    """Searches of one table. Their notices are held back, since only the winner's are of interest."""
+
+    def __init__(self, table: Any, keywords: dict[str, Any]) -> None:
+        self._table = table
+        self._keywords = keywords
+        self._notices: dict[Model, list[warnings.WarningMessage]] = {}
+
+    def run(self, **changes: Any) -> Model:
+        with warnings.catch_warnings(record=True, action="always", category=Notice) as notices:
+            model = fit(self._table, plain=True, **self._keywords | changes)
+        self._notices[model] = notices
+        return model
+
+    def try_out(self, start: Model) -> Model:
+        rows: dict[str, Any] = {name: self._keywords.get(name) for name in _ROW_KEYWORDS}
+        return start.refit(self._table, max_iter=_TRIAL_PASSES, tol=0.01 * start.n_classes, **rows)
+
+    def speak_of(self, model: Model) -> None:
+        for notice in self._notices[model]:
+            warnings.warn(notice.message, stacklevel=3)
+
+
+def _in_best_form(model: Model, searches: _Searches, forms: list[Form], deadline: float) -> Model:
     rivals: list[Model] = []
     try:
         for form in forms:
-            rivals.append(
-                _in_form(model, form).refit(table, max_iter=_TRIAL_PASSES, tol=0.01 * model.n_classes, **rows)
-            )
+            rivals.append(searches.try_out(_in_form(model, form)))
             if time.monotonic() > deadline:
                 break
         # Another form can make up for a longer message with other classes, but seldom by much.
@@ -121,8 +138,7 @@ def _in_best_form(model: Model, table: Any, forms: list[Form], deadline: float, 
             return model
         time_left = None if deadline == math.inf else max(deadline - time.monotonic(), 0)
         # A checkpoint belongs to the first search.
-        keywords = keywords | {"start": _shortest(*rivals), "time_limit": time_left, "checkpoint": None}
-        return _shortest(model, fit(table, plain=True, **keywords))
+        return _shortest(model, searches.run(start=_shortest(*rivals), time_limit=time_left, checkpoint=None))
     except Interrupted as interruption:
         raise Interrupted(_shortest(model, *rivals, interruption.model)) from None
     except KeyboardInterrupt:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Hashable
 from functools import cached_property
-from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -45,7 +44,7 @@ class Simulation:
 
     def __init__(self, regimes: Regimes, frames: pd.DataFrame, time_step: float | None = None) -> None:
         time_step = frames.attrs.get("time_step") if time_step is None else time_step
-        if time_step is not None and not (isinstance(time_step, Real) and 0 < time_step < math.inf):
+        if time_step is not None and not 0 < time_step < math.inf:
             raise InputError(f"the time step must be a positive number of picoseconds, not {time_step!r}")
         self.regimes = regimes
         self.frames = frames.reset_index(drop=True)

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.testing import assert_allclose
 import mmlseq
 from mmlseq import InputError, Notice, read_trajectory
 from mmlseq.readers.trajectories import files, iter_trajectory, write_frames
-from tests.structure_builder import HELIX, STRAND, peptide, write_structure
+from tests.structure_builder import HELIX, STRAND, Atom, pdb_text, peptide, write_structure
 from tests.trajectory_builder import NAMES, SIDE_CHAIN, simulation
 
 mdtraj = pytest.importorskip("mdtraj")
@@ -54,6 +55,38 @@ def test_a_molecule_that_is_wrapped_into_a_box_is_made_whole(run, tmp_path):
     assert_same_angles(read_trajectory(path, topology), read_trajectory(topology).to_numpy())
 
 
+def test_solvent_and_a_gro_topology_change_nothing(run, tmp_path):
+    topology, trajectory, _ = run
+    solvent = mdtraj.Topology()
+    solvent.add_atom("O", mdtraj.element.oxygen, solvent.add_residue("HOH", solvent.add_chain(), 5))
+    wet = wrapped_into_box(trajectory.stack(mdtraj.Trajectory(np.ones((12, 1, 3)), solvent)))
+    wet.save(path := str(tmp_path / "wet.dcd"))
+    wet.save(text := str(tmp_path / "wet.gro"))
+    table = read_trajectory(path, text)
+    assert_same_angles(table, read_trajectory(topology)[table.columns].to_numpy())
+    write_frames({tmp_path / "binary.pdb": (path, 3), tmp_path / "text.pdb": (text, 3)}, text)
+    for name in ("binary.pdb", "text.pdb"):
+        assert mdtraj.rmsd(mdtraj.load(tmp_path / name), trajectory[3])[0] < 2e-3
+
+
+@pytest.mark.parametrize("name", ["models.pdb", "models.cif.gz"])
+def test_models_may_differ_in_their_waters(tmp_path, name):
+    water = Atom("O", "HOH", 9, np.zeros(3))
+    path = write_structure(tmp_path / name, [*peptide([HELIX] * 3), water], peptide([STRAND] * 3))
+    assert_allclose(read_trajectory(path)[["phi_2", "psi_2"]], [HELIX, STRAND], atol=0.2)
+    write_frames({tmp_path / "second.pdb": (str(path), 1)})
+    assert_allclose(read_trajectory(tmp_path / "second.pdb")[["phi_2", "psi_2"]], [STRAND], atol=0.2)
+
+
+def test_each_model_has_a_box_of_its_own(tmp_path):
+    texts = []
+    for side in (9.0, 10.0):
+        atoms = [replace(atom, position=atom.position % side) for atom in peptide([STRAND] * 6)]
+        texts.append(f"CRYST1{f'{side:9.3f}' * 3}{'  90.00' * 3} P 1\n{pdb_text(atoms)}")
+    (tmp_path / "boxes.pdb").write_text("".join(texts))
+    assert_allclose(read_trajectory(tmp_path / "boxes.pdb").filter(like="phi"), np.full((2, 5), STRAND[0]), atol=0.2)
+
+
 def test_a_molecule_that_is_torn_without_a_box_has_missing_angles(run, tmp_path):
     topology, trajectory, _ = run
     trajectory.xyz[5, trajectory.topology.select("resid 3")] += 3
@@ -94,7 +127,7 @@ def test_a_flipped_symmetric_side_chain_is_the_same_rotamer(tmp_path):
 
 def test_chains_that_share_numbers_are_told_apart(tmp_path):
     first, second = (peptide([angles] * 3, chain=name) for angles, name in [(HELIX, "A"), (STRAND, "B")])
-    path = write_structure(tmp_path / "two.pdb", first + second)
+    path = write_structure(tmp_path / "two.pdb", [*first, *second, Atom("O", "HOH", 9, np.zeros(3), chain="A")])
     assert read_trajectory(path).filter(like="phi").round().iloc[0].to_dict() == {
         "phi_A_2": -60, "phi_A_3": -60, "phi_B_2": -120, "phi_B_3": -120
     }  # fmt: skip

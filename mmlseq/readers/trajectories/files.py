@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,14 @@ import numpy as np
 from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike
 from mmlseq.readers.structures.geometry import Floats
+from mmlseq.readers.structures.parsing import structure_name
 from mmlseq.readers.structures.sources import Paths
 from mmlseq.readers.text import naming
+from mmlseq.readers.trajectories.models import ANGSTROMS_PER_NANOMETRE, load_models
 
 _TIMED = (".xtc", ".trr", ".nc", ".ncdf", ".netcdf", ".h5")  # for the others, mdtraj makes up the times
 _NEED_TOPOLOGY = (".xtc", ".trr", ".dcd", ".nc", ".ncdf", ".netcdf", ".mdcrd", ".lammpstrj", ".dtr")
 _ATOMS_IN_PIECE = 2**20  # over all its frames
-_ANGSTROMS_PER_NANOMETRE = 10
 
 
 def is_trajectory(path: PathLike) -> bool:
@@ -52,37 +54,54 @@ def find_files(paths: Paths) -> list[str]:
     return list(files.values())
 
 
-def load_topology(topology: PathLike | None, trajectory: str) -> Any:
-    """mdtraj's list of atoms and residues, from the trajectory itself unless another file is named."""
-    if topology is None and is_trajectory(trajectory):
-        raise InputError(
-            f"{trajectory}: a trajectory does not name its atoms; give its topology too, such as a .pdb, .gro, .psf "
-            "or .prmtop file (topology= or --topology)"
-        )
-    mdtraj = import_mdtraj()
-    file = os.fspath(topology or trajectory)
-    if not Path(file).is_file():
-        raise InputError(f"{file}: no such file")
-    with _reading(file, "a topology"):
-        return mdtraj.load_topology(file)
+class Trajectories:
+    """Opens the files of one molecule. ``topology`` names its atoms, unless the files do that themselves."""
+
+    def __init__(self, topology: PathLike | None, first_file: str) -> None:
+        if topology is None and is_trajectory(first_file):
+            raise InputError(
+                f"{first_file}: a trajectory does not name its atoms; give its topology too, such as a .pdb, .gro, "
+                ".psf or .prmtop file (topology= or --topology)"
+            )
+        self._mdtraj = import_mdtraj()
+        self._models = lru_cache(maxsize=1)(partial(load_models, mdtraj=self._mdtraj))
+        file = os.fspath(topology or first_file)
+        if not Path(file).is_file():
+            raise InputError(f"{file}: no such file")
+        if _is_structure(first_file) and _is_structure(file):
+            self._atoms = self._models(file).topology
+        else:
+            with _reading(file, "a topology"):
+                self._atoms = self._mdtraj.load_topology(file)
+
+    def pieces(self, file: str) -> Iterator[Any]:
+        """mdtraj's trajectories of successive frames, each of a bounded size."""
+        n_atoms = self._atoms.n_atoms
+        if _is_structure(file):
+            pieces = iter([self._models(file)])
+        else:
+            pieces = self._mdtraj.iterload(file, top=self._atoms, chunk=max(_ATOMS_IN_PIECE // n_atoms, 1))
+        while True:
+            with _reading(file, f"a trajectory of the topology's {n_atoms:,} atoms"):
+                piece = next(pieces, None)
+            if piece is None:
+                return
+            if piece.n_atoms != n_atoms:
+                raise InputError(f"{file}: it has {piece.n_atoms:,} atoms, but the topology has {n_atoms:,}")
+            yield piece
+
+    def frame(self, file: str, number: int) -> Any:
+        with _reading(file, f"a trajectory that has a frame {number}"):
+            if _is_structure(file):
+                return self._models(file)[number]
+            try:
+                return self._mdtraj.load_frame(file, number, top=self._atoms)[0]
+            except NotImplementedError:  # a text format cannot skip to a frame
+                return self._mdtraj.load(file, top=self._atoms)[number]
 
 
-def pieces_of(file: str, topology: Any) -> Iterator[Any]:
-    """mdtraj's trajectories of successive frames, each of a bounded size."""
-    pieces = import_mdtraj().iterload(file, top=topology, chunk=max(_ATOMS_IN_PIECE // topology.n_atoms, 1))
-    while True:
-        with _reading(file, f"a trajectory of the topology's {topology.n_atoms:,} atoms"):
-            piece = next(pieces, None)
-        if piece is None:
-            return
-        if piece.n_atoms != topology.n_atoms:
-            raise InputError(f"{file}: it has {piece.n_atoms:,} atoms, but the topology has {topology.n_atoms:,}")
-        yield piece
-
-
-def load_frame(file: str, frame: int, topology: Any) -> Any:
-    with _reading(file, f"a trajectory that has a frame {frame}"):
-        return import_mdtraj().load_frame(file, frame, top=topology)[0]
+def _is_structure(file: str) -> bool:
+    return bool(structure_name(Path(file)))
 
 
 def times_of(file: str, piece: Any) -> Floats:
@@ -99,11 +118,7 @@ def whole_paths(piece: Any, paths: np.ndarray) -> Floats:
         boxes = boxes.astype(float)[:, None]
         crossings = np.round(np.diff(points, axis=-2) @ np.linalg.inv(boxes))
         points[..., 1:, :] -= crossings.cumsum(axis=-2) @ boxes
-    return points * _ANGSTROMS_PER_NANOMETRE
-
-
-def in_nanometres(points: Floats) -> Floats:
-    return points / _ANGSTROMS_PER_NANOMETRE
+    return points * ANGSTROMS_PER_NANOMETRE
 
 
 @contextmanager

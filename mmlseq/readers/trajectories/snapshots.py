@@ -7,7 +7,8 @@ import numpy as np
 
 from mmlseq.base.files import PathLike, replacing
 from mmlseq.readers.trajectories.dihedrals import Peptides
-from mmlseq.readers.trajectories.files import in_nanometres, load_frame, load_topology, whole_paths
+from mmlseq.readers.trajectories.files import Trajectories, whole_paths
+from mmlseq.readers.trajectories.models import ANGSTROMS_PER_NANOMETRE
 
 
 def write_frames(frames: Mapping[Any, tuple[str, int]], topology: PathLike | None = None) -> None:
@@ -20,11 +21,11 @@ def write_frames(frames: Mapping[Any, tuple[str, int]], topology: PathLike | Non
     topology : path, optional
         As for `read_trajectory`.
     """
-    atoms = None
+    trajectories = None
     reference = None
     for path, (file, number) in frames.items():
-        atoms = atoms or load_topology(topology, file)
-        molecule = _whole_peptides(load_frame(file, number, atoms))
+        trajectories = trajectories or Trajectories(topology, file)
+        molecule = _whole_peptides(trajectories.frame(file, number))
         reference = reference or molecule
         molecule.superpose(reference, atom_indices=molecule.topology.select("name N CA C"))
         with replacing(path) as scratch:
@@ -40,7 +41,7 @@ def _whole_peptides(frame: Any) -> Any:
     firsts = np.array([residue.atom(0).index for residue in residues])
     anchors = whole_paths(frame, firsts[None])[0, 0]
     offsets = np.diff(whole_paths(frame, np.column_stack([firsts[owners], atoms]))[0], axis=1)[:, 0]
-    frame.xyz[0, atoms] = in_nanometres(anchors[owners] + offsets)
+    frame.xyz[0, atoms] = (anchors[owners] + offsets) / ANGSTROMS_PER_NANOMETRE
     molecule = frame.atom_slice(np.sort(atoms))
     molecule.unitcell_vectors = None
     return molecule

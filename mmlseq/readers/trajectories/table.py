@@ -14,7 +14,7 @@ from mmlseq.readers.structures.geometry import Floats
 from mmlseq.readers.structures.sources import Paths
 from mmlseq.readers.text import naming
 from mmlseq.readers.trajectories.dihedrals import KINDS, Dihedrals
-from mmlseq.readers.trajectories.files import find_files, load_topology, pieces_of, times_of
+from mmlseq.readers.trajectories.files import Trajectories, find_files, times_of
 
 
 def read_trajectory(
@@ -28,7 +28,8 @@ def read_trajectory(
     """Read the dihedral angles in each frame of one or more simulations of a molecule. This needs mdtraj.
 
     Molecules that are wrapped into a periodic box are made whole. Peptide bonds are found in the first frame, so caps
-    and cyclic peptides give their angles. The coordinates are read a piece at a time, and need not fit in memory.
+    and cyclic peptides give their angles. The coordinates are read a piece at a time, and need not fit in memory;
+    only a PDB or mmCIF file is read whole.
 
     Parameters
     ----------
@@ -49,7 +50,7 @@ def read_trajectory(
     DataFrame
         ``trajectory`` numbers the files and ``frame`` each file's frames, both from 0. The angles follow, in degrees,
         named by kind and residue number: ``phi_2``, ``psi_2``, ``chi1_2``. If chains share numbers, they are
-        ``phi_A_2`` and so on, or ``phi_2`` and ``phi_2#2`` if the chains have no names. ``attrs`` has the ``files``,
+        ``phi_A_2`` and so on, and any that still repeat are ``phi_2``, ``phi_2#2``. ``attrs`` has the ``files``,
         the ``topology`` and the ``time_step``: the picoseconds from row to row, or None unless the files record it.
     """
     reading = _Reading(paths, topology, chains=chains, chi=chi, stride=stride)
@@ -88,9 +89,9 @@ class _Reading:
         require_count(stride, "the stride")
         self.files = find_files(paths)
         self._stride = stride
-        self._topology = load_topology(topology, self.files[0])
+        self._trajectories = Trajectories(topology, self.files[0])
         self._times: list[Floats] = []
-        first = next(pieces_of(self.files[0], self._topology), None)
+        first = next(self._trajectories.pieces(self.files[0]), None)
         with naming(self.files[0]):
             if first is None:
                 raise InputError("it has no frames")
@@ -106,7 +107,7 @@ class _Reading:
         n_frames = 0
         n_missing = 0
         times = []
-        for piece in pieces_of(file, self._topology):
+        for piece in self._trajectories.pieces(file):
             frames = n_frames + np.arange(len(piece))
             kept = frames % self._stride == 0
             n_frames += len(piece)
