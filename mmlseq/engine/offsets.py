@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtri
 
 from mmlseq.families import Input
@@ -20,8 +19,6 @@ _NUDGE = 2e-3
 _LONGEST_STEP = 0.5
 _SETTLED = 1e-4  # nits that a further step would save
 _GRAIN = 2.0**-14  # offsets are rounded, so that no sequence's depend on the last bits of a sum over the others
-_NOISE = np.random.default_rng(0).permutation(ndtri((np.arange(256) + 0.5) / 256))
-_NOISE /= _NOISE.std()
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +29,7 @@ class Offsets:
     edges: np.ndarray
     values: np.ndarray
     variances: np.ndarray  # of the posterior
-    blurs: np.ndarray | None = None  # each row's offset is its span's plus this times `noise`
+    blurs: np.ndarray | None = None  # errors that are added to the values, while a hypothesis is estimated
 
     @classmethod
     def at(cls, names: tuple[Hashable, ...], edges: np.ndarray, values: np.ndarray) -> Self:
@@ -45,21 +42,17 @@ class Offsets:
         paid = 0.0 if self.blurs is None else 1 - self.variances
         return np.nan_to_num(self.values**2 - np.log(self.variances) - paid) / 2
 
-    def for_estimating(self, nits_with: Callable[["Offsets"], np.ndarray]) -> Self:
-        """Centred and scaled as their prior says, and blurred by their posterior sds.
+    def for_estimating(self) -> Self:
+        """Centred and scaled as their prior says, and blurred as if each were drawn from its posterior.
 
         Estimates from these allow for how little is known of an individual, as they do for a row's uncertain class.
         """
-        trial = self.at(self.names, self.edges, self.values)
-        lucks = []
-        for alone in np.eye(len(self.names)):
-            blurs = np.sqrt(self.variances) * alone
-            lucks.append(nits_with(replace(trial, blurs=blurs)) - nits_with(replace(trial, blurs=-blurs)))
         values = self.values - self.values.mean(0)
         scales = np.mean(values**2 + self.variances, axis=0)
+        values = values / np.sqrt(scales)
         variances = np.minimum(self.variances / scales, 1)
-        blurs = np.sqrt(variances) * np.column_stack(list(map(cancelling, lucks)))
-        return replace(self, values=values / np.sqrt(scales), variances=variances, blurs=blurs)
+        blurs = np.column_stack(list(map(_blurs, self.names, values.T, variances.T)))
+        return replace(self, values=values, variances=variances, blurs=blurs)
 
     def only(self, names: list[Hashable]) -> Self:
         kept = list(map(self.names.index, names))
@@ -71,26 +64,23 @@ class Offsets:
         spans = np.searchsorted(self.edges, rows, side="right") - 1
         if source.take == "offset nits":
             return (self.nits[:, column] / np.diff(self.edges))[spans]
-        if self.blurs is None:
-            return self.values[spans, column]
-        return self.values[spans, column] + noise(source.column, rows) * self.blurs[spans, column]
+        return (self.values if self.blurs is None else self.values + self.blurs)[spans, column]
 
 
-def noise(name: Hashable, rows: np.ndarray) -> np.ndarray:
-    """A standard normal number for each row, in which classes can find no pattern. Every 256 rows have one set."""
-    runs, places = np.divmod(rows, len(_NOISE))
-    hashes = (pd.util.hash_array(runs + (zlib.crc32(str(name).encode()) << 30)) >> np.uint64(32)).astype(np.int64)
-    return _NOISE[(places * (hashes | 1) + (hashes >> 16)) % len(_NOISE)]
-
-
-def cancelling(lucks: np.ndarray) -> np.ndarray:
-    """A blur happens to suit some sequences and not others. These signs for the blurs leave no luck on the whole."""
-    signs = np.empty(len(lucks))
-    total = 0.0
-    for span in np.argsort(-np.abs(lucks), kind="stable").tolist():
-        signs[span] = -1.0 if total * lucks[span] > 0 else 1.0
-        total += signs[span] * lucks[span]
-    return signs
+def _blurs(name: Hashable, values: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Normal errors with no luck in them: their squares add up as expected, and they do not lean with the values."""
+    ranks = np.random.default_rng(zlib.crc32(str(name).encode())).permutation(len(values))
+    sizes = ndtri((ranks + 0.5) / len(values) / 2)
+    information = 1 - variances + 1e-9
+    blurs = sizes * np.sqrt(variances * information.sum() / (information @ sizes**2))
+    # The real part adds up the errors, which a class's level would absorb, and the imaginary part what a slope would.
+    leans = blurs * (1 + 1j * values)
+    total = 0j
+    for span in np.argsort(-np.abs(leans), kind="stable").tolist():
+        sign = -1 if abs(total + leans[span]) > abs(total - leans[span]) else 1
+        blurs[span] *= sign
+        total += sign * leans[span]
+    return blurs
 
 
 def learn(

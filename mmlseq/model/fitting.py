@@ -92,7 +92,8 @@ def fit(
         Covariates that must act on the transitions, or on a sequence's first class; among independent rows, on every
         row's. Each is a column, (column, lag) or a `Cycle`. A row's own values drive the step into that row.
     individuals : bool, optional
-        Whether the message may give each sequence its own offset for an attribute. By default it may, unless plain.
+        Whether the message may give each sequence its own offset for an attribute. By default it may, unless the model
+        is plain or has more than 16 attributes.
     durations : bool, optional
         Whether the lengths of visits have a shape of their own, rather than being geometric.
     outliers : bool, optional
@@ -201,14 +202,14 @@ def _attributes_of(start: State, given: Mapping[Any, Family | None] | None) -> M
 
 
 def _look_over(source: Source, state: State, settings: Settings, plain: bool) -> None:
+    assert state.fitting is not None
     head = with_own_offsets(state, source.head())
     note_missing_in(state, head)
     if settings.order != 0:
-        note_disorder(head, state.layout.columns)
+        note_disorder(head, [*state.layout.columns, *state.layout.covariates, *state.fitting.offered])
     shard = head.load(state.layout)
     path = best_path(shard, state.hypothesis) if state.n_classes > 1 else np.zeros(shard.n_rows, np.int64)
     note_oddities(state, head, head.sequences.ungroup(path))
-    assert state.fitting is not None
     if state.fitting.stopped != "converged":
         return
     close = () if settings.n_classes else runner_up(state)
@@ -233,3 +234,5 @@ def conclude(outcome: Outcome, model: Any) -> None:
         notify(f"time ran out; this is the best model so far, with {counted(found, 'class')}")
     elif settings.n_classes is None and found == settings.most > 1:
         notify(f"the {found} classes found are the cap; a higher max_classes may give a shorter message")
+    elif outcome.problem.most_classes <= found < (settings.n_classes or settings.most):
+        notify(f"a search with these terms stops at {found} classes, since its passes would grow too slow")

@@ -90,7 +90,8 @@ def _for_numbers(look: Look, name: Hashable, family: Any) -> Iterator[Any]:
     tailed = exceptions and (name in look.tail_hopes or bool(best.terms) or is_rich(family))
     bases = [family.plain()]
     # While the wording is plain, the contest of families sees to those that gain no words.
-    if len(vocabulary.options[name]) > 1 and (look.has_words or tailed or any(each.terms for each in selections)):
+    has_rivals = any(type(base) is not type(family) for base in vocabulary.options[name])
+    if has_rivals and (look.has_words or tailed or any(each.terms for each in selections)):
         bases += vocabulary.options[name]
     if tailed and vocabulary.offers_tails(name):
         bases += [with_tails(base) for base in bases if type(base) is Gaussian]

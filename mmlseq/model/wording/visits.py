@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from mmlseq.engine.dynamics import Durations, Markov
-from mmlseq.engine.states import MOST_STATES, n_states
+from mmlseq.engine.states import most_states, n_states
 from mmlseq.model.wording.drawn import Drawn
 from mmlseq.model.wording.vocabulary import VISITS, Vocabulary
 from mmlseq.model.wording.wording import Lead, Wording
@@ -30,7 +30,7 @@ def visit_leads(vocabulary: Vocabulary, drawn: Drawn) -> list[Lead]:
         within = (stages >= _SIZES) & (brief | (_SIZES >= 1))
         return float(log_likelihoods[:, within].max(1).sum() - cost * ((stages > 1) + 2 * brief))
 
-    gains = {shape: gain(*shape) for shape in VISITS if per_stage * sum(shape) <= MOST_STATES}
+    gains = {shape: gain(*shape) for shape in VISITS if per_stage * sum(shape) <= most_states(fit.problem.layout)}
     gains |= {} if stated else {(1, False): gain(1, False)}
     if not gains:
         return []
