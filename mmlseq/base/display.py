@@ -10,7 +10,12 @@ _DIGITS = 3
 
 
 def as_text(table: pd.DataFrame) -> pd.DataFrame:
-    """Every cell and heading as text. The numbers of a column share their count of decimals."""
+    """Every cell and heading as text. The numbers of a column share their count of decimals.
+
+    But each row of a table with a column ``estimate`` has a unit of its own, so there those of a row do.
+    """
+    if "estimate" in table.columns and table.columns.is_unique:
+        table = _with_rows_as_text(table)
     columns = [_column_as_text(column) for _, column in table.items()]
     return pd.DataFrame(dict(enumerate(columns)), table.index, dtype=object).set_axis(
         [label(name) for name in table.columns], axis=1
@@ -43,6 +48,12 @@ def caption(family: Any) -> str:
 def counted(count: int, noun: str) -> str:
     """Such as "1 class" or "2,000 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def _with_rows_as_text(table: pd.DataFrame) -> pd.DataFrame:
+    numbers = table.select_dtypes("floating")
+    rows = [_column_as_text(pd.Series(row)) for row in numbers.to_numpy()]
+    return table.assign(**{name: [row[at] for row in rows] for at, name in enumerate(numbers)})
 
 
 def _column_as_text(column: pd.Series) -> list[str]:

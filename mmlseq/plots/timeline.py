@@ -15,6 +15,8 @@ from numpy.typing import ArrayLike
 from mmlseq.base.errors import InputError, require_count
 from mmlseq.base.looking.dates import holds_dates, rising_dates
 from mmlseq.engine.tables import TableSource
+from mmlseq.families.angles import wrapped
+from mmlseq.families.columns import numbers
 from mmlseq.model.applying.reading import source_of
 from mmlseq.model.model import Model
 from mmlseq.plots.grouping import classes_of
@@ -80,10 +82,13 @@ def plot_timeline(
     )[:, 0]
     edges = np.linspace(x[0], x[-1] + ((x[-1] - x[0]) / max(len(x) - 1, 1) or 1), _BINS + 1)
     firsts = source.sequences.first_rows()[view]
-    circular = {column for a in state.layout.attributes if a.scale.circular for column in a.columns}
+    turns = {column: a.scale.turn for a in state.layout.attributes if a.scale.circular for column in a.columns}
     _draw_strip(strip, x, edges, codes, colours)
     for ax, name in zip(panels, columns, strict=True):
-        _draw_column(ax, source.column(name).iloc[rows], x, edges, codes, colours, firsts | (name in circular))
+        column = source.column(name).iloc[rows]
+        if name in turns and (np.abs(numbers(column)) > turns[name] / 2).any():
+            column = pd.Series(wrapped(numbers(column), turns[name]), name=name)
+        _draw_column(ax, column, x, edges, codes, colours, firsts | (name in turns))
     for ax in figure.axes if firsts.sum() <= _MOST_DIVIDERS else ():
         for place in x[1:][firsts[1:]]:
             ax.axvline(place, color="0.3", linewidth=0.6)
@@ -109,8 +114,8 @@ def colouring(
     """The number of each row's colour, what the colours stand for, and the colours."""
     path = model.decode(table, sequence=sequence, lengths=lengths)
     palette = palette_of(model, table, n_groups)
-    numbers = model.classes.get_indexer(path) if isinstance(model, Model) else path.to_numpy()
-    return palette.groups[numbers], palette.group_titles, palette.group_colours
+    codes = model.classes.get_indexer(path) if isinstance(model, Model) else path.to_numpy()
+    return palette.groups[codes], palette.group_titles, palette.group_colours
 
 
 def time_axis(source: TableSource, time: Hashable | None, rows: np.ndarray, start: int) -> tuple[np.ndarray, str, bool]:

@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
+from mmlseq.base.sequences import Sequences
 from mmlseq.families.columns import numbers
 from mmlseq.model.applying.reading import source_of
 from mmlseq.plots.grouping import classes_of
@@ -17,6 +18,7 @@ from mmlseq.plots.style import axes_or_new, literal
 from mmlseq.plots.timeline import colouring
 
 _MOST_NAMED = 12  # sequences
+_LABEL_ROOM = np.array([0.25, 0.04])  # across and up, as a share of the map
 _MOST_AS_VECTORS = 3_000  # steps
 
 
@@ -79,10 +81,14 @@ def plot_track(
     return ax
 
 
-def _mark_starts(ax: Axes, places: np.ndarray, known: np.ndarray, runs: Any) -> None:
+def _mark_starts(ax: Axes, places: np.ndarray, known: np.ndarray, runs: Sequences) -> None:
+    room = _LABEL_ROOM * np.ptp(places[known], axis=0).max()
+    named = np.empty((0, 2))
     for name, first, last in zip(runs.names, runs.offsets[:-1], runs.offsets[1:], strict=True):
         for x, y in places[first:last][known[first:last]][:1]:
             ax.plot(x, y, "k^", markersize=6, markerfacecolor="white", zorder=3)
-            text = "start" if len(runs) == 1 else f"start of {literal(name, 16)}"
-            backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 1}
-            ax.annotate(text, (x, y), (6, 5), textcoords="offset points", size=8, bbox=backing)
+            if not (np.abs(named - [x, y]) < room).all(1).any():
+                named = np.vstack([named, [x, y]])
+                text = "start" if len(runs) == 1 else f"start of {literal(name, 16)}"
+                backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 1}
+                ax.annotate(text, (x, y), (6, 5), textcoords="offset points", size=8, bbox=backing)

@@ -56,7 +56,9 @@ def _of_numbers(inside: pd.Series, outside: pd.Series, turn: float) -> Iterator[
     other_mean, other_variance = _moments(pooled[len(values) :], turn)
     gap = _shortest(mean - other_mean, turn)
     least = 1e-4 * (variance + other_variance + gap**2) or 1.0  # keeps the ratios finite where a column is constant
-    place = "near" if turn else "high at" if gap > 0 else "low at"
+    place = "high at" if gap > 0 else "low at"
+    if turn:
+        place = "near" if scatter < (turn / 6) ** 2 else "spread widely about"
     yield 0.5 * math.log1p(gap**2 / (variance + other_variance + least) * 2), f"{place} {centre:.4g}"
     ratio = math.sqrt((variance + least) / (other_variance + least))
     yield 0.5 * math.log((ratio + 1 / ratio) / 2), f"{'variable' if ratio > 1 else 'steady'} (sd {scatter**0.5:.2g})"

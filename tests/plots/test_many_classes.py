@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 import mmlseq
 from mmlseq import proteins
+from mmlseq.base.display import as_text
 from mmlseq.plots.checks import plot_dwell_times
 from mmlseq.plots.grouping import KINDS_OF_LETTER, group_table, grouping_of
 from mmlseq.plots.palette import palette_of
@@ -102,3 +103,8 @@ def test_the_model_s_line_follows_visits_that_are_not_geometric():
     model = mmlseq.fit(table, {"x": mmlseq.Gaussian()}, n_classes=2, durations=True)
     times, lasting = plot_dwell_times(model, table, 0, new_axes((4, 3))).lines[1].get_data()
     np.testing.assert_allclose(lasting, stats.poisson.sf(times - 2, 9), atol=0.15)
+
+
+def test_each_estimate_is_printed_in_its_own_unit():
+    table = pd.DataFrame({"term": ["level", "slope"], "estimate": [3189.352, 0.000213], "se": [295.28, 0.000101]})
+    assert as_text(table).to_numpy().tolist() == [["level", "3,189.4", "295.3"], ["slope", "0.000213", "0.000101"]]
