@@ -39,7 +39,7 @@ def irregular_log_densities(
     """Sorted row numbers, which may repeat, and (rows, classes) log densities to add at them."""
     parts = [a.family.irregular_log_densities(values, parameters[:, a.parameters], averaged) for a, _, values in pieces]
     if len(pieces) == 1:
-        return pieces[0].numbers, np.ascontiguousarray(parts[0], float)
+        return pieces[0].numbers, np.array(parts[0], float, order="C")
     numbers = np.concatenate([piece.numbers for piece in pieces])
     order = np.argsort(numbers, kind="stable")
     return numbers[order], np.concatenate(parts)[order]

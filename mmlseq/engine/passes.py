@@ -15,12 +15,15 @@ from mmlseq.engine.states import States, class_sums, state_parameters
 from mmlseq.engine.sums import Sums
 from mmlseq.engine.tilting import sums_by_class, tiltings
 from mmlseq.kernels.lanes import BEGIN, END, N_ROWS, Lanes
+from mmlseq.kernels.rough import FEWEST_STATES
 from mmlseq.kernels.sweep import BACKWARD_MESSAGES, DENSITIES, FORWARD_MESSAGES, GIVEN, STATISTICS, ByRow, sweep
 from mmlseq.kernels.threads import in_parallel, scratch
 from mmlseq.kernels.tilts import tilt_space_size
 from mmlseq.kernels.workspace import arrays_by_state, scratch_size
 
+ROUGH = 1e-4  # a tolerance at which the rounding of single precision does not matter either
 _NO_ROWS = np.empty(0, np.int64)
+_UNCHECKED = math.inf
 _NO_VALUES = np.empty((0, 0))
 _NO_NUMBERS = np.empty(0)
 _NO_TRANSITIONS = np.empty((0, 0, 0))
@@ -135,9 +138,9 @@ class Pass:
         """Guess each block's outgoing messages from its last and first few steps."""
 
         def work(task: np.ndarray) -> None:
-            self._run(task, FORWARD_MESSAGES, math.inf, blocks=tails)
+            self._run(task, FORWARD_MESSAGES, _UNCHECKED, blocks=tails)
             if heads is not None:
-                self._run(task, BACKWARD_MESSAGES, math.inf, blocks=heads)
+                self._run(task, BACKWARD_MESSAGES, _UNCHECKED, blocks=heads)
 
         threads, tasks = self._divide(self.jobs.reshape(-1, 4), 1 - tails[0, BEGIN] / tails[0, END])
         in_parallel(work, tasks, threads)
@@ -202,11 +205,17 @@ class Pass:
         self, lanes: Lanes, blocks: np.ndarray, jobs: np.ndarray, rows: ByRow, stage: int, tolerance: float
     ) -> None:
         states = self.states
-        models = states.coefficients, states.initial, self._transitions, self.incoming, states.per_class
+        rough = ROUGH <= tolerance < _UNCHECKED and self._may_be_rough
+        models = states.coefficients, states.initial, self._transitions, self.incoming, states.per_class, rough
         totals = self.statistics, self.counts, self._log_likelihoods, self.outgoing
         size = scratch_size(lanes, self.shard.lane_length, self.n_states) + self._tilt_space
         arrays = lanes[:], blocks, jobs, models, rows[:], totals, self.steps[:], self.starts[:]
         sweep(*arrays, stage, tolerance, scratch("sweep", size))
+
+    @functools.cached_property
+    def _may_be_rough(self) -> bool:
+        """A forbidden step must stay so."""
+        return bool(self.n_states >= FEWEST_STATES and self._transitions.size and self._transitions.min() > 0)
 
     def _run_irregular(
         self,
@@ -225,13 +234,13 @@ class Pass:
         if pieces and (stage != GIVEN or lanes.outlying_rows):
             numbers, added = irregular_log_densities(pieces, parameters, self.averaged)
             rows = rows._replace(added_rows=numbers, added=added)
-        if pieces and stage == STATISTICS:
-            rows = rows._replace(first_kept=int(span[0]), kept=np.empty((span[1] - span[0], self.n_states)))
         self._call_kernel(lanes, blocks, job[None], rows, stage, tolerance)
         if stage < STATISTICS:
             return
         for attribute, numbers, values in pieces:
-            memberships = rows.kept if len(numbers) == len(rows.kept) else rows.kept[numbers - rows.first_kept]
+            known = rows.added if stage == STATISTICS else rows.kept
+            places = rows.added_rows.searchsorted(numbers) if stage == STATISTICS else numbers - rows.first_kept
+            memberships = known if len(numbers) == len(known) else known[places]
             own = parameters[:, attribute.parameters]
             self.statistics[job[_PLACE], :, attribute.slots] += attribute.family.irregular_statistics(
                 values, own, memberships

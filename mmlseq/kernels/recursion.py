@@ -4,8 +4,9 @@ import numpy as np
 
 from mmlseq.kernels.arithmetic import transform
 from mmlseq.kernels.compiling import inlined, routine
+from mmlseq.kernels.rough import Rough, carry_roughly
 from mmlseq.kernels.tilts import carry_tilted
-from mmlseq.kernels.vectors import LANES, fill, load, multiply_add, store, total, where_above
+from mmlseq.kernels.vectors import LANES, Vector, fill, load, multiply_add, store, total, where_above
 
 _CHECK_EVERY = 4
 
@@ -13,6 +14,7 @@ _CHECK_EVERY = 4
 @routine
 def propagate(
     matrix: np.ndarray,
+    rough: Rough,
     tilted: np.ndarray,
     fresh: np.ndarray,
     densities: np.ndarray,
@@ -46,15 +48,33 @@ def propagate(
                 mass += joint
             restart = load(restarts, step + forward, 0)
             scale = (fill(1.0) - restart) / mass
-            if len(tilted):
-                carry_tilted(tilted, min(step, following), n_classes, forward, spare, messages, following, scale)
-            else:
-                transform(matrix, spare, 0, messages, following, scale)
+            _carry(matrix, rough, tilted, forward, spare, messages, step, following, scale)
             if total(restart) > 0:
                 for k in range(n_classes):
                     store(messages, following, k, multiply_add(restart, fill(fresh[k]), load(messages, following, k)))
             if checking and _agree(messages, following, spare, 1, n_classes, tolerance):
                 return
+
+
+@inlined
+def _carry(
+    matrix: np.ndarray,
+    rough: Rough,
+    tilted: np.ndarray,
+    forward: bool,
+    spare: np.ndarray,
+    messages: np.ndarray,
+    step: int,
+    following: int,
+    scale: Vector,
+) -> None:
+    """Multiply ``spare[0]`` by the transitions."""
+    if len(tilted):
+        carry_tilted(tilted, min(step, following), len(matrix), forward, spare, messages, following, scale)
+    elif len(rough.into):
+        carry_roughly(rough, forward, spare, messages, following, scale)
+    else:
+        transform(matrix, spare, 0, messages, following, scale)
 
 
 @inlined

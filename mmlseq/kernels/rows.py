@@ -31,13 +31,19 @@ def _first_at_least(ordered: np.ndarray, value: int) -> int:
 
 
 @routine
-def add_rows(block: np.ndarray, numbers: np.ndarray, values: np.ndarray, target: np.ndarray) -> None:
+def exchange_some(
+    block: np.ndarray, numbers: np.ndarray, by_row: np.ndarray, by_step: np.ndarray, outward: bool
+) -> None:
+    """For the rows with these sorted numbers: add their values in lane order, or copy them out of it."""
     first = block[FIRST_ROW]
     for i in range(_first_at_least(numbers, first), _first_at_least(numbers, first + block[N_ROWS])):
         step, lane = position(block, numbers[i] - first)
         if step >= 0:
-            for k in range(values.shape[1]):
-                target[step, k, lane] += values[i, k]
+            for k in range(by_row.shape[1]):
+                if outward:
+                    by_row[i, k] = by_step[step, k, lane]
+                else:
+                    by_step[step, k, lane] += by_row[i, k]
 
 
 @routine

@@ -14,7 +14,8 @@ from mmlseq.kernels.posterior import combine, weigh
 from mmlseq.kernels.recursion import propagate
 from mmlseq.kernels.regression import TOTAL, Chunk, regress
 from mmlseq.kernels.regression_sums import tally_regressions
-from mmlseq.kernels.rows import add_rows, clear, exchange, from_chunk, to_chunk
+from mmlseq.kernels.rough import count_roughly
+from mmlseq.kernels.rows import clear, exchange, exchange_some, from_chunk, to_chunk
 from mmlseq.kernels.sparse import emit_sparse, tally_sparse
 from mmlseq.kernels.tilts import Tilting, tally_starts, tally_steps, tilt_starts, tilt_steps
 from mmlseq.kernels.vectors import LANES, fill, load, store, total
@@ -36,7 +37,7 @@ class ByRow(NamedTuple):
     """What goes in and comes out row by row."""
 
     added_rows: np.ndarray  # sorted
-    added: np.ndarray  # (added rows, states): log densities that the columns do not give
+    added: np.ndarray  # (added rows, states): log densities that the columns do not give; after STATISTICS, memberships
     first_kept: int
     kept: np.ndarray  # (rows from first_kept on, states), or empty
     log_densities: np.ndarray  # of every row given those before it, or empty
@@ -97,6 +98,8 @@ def sweep(
                 )
             if stage == DENSITIES or stage >= FILTERED:
                 exchange(blocks[b], rows.kept, rows.first_kept, work.densities, np.bool_(True))
+            if stage == STATISTICS:
+                exchange_some(blocks[b], rows.added_rows, rows.added, work.densities, np.bool_(True))
             if stage == FILTERED:
                 exchange(blocks[b], rows.log_densities.reshape((-1, 1)), np.int64(0), work.shifts, np.bool_(True))
         if stage >= STATISTICS:
@@ -120,7 +123,7 @@ def _find_densities(
     n = len(coefficients)
     if stage != GIVEN or lanes.outlying_rows:
         emit(lanes, first, n_steps, coefficients, one.column_weights, work.densities)
-        add_rows(block, rows.added_rows, rows.added, work.densities)
+        exchange_some(block, rows.added_rows, rows.added, work.densities, np.bool_(False))
         if len(one.sparse_weights):
             emit_sparse(lanes, block, n, one.sparse_weights, work.columns, work.densities)
         if len(lanes.regressions):
@@ -174,6 +177,7 @@ def _pass_messages(
     if forwards:
         propagate(
             one.into,
+            one.rough,
             tilted,
             one.initial,
             densities,
@@ -187,6 +191,7 @@ def _pass_messages(
     if backwards:
         propagate(
             one.out_of,
+            one.rough,
             tilted,
             one.ones,
             densities,
@@ -219,7 +224,7 @@ def _sum_up(
     first = block[FIRST_STEP] - lanes.first_step + block[BEGIN]
     n_steps = block[END] - block[BEGIN]
     tilts = work.tilts
-    keeping = len(rows.kept) > 0
+    keeping = len(rows.kept) > 0 or (stage == STATISTICS and len(rows.added_rows) > 0)
     smoothing = one.markov and stage > FILTERED
     log_likelihood = 0.0
     for start in range(0, n_steps, CHUNK):
@@ -232,6 +237,8 @@ def _sum_up(
         if stage == STATISTICS and len(steps.slopes):
             by_step = tilts.steps[start:], work.restarts[start:], work.memberships, work.leaving, work.arriving
             tally_steps(lanes.drivers[first + start :], size, one.states_per_class, *by_step, tilts, steps, place)
+        elif stage == STATISTICS and len(one.rough.into):
+            count_roughly(one.rough, work.leaving, work.arriving, size, one.counts)
         elif stage == STATISTICS and one.markov:
             add_products(work.leaving, work.arriving, size * LANES, one.counts)
         if stage == STATISTICS and len(starts.slopes):

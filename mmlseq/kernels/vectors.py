@@ -15,6 +15,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 8
 HALF = LANES // 2
+WIDE = 2 * LANES  # singles
 
 Vector = Any
 intrinsic: Callable[..., Any] = extending.intrinsic  # callers do not pass the first argument, which its types miss
@@ -24,19 +25,22 @@ _INT64 = ir.IntType(64)
 
 
 class VectorType(types.Type):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, single: bool = False) -> None:
         self.width = width
-        super().__init__(f"Vector{width}")
+        self.element = ir.FloatType() if single else _DOUBLE
+        super().__init__(f"Vector{width}{'f' * single}")
 
 
 _FULL = VectorType(LANES)
 _HALF = VectorType(HALF)
+_SINGLES = VectorType(LANES, single=True)
+_WIDE_SINGLES = VectorType(WIDE, single=True)
 
 
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: VectorType) -> None:
-        super().__init__(manager, vector, ir.VectorType(_DOUBLE, vector.width))
+        super().__init__(manager, vector, ir.VectorType(vector.element, vector.width))
 
 
 def _define_operator(function: Callable[..., Any], instruction: str) -> None:
@@ -68,7 +72,8 @@ def _spread(builder: Any, value: Any, width: int) -> Any:
 
 def _call(builder: Any, name: str, *args: Any) -> Any:
     kind = ir.FunctionType(args[0].type, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"{name}.v{args[0].type.count}f64"), args)
+    suffix = f"v{args[0].type.count}{args[0].type.element.intrinsic_name}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"{name}.{suffix}"), args)
 
 
 def _loader(vector: VectorType) -> Any:
@@ -91,6 +96,8 @@ def _filler(vector: VectorType) -> Any:
 # load(array, i, j) reads the doubles that begin at array[i, j]; fill(x) repeats one double.
 load = _loader(_FULL)
 load_half = _loader(_HALF)
+load_singles = _loader(_SINGLES)
+load_wide = _loader(_WIDE_SINGLES)
 fill = _filler(_FULL)
 fill_half = _filler(_HALF)
 
@@ -108,12 +115,56 @@ def load_flags(_: Any, array: Any, i: Any) -> Any:
 
 @intrinsic
 def broadcast(_: Any, array: Any, i: Any, j: Any) -> Any:
-    """``fill(array[i, j])``, without the test for a negative index."""
+    """``fill(array[i, j])``, without the test for a negative index. A single fills a wide vector."""
+    vector = _WIDE_SINGLES if array.dtype == types.float32 else _FULL
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return _spread(builder, builder.load(_address(context, builder, array, args[0], list(args[1:]))), LANES)
+        return _spread(builder, builder.load(_address(context, builder, array, args[0], list(args[1:]))), vector.width)
 
-    return _FULL(array, types.intp, types.intp), build
+    return vector(array, types.intp, types.intp), build
+
+
+@intrinsic
+def transpose(_: Any, source: Any, corner: Any, target: Any, target_corner: Any) -> Any:
+    """Copy a square of LANES by LANES singles, turned over. Each corner is three indices."""
+
+    def row(context: Any, builder: Any, kind: Any, array: Any, indices: Any, down: int) -> Any:
+        i, j, k = cgutils.unpack_tuple(builder, indices)
+        return _address(context, builder, kind, array, [i, builder.add(j, _INT64(down)), k])
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> None:
+        rows = [_read(builder, row(context, builder, source, args[0], args[1], at), LANES) for at in range(LANES)]
+        for step in (1, 2, 4):  # swap the two corners of every square of this size
+            low = ir.VectorType(_INT32, LANES)([at + (LANES - step) * bool(at & step) for at in range(LANES)])
+            high = ir.VectorType(_INT32, LANES)([at + (LANES if at & step else step) for at in range(LANES)])
+            rows = [
+                builder.shuffle_vector(rows[at & ~step], rows[at | step], high if at & step else low)
+                for at in range(LANES)
+            ]
+        for at, value in enumerate(rows):
+            address = row(context, builder, target, args[2], args[3], at)
+            builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
+
+    indices = types.UniTuple(types.intp, 3)
+    return types.none(source, indices, target, indices), build
+
+
+@intrinsic
+def wide_zeros(_: Any) -> Any:
+    return _WIDE_SINGLES(), lambda *_: ir.VectorType(_WIDE_SINGLES.element, WIDE)([0.0] * WIDE)
+
+
+@intrinsic
+def narrow(_: Any, vector: Any) -> Any:
+    """To single precision."""
+    return _SINGLES(_FULL), lambda _, builder, __, args: builder.fptrunc(
+        args[0], ir.VectorType(_SINGLES.element, LANES)
+    )
+
+
+@intrinsic
+def widen(_: Any, vector: Any) -> Any:
+    return _FULL(_SINGLES), lambda _, builder, __, args: builder.fpext(args[0], ir.VectorType(_DOUBLE, LANES))
 
 
 @intrinsic

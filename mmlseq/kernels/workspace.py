@@ -8,6 +8,7 @@ import numpy as np
 from mmlseq.kernels.compiling import allocating, routine
 from mmlseq.kernels.emissions import FLOOR
 from mmlseq.kernels.lanes import CHUNK, LANE_LENGTH, MASS, Lanes
+from mmlseq.kernels.rough import Rough, room_for_rough, take_transitions
 from mmlseq.kernels.tilts import TiltSpace, tilt_space_in
 from mmlseq.kernels.vectors import HALF, LANES
 
@@ -20,6 +21,7 @@ class Models(NamedTuple):
     transitions: np.ndarray  # (models, states, states), or empty for independent rows
     incoming: np.ndarray  # (models, blocks, 2, states): log messages from before and after; empty if no block is cut
     states_per_class: int
+    rough: bool  # whether single precision will do for the transitions
 
 
 class Workspace(NamedTuple):
@@ -53,6 +55,7 @@ class OneModel(NamedTuple):
     column_sums: np.ndarray
     sparse_weights: np.ndarray  # (sparse columns, states), padded to half vectors
     sparse_sums: np.ndarray
+    rough: Rough
 
 
 def scratch_size(lanes: Lanes, lane_length: int, n_states: int) -> int:
@@ -118,6 +121,7 @@ def room_for_model(lanes: Lanes, models: Models) -> OneModel:
         np.empty(by_column),
         np.empty(sparse),
         np.empty(sparse),
+        room_for_rough(n_linked * models.rough),
     )
 
 
@@ -125,6 +129,8 @@ def room_for_model(lanes: Lanes, models: Models) -> OneModel:
 def start_model(lanes: Lanes, models: Models, model: int, one: OneModel) -> None:
     coefficients = models.coefficients[model]
     n = len(coefficients)
+    if len(one.rough.into):
+        take_transitions(one.rough, models.transitions[model])
     for k in range(n):
         one.initial[k] = max(models.initial[model, k], FLOOR)
         one.ones[k] = 1.0

@@ -7,18 +7,20 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from mmlseq.engine.hypothesis import Hypotheses
+from mmlseq.engine.passes import ROUGH
 from mmlseq.engine.problem import Problem
 from mmlseq.engine.shard import Shard
 from mmlseq.engine.states import n_states
 from mmlseq.search.descent import Descent, Fit
 from mmlseq.search.record import Record
 
-CLOSE_ENOUGH = 1e-4  # between messages that cross a cut; the final fit is priced exactly
+CLOSE_ENOUGH = ROUGH  # between messages that cross a cut; the final fit is priced exactly
 MANY_CLASSES = 12  # from here on a pass is too dear to spend on one move, and single moves stall
 
 _SAMPLE_ROWS = 250_000
 _SMALL_SAMPLE_ROWS = 50_000
 _DEAR_PASS = 5e8  # rows times classes squared; past this, rounds are smaller, and the first to gain little is the last
+_SLOW_GAIN = 0.003  # nits a row, which such a round must gain to earn another
 _USUAL_EFFORT = 2e6  # passes times classes squared; past this too, and a round must gain ever more to earn another
 _HORIZON = 15  # passes for which a rival is trusted to go on gaining at its present rate
 
@@ -102,18 +104,28 @@ class Racing:
 
     def dear(self, fit: Fit) -> bool:
         """Whether a pass, or the search so far, takes so long that the last few nits are not worth looking for."""
-        slow = fit.problem.data.n_rows * _pass_cost(fit.problem, fit.hypothesis) > _DEAR_PASS
-        return has_many(fit) and (slow or self.effort > 1)
+        return is_slow(fit) or (has_many(fit) and self.effort > 1)
 
     def worthwhile_gain(self, fit: Fit) -> float:
         """The nits that a round must save to earn another."""
         if not has_many(fit):
             return 0.2
-        return fit.class_cost * (4 * max(self.effort, 1) ** 2 if self.dear(fit) else 0.25)
+        least = _SLOW_GAIN * fit.problem.data.n_rows * is_slow(fit)
+        return max(fit.class_cost * (4 * max(self.effort, 1) ** 2 if self.dear(fit) else 0.25), least)
 
 
 def has_many(fit: Fit) -> bool:
     return fit.n_classes >= MANY_CLASSES
+
+
+def is_slow(fit: Fit) -> bool:
+    """Whether each pass is a wait in itself. Races are then short, since the next one carries the estimates on."""
+    return has_many(fit) and fit.problem.data.n_rows * _pass_cost(fit.problem, fit.hypothesis) > _DEAR_PASS
+
+
+def passes_for(fit: Fit, if_few: int, if_many: int, if_slow: int) -> int:
+    """How long a race may be, by the number of classes and the time that a pass takes."""
+    return if_slow if is_slow(fit) else if_many if has_many(fit) else if_few
 
 
 def _pass_cost(problem: Problem, hypotheses: Hypotheses) -> int:

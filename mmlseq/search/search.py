@@ -11,7 +11,7 @@ from mmlseq.engine.problem import Problem
 from mmlseq.search import moves
 from mmlseq.search.climb import climb
 from mmlseq.search.descent import Fit, reestimate
-from mmlseq.search.racing import Racing
+from mmlseq.search.racing import Racing, is_slow
 from mmlseq.search.record import Record, Resuming, Settings, Stopping
 from mmlseq.search.shrinking import prune
 
@@ -120,7 +120,10 @@ def polish(racing: Racing, fit: Fit) -> None:
         fit = min(fit, racing.race(fit.problem, moves.loosen(fit, 5), fit.length, 30), key=record.rank)
     while fit.n_classes > 1:
         tol = 1e-5 * fit.n_classes**2
-        polished = reestimate(fit.problem, fit.hypothesis, 40 if racing.dear(fit) else 200, tol, record.check_time)[0]
+        if is_slow(fit):  # the rough passes of a race come first, since they are quicker
+            fit = min(fit, racing.race(fit.problem, fit.hypothesis, most_passes=16), key=record.rank)
+        n_passes = 2 if is_slow(fit) else 40 if racing.dear(fit) else 200
+        polished = reestimate(fit.problem, fit.hypothesis, n_passes, tol, record.check_time)[0]
         record.shortest[fit.order, fit.n_classes] = polished
         record.note("re-estimate", polished, True)
         fit = prune(racing, polished)

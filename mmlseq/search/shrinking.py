@@ -8,7 +8,7 @@ from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.engine.sums import Sums
 from mmlseq.search import reductions
 from mmlseq.search.descent import Fit
-from mmlseq.search.racing import CLOSE_ENOUGH, Racing, has_many
+from mmlseq.search.racing import CLOSE_ENOUGH, Racing, has_many, passes_for
 from mmlseq.search.reductions import DELETED, Reduction
 
 NEAR_MISS = 0.5  # in units of what a class costs to state
@@ -65,7 +65,7 @@ def _reduce_once(racing: Racing, fit: Fit, back_to: Fit | None) -> Fit:
 
 def _race(racing: Racing, fit: Fit, groups: list[list[Reduction]], target: float) -> Fit:
     """The winner of a race between the groups, or the fit itself if that is better."""
-    reduced = racing.race(fit.problem, _reduced(fit, groups)[0], target, 8 if has_many(fit) else 30)
+    reduced = racing.race(fit.problem, _reduced(fit, groups)[0], target, passes_for(fit, 30, 8, 5))
     deleting = all(host == DELETED for group in groups for _, host in group)
     return reduced if racing.note("delete" if deleting else "merge", reduced, fit) else fit
 

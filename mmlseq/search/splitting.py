@@ -8,7 +8,7 @@ import numpy as np
 from mmlseq.engine.hypothesis import Hypotheses
 from mmlseq.search import moves
 from mmlseq.search.descent import Fit
-from mmlseq.search.racing import Racing, has_many
+from mmlseq.search.racing import Racing, has_many, passes_for
 from mmlseq.search.shrinking import NEAR_MISS, prune
 from mmlseq.search.trials import Split, Trials
 
@@ -95,7 +95,7 @@ def _grow(racing: Racing, fit: Fit, again: bool) -> Fit | None:
     groups = _groups(racing, splits, fit, again) if splits else [[moves.copy_split(parent, int(classes[0]))]]
     forced = has_many(fit) or too_few or n >= racing.most_classes(fit)
     rivals = Hypotheses.join([moves.split(parent, group) for group in groups])
-    grown = racing.race(problem, rivals, math.inf if forced else fit.length, 24 if has_many(fit) else 80)
+    grown = racing.race(problem, rivals, math.inf if forced else fit.length, passes_for(fit, 80, 24, 12))
     racing.note("split", grown, fit)
     return grown
 

@@ -1,0 +1,86 @@
+"""One job of ``waits``, which prints its figures as JSON. It uses only what every version of mmlseq has."""
+
+import json
+import math
+import os
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import mmlseq
+
+Figures = dict[str, float]
+
+
+def timed(job: Callable[[], Any]) -> tuple[Any, float]:
+    started = time.perf_counter()
+    return job(), time.perf_counter() - started
+
+
+def counts(n_rows: int, n_columns: int) -> pd.DataFrame:
+    random = np.random.default_rng(7)
+    path = np.cumsum(random.random(n_rows) < 0.03) % 4
+    rates = np.exp(random.normal(1, 0.7, n_columns) + random.normal(0, 0.3, (4, n_columns)))
+    return pd.DataFrame(random.poisson(rates[path])).add_prefix("gene ")
+
+
+def first_fit(quick: bool) -> Figures:
+    return {"first fit after installing": timed(lambda: mmlseq.fit(counts(500, 2)))[1]}
+
+
+def wide(quick: bool) -> Figures:
+    mmlseq.fit(counts(200, 3))
+    table = counts(1000, 30 if quick else 200)
+    return {
+        "200 count columns, undeclared": timed(lambda: mmlseq.fit(table))[1],
+        "200 count columns, declared": timed(lambda: mmlseq.fit(table, dict.fromkeys(table, mmlseq.Poisson())))[1],
+    }
+
+
+def very_wide(quick: bool) -> Figures:
+    small = counts(200, 3)
+    mmlseq.fit(small).forecast_attributes(small)
+    table = counts(1000, 50 if quick else 2000)
+    model = mmlseq.fit(table, dict.fromkeys(table, mmlseq.Poisson()), n_classes=4)
+    return {
+        "2,000 columns, time_limit=1": timed(lambda: mmlseq.fit(table, time_limit=1))[1],
+        "2,000 columns, printed summary": timed(lambda: repr(model.summary()))[1],
+        "2,000 columns, forecast_attributes": timed(lambda: model.forecast_attributes(table))[1],
+    }
+
+
+def many_classes(quick: bool) -> Figures:
+    random = np.random.default_rng(7)
+    n = 16 if quick else 60
+    parameters: Any = {i: {"mean": 1.5 * n**0.5 * random.standard_normal(n), "sd": np.ones(n)} for i in range(2)}
+    attributes: Any = dict.fromkeys(parameters, mmlseq.Gaussian(0.001))
+    transitions = 0.6 * np.eye(n) + 0.4 * random.dirichlet(np.full(n, 0.1), n)
+    truth = mmlseq.Model.from_parameters(attributes, parameters, transitions, np.full(n, 1 / n))
+    table = truth.sample(5000 if quick else 200_000, seed=0)
+    mmlseq.fit(table[:300], attributes)
+    model, seconds = timed(lambda: mmlseq.fit(table, attributes))
+    excess = model.message_length.total - truth.refit(table).message_length.total
+    return {"60 simulated classes": seconds, "its classes": model.n_classes, "its nits above the truth's": excess}
+
+
+def alphabet(quick: bool) -> Figures:
+    folder = Path(os.environ["MMLSEQ_DATA"]) / "proteins"
+    train, test = (pd.read_csv(folder / f"{name}.csv.gz") for name in ("train", "test"))
+    attributes = {("phi", "psi"): mmlseq.BivariateVonMises("degrees", 0.1)}
+    mmlseq.fit(train[:300], attributes, sequence="segment")
+    seed = int(os.environ.get("SEED", 0))
+    model, seconds = timed(lambda: mmlseq.fit(train, attributes, sequence="segment", seed=seed))
+    nits = model.code_lengths(test)[test[["phi", "psi"]].notna().all(axis=1)].mean()
+    figures = {"the alphabet": seconds, "its classes ": model.n_classes, "its nits": model.message_length.total}
+    return figures | {"its millibits a test residue": 1000 * nits / math.log(2)}
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    print(json.dumps(globals()[sys.argv[1]]("--quick" in sys.argv)))
