@@ -75,7 +75,7 @@ def slow_sets(state: State) -> Iterator[str]:
         return
     flow = state.abundances[:, None] * state.hypothesis.dynamics.matrix()[0]
     linkage = linkage_by_flow(flow)
-    members = np.eye(state.n_classes)[groups_at(linkage, 1 + np.count_nonzero(linkage[:, 2] > _SLOW_ROWS))]
+    members = np.eye(state.n_classes)[groups_at(linkage, 1 + int(sum(linkage[:, 2] > _SLOW_ROWS)))]
     rows = flow.sum(1) @ members
     exits = rows - (members.T @ flow @ members).diagonal()
     changes = rows - flow.diagonal() @ members

@@ -61,7 +61,7 @@ def _fitted(
         model = fit(table, families, plain=True, order=1, **settings)
         return model.state, model.stopped
     sample = source.sample(_LAGGED_SAMPLE, list(source.table.columns), np.random.default_rng(settings["seed"]))
-    runs = {"sequence": None, "lengths": sample.sequences.lengths}
+    runs: dict[str, Any] = {"sequence": None, "lengths": sample.sequences.lengths}
     rough = fit(sample.table, families, plain=True, order=1, **(settings | runs))
     named = Model(replace(rough.state, sequence=settings["sequence"], array_width=array_width(table)))
     return named.refit(table, max_iter=_FINAL_PASSES, lengths=settings["lengths"]).state, rough.stopped

@@ -68,7 +68,7 @@ class Kinetics:
 
     def passage_times(self, lag: int = 1) -> pd.DataFrame:
         """The mean time from each regime to the first arrival in each other; infinite if it might never come."""
-        frame = self._with_intervals("time", self.regimes, *self._lags([lag]), _passage_times)
+        frame = self._with_intervals("time", self.regimes, self._lags([lag])[0], _passage_times)
         frame.index = pd.MultiIndex.from_product([range(self.n_regimes)] * 2, names=["from", "to"])
         return frame[~np.eye(self.n_regimes, dtype=bool).ravel()]
 
