@@ -32,7 +32,7 @@ def fitted():
 def test_offsets_take_the_place_of_classes(fitted):
     model, table, offsets = fitted
     assert model.n_classes == 2
-    assert model.wording[0].startswith("x: each sequence has its own offset (sd 0.")
+    assert model.wording[0].startswith("x has an offset for each sequence (sd 0.")
     found = model.offsets(table)
     assert np.allclose(found["x offset"], offsets - offsets.mean(), atol=0.25)
     assert np.allclose(found["x offset se"], 200**-0.5, rtol=0.1)
@@ -100,7 +100,7 @@ def test_saved_partitioned_and_from_the_command_line(fitted, tmp_path, monkeypat
     )
     table = table.head(600)
     table.to_csv("rows.csv", index=False)
-    run(*["offsets", "model.json", "rows.csv", "-o", "offsets.csv"])
+    run("offsets", "model.json", "rows.csv", "-o", "offsets.csv")
     assert np.allclose(pd.read_csv("offsets.csv")["x offset"], model.offsets(table)["x offset"], atol=1e-3)
     parts = pytest.importorskip("dask.dataframe").from_pandas(table, 2)
     with pytest.importorskip("dask").config.set({"mmlseq.shard-rows": 350, "scheduler": "sync"}):

@@ -27,7 +27,7 @@ class Partitioned:
         self._state = state
         self._source = PartitionedSource(table, state.sequence_column(sequence, lengths), lengths, None)
         if state.uses_order:
-            note_disorder(self._source.head(), [*state.layout.columns, self._source.sequence])
+            note_disorder(self._source.head(), [*state.layout.columns, *state.layout.covariates, self._source.sequence])
         if state.layout.drivers:
             note_missing_in(state, self._source.head())
 

@@ -42,7 +42,7 @@ class Refitter:
         self._source = open_source(table, self._sequence, lengths, threads)
         state.check_width(array_width(table), self._sequence)
         if state.uses_order:
-            note_disorder(self._source.head(), [*state.layout.columns, self._sequence])
+            note_disorder(self._source.head(), [*state.layout.columns, *state.layout.covariates, self._sequence])
         if state.constraints.labels in self._source.dtypes.index:
             state = with_labels(state)
         self.state = adapted_to(self._source, state)

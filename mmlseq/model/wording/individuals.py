@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
-from mmlseq.engine.offsets import Offsets, cancelling, learn, noise
+from mmlseq.engine.offsets import Offsets, learn
 from mmlseq.engine.shard import Shard
 from mmlseq.engine.tables import sequence_nits
 from mmlseq.families import Categorical
@@ -19,15 +19,14 @@ from mmlseq.model.wording.vocabulary import FEW_LEVELS, Vocabulary
 from mmlseq.model.wording.wording import Wording
 from mmlseq.search.descent import Fit
 from mmlseq.search.racing import Racing
-from mmlseq.search.record import Record
-from mmlseq.search.search import search_orders
+from mmlseq.search.splitting import split_few
 
 _BACKFITS = 3
 _VARIANCE_ROUNDS = 20
 _NEWTON_STEPS = 2
 _MOST_REFRESHES = 4
-_TELLING = 1 / 4
-_COUNTS = (2, 3, 4, 6, 8)
+_TELLING = 1 / 4  # of the doubt about a row's class
+_MOST_FRESH_CLASSES = 8
 
 
 def offsets_on_offer(vocabulary: Vocabulary, drawn: Drawn) -> Offsets | None:
@@ -42,12 +41,14 @@ def offsets_on_offer(vocabulary: Vocabulary, drawn: Drawn) -> Offsets | None:
         column = offset_term(name).column
         if problem.offsets is not None and column in problem.layout.offsets:
             own = problem.offsets.only([column])
-            columns[column] = np.ravel(own.values), np.ravel(own.variances), np.ravel(np.asarray(own.blurs))
         elif (guess := _guess(vocabulary, drawn, name, owners, len(edges) - 1)) is not None:
-            columns[column] = guess
+            own = Offsets((column,), edges, guess[0][:, None], guess[1][:, None]).for_estimating()
+        else:
+            continue
+        columns[column] = own.values, own.variances, np.asarray(own.blurs)
     if not columns:
         return None
-    return Offsets(tuple(columns), edges, *np.stack(list(columns.values()), axis=-1))
+    return Offsets(tuple(columns), edges, *np.concatenate(list(columns.values()), axis=-1))
 
 
 def _guess(vocabulary: Vocabulary, drawn: Drawn, name: Hashable, owners: np.ndarray, count: int) -> Any:
@@ -63,10 +64,7 @@ def _guess(vocabulary: Vocabulary, drawn: Drawn, name: Hashable, owners: np.ndar
         own = working_values(vocabulary, drawn, name, family.plain(), level)
         residuals = _residuals(drawn, drawn.deviations(np.array([own, *terms]), circular), owners, count)
         present = ~np.isnan(own)
-        saving, values, variances = _shrunk_means(residuals[present], owners[present], count)
-        leaning = (residuals * noise(offset_term(name).column, drawn.rows))[present]
-        lucks = np.sqrt(variances) * np.bincount(owners[present], leaning, count)
-        guesses.append((saving, values, variances, np.sqrt(variances) * cancelling(lucks)))
+        guesses.append(_shrunk_means(residuals[present], owners[present], count))
     saving, *guess = max(guesses, key=lambda guess: guess[0], default=(0,))
     return guess if saving > 0 else None
 
@@ -104,7 +102,7 @@ def _shrunk_means(residuals: np.ndarray, owners: np.ndarray, count: int) -> tupl
 
 def fresh_starts(vocabulary: Vocabulary, racing: Racing, best: Fit) -> list[Fit]:
     """Where classes stand in for individuals, none of them may be a start. Offsets come first, and then new classes."""
-    if not vocabulary.offers_offsets or best.n_classes <= _COUNTS[0] or _share_told(vocabulary, best) < _TELLING:
+    if not vocabulary.offers_offsets or best.n_classes < 3 or _share_told(vocabulary, best) < _TELLING:
         return []
     alone = Fit.of(best.problem, best.problem.alone())
     offsets = offsets_on_offer(vocabulary, Drawn(alone, racing.random))
@@ -117,15 +115,14 @@ def fresh_starts(vocabulary: Vocabulary, racing: Racing, best: Fit) -> list[Fit]
             wording = wording.with_families({name: vocabulary.worded(name, family, [term])})
     problem = vocabulary.problem(wording)
     fit = Fit.of(problem, problem.first_hypothesis(best.order))
-    # A few classes at a time, or they would make up for the errors in the offsets.
-    for most in [racing.settings.n_classes] if racing.settings.n_classes else _COUNTS:
-        apart = Racing(Record(replace(racing.settings, max_classes=most), started=racing.record.started), racing.random)
+    # A split at a time, or the classes would make up for the errors in the offsets.
+    while fit.n_classes < min(best.n_classes, _MOST_FRESH_CLASSES):
+        grown = next(split_few(racing, fit), fit)
+        if grown.n_classes <= fit.n_classes or not racing.better(grown, fit):
+            break
         before = fit
-        fit = search_orders(apart, fit.problem, fit.hypothesis, [best.order])
-        racing.note("offsets", fit, best)
-        fit = relearn(vocabulary, racing, fit, scan=True)
-        hopeless = before.length - fit.length < (fit.length - best.length) / 2
-        if fit.n_classes < most or most >= best.n_classes or hopeless:
+        fit = relearn(vocabulary, racing, grown)
+        if before.length - fit.length < (fit.length - best.length) / 2:
             break
     return [fit]
 
@@ -140,7 +137,7 @@ def _share_told(vocabulary: Vocabulary, fit: Fit) -> float:
     return float(1 - within / (entr(masses.sum(0) / masses.sum()).sum() + 1e-9))
 
 
-def relearn(vocabulary: Vocabulary, racing: Racing, fit: Fit, scan: bool = False) -> Fit:
+def relearn(vocabulary: Vocabulary, racing: Racing, fit: Fit) -> Fit:
     """Learn the offsets from the classes and the classes from the offsets, by turns."""
     for turn in range(_MOST_REFRESHES):
         layout = fit.problem.layout
@@ -149,8 +146,8 @@ def relearn(vocabulary: Vocabulary, racing: Racing, fit: Fit, scan: bool = False
         racing.record.check_time()
         old = fit.problem.offsets.only(list(layout.offsets))
         nits_with = partial(sequence_nits, layout, fit.hypothesis, vocabulary.sample.read(layout))
-        start = None if scan and not turn else old.values
-        offsets = learn(nits_with, old.names, old.edges, start, _NEWTON_STEPS).for_estimating(nits_with)
+        start = old.values if turn else None
+        offsets = learn(nits_with, old.names, old.edges, start, _NEWTON_STEPS).for_estimating()
         problem = vocabulary.problem(replace(Wording.of(fit.problem), offsets=offsets), fit.problem.population)
         before = fit
         relearnt = racing.race(problem, fit.hypothesis, most_passes=8)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mmlseq.engine.states import MOST_STATES
+from mmlseq.engine.states import most_states
 from mmlseq.families import Categorical, Gaussian
 from mmlseq.families.regression.least_squares import diagonal
 from mmlseq.families.terms import Term, offset_term
@@ -71,7 +71,7 @@ def _most_level_lags(vocabulary: Vocabulary, drawn: Drawn) -> int:
     if not (vocabulary.rich and vocabulary.ordered and fit.order and 1 < fit.n_classes < MANY_CLASSES):
         return 0
     sizes = fit.hypothesis.n_stages * (fit.n_classes + 1) ** np.arange(2, 2 + _MOST_LEVEL_LAGS)
-    return int(np.count_nonzero(sizes <= MOST_STATES))
+    return int(np.count_nonzero(sizes <= most_states(fit.problem.layout)))
 
 
 class _Screen:
