@@ -1,5 +1,6 @@
 """A molecular simulation on one page, with a typical frame of each regime beside it."""
 
+import math
 from pathlib import Path
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pandas as pd
 from mmlseq.base.display import counted
 from mmlseq.base.errors import InputError
 from mmlseq.base.files import PathLike, write_text
+from mmlseq.plots.kinetics import plot_timescales
 from mmlseq.plots.simulations import plot_backbone, plot_telling_angles
 from mmlseq.plots.style import class_colours
 from mmlseq.plots.timeline import plot_timeline
@@ -136,14 +138,18 @@ def _rates(simulation: Simulation) -> str:
 def _timescales(simulation: Simulation) -> str:
     if simulation.frames.groupby("trajectory").size().max() < 2:
         return ""
-    times = simulation.timescales().query(f"process <= {_MOST_PROCESSES}").map(_rough)
-    cells = (times["timescale"] + " (" + times["low"] + " to " + times["high"] + ")").unstack("process")
-    rows = cells.rename(columns="process {}".format, index=_rough).rename_axis(f"lag ({simulation.unit})", columns=None)
+    times = simulation.timescales().query(f"process <= {_MOST_PROCESSES}")
+    if not times["timescale"].between(0, math.inf, inclusive="neither").any():
+        return ""
+    ax = plot_timescales(times)
+    ax.set(xlabel=f"Lag ({simulation.unit})", ylabel=f"Relaxation time ({simulation.unit})")
+    ax.xaxis.set_major_formatter("{x:g}")
     text = (
-        f"These are the relaxation times of the slowest processes, in {simulation.unit}, with 95% intervals. Each line "
-        "is worked out from the pairs of frames that are one lag apart. Trust a time that stays level as the lag grows."
+        "These are the relaxation times of the slowest processes, with 95% intervals. Each point is worked out from "
+        "the pairs of frames that are one lag apart. Trust a time that stays level as the lag grows. One in the grey "
+        "region is too quick for that lag to show."
     )
-    return markup.paragraph(text) + markup.table(rows.reset_index())
+    return markup.paragraph(text) + markup.gallery([markup.figure("Implied timescales", ax)])
 
 
 def _typical_frames(typical: pd.DataFrame) -> str:
@@ -158,4 +164,4 @@ def _rough(value: float) -> str:
     """To three significant figures."""
     if pd.isna(value):
         return "unknown"
-    return "never" if value == float("inf") else f"{float(f'{value:.3g}'):,g}"
+    return "never" if value == math.inf else f"{float(f'{value:.3g}'):,g}"

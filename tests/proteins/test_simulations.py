@@ -80,6 +80,7 @@ def test_the_other_commands_take_trajectories(files):
     fitted = run("fit", *arguments, "--n-classes", 2, "-o", "model.json", "--json").json
     assert list(fitted["attributes"]) == ["phi_2", "phi_3", "phi_4", "psi_1", "psi_2", "psi_3"]
     assert (run("classify", "model.json", *arguments).table["class"] == TRUTH).all()
+    assert run("regimes", *arguments, "--n-regimes", 2, "--json").json["n_regimes"] == 2
     assert "chi1_2" in run("fit", *arguments, "--chi", "--n-classes", 1, "--json").json["attributes"]
 
 

@@ -9,6 +9,7 @@ from mmlseq.base.errors import InputError
 from mmlseq.cli.column_flags import ColumnFlags
 from mmlseq.cli.destinations import are_distinct, check_model_output, check_output, check_plot
 from mmlseq.cli.models import load_any, load_model
+from mmlseq.cli.molecules import SelectedInputs
 from mmlseq.cli.options import (
     Inputs,
     Json,
@@ -41,7 +42,7 @@ Time = Annotated[str | None, option("--time", "COLUMN", "A column of dates or ti
 
 def regimes(
     *,
-    inputs: Inputs,
+    inputs: SelectedInputs,
     output: ModelOutput = None,
     n_regimes: Annotated[int | None, option("--n-regimes", "N", "Fix the number of regimes.", min=1)] = None,
     visit: Annotated[float | None, option("--visit", "ROWS", "What counts as slow; by default 50 rows.")] = None,
@@ -59,7 +60,7 @@ def regimes(
     The flags that name columns are those of `mmlseq fit`. To apply saved regimes to other files, use `mmlseq classify`,
     `filter`, `segments` or `kinetics`.
     """
-    read = [*inputs.files, start]
+    read = [*inputs.files, *inputs.files_read, start]
     check_model_output(output, read)
     check_output(segments, read)
     check_plot(plot, read)
