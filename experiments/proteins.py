@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -52,6 +52,15 @@ def draw_lengths(ax: Axes, numbers: pd.DataFrame) -> None:
     ax.legend()
 
 
+def taken_legend(ax: Axes) -> dict[str, Any]:
+    """Remove the axes' legend, and return its entries."""
+    legend = ax.get_legend()
+    if legend is None:
+        return {}
+    legend.remove()
+    return {text.get_text(): handle for text, handle in zip(legend.texts, legend.legend_handles, strict=True)}
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     parser = option_parser(__doc__)
     parser.add_argument("--data", type=Path, help="another table, with the columns segment, phi and psi")
@@ -63,19 +72,23 @@ def main(argv: Sequence[str] | None = None) -> None:
         sets = [Proteins(options.data.name, mmlseq.read_table(options.data), mmlseq.VonMises(options.unit))]
     else:
         sets = list(protein_sets(options.quick))
-    figure, results = Figure(figsize=(15, 5.6 * len(sets))), {}
+    figure = Figure(figsize=(15, 0.5 + 4.7 * len(sets)))
+    results = {}
+    key: dict[str, Any] = {}
     for proteins, (classes, graph, lengths) in zip(sets, figure.subplots(len(sets), 3, squeeze=False), strict=True):
         models = {name: fitted(proteins, order) for order, name in ORDERS.items()}
         curves = {name: lengths_by_count(model, len(proteins.table)) for name, model in models.items()}
         results[proteins.name] = pd.concat(curves, names=["model"]).reset_index("model")
         plot_ramachandran(models["Markov"], proteins.table, classes, colour_bar=False)
-        mmlseq.plot_transitions(models["Markov"], graph).get_legend().remove()  # type: ignore[union-attr]
+        mmlseq.plot_transitions(models["Markov"], graph)
+        key |= taken_legend(classes) | taken_legend(graph)
         graph.set_title("Which class follows which")
         draw_lengths(lengths, results[proteins.name])
         classes.set_title(f"{literal(proteins.name)}: {len(proteins.table):,} residues")
         lengths.set_title("Shortest message seen in passing; the circle was chosen")
         for name, model in models.items():
             print(f"{proteins.name}, {name}: {model}")
+    figure.legend(list(key.values()), list(key), loc="outside lower center", ncols=6)
     numbers = pd.concat(results, names=["data"]).reset_index("data")
     publish(
         options,

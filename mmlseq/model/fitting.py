@@ -212,7 +212,7 @@ def _look_over(source: Source, state: State, settings: Settings, plain: bool) ->
     note_oddities(state, head, head.sequences.ungroup(path))
     if state.fitting.stopped != "converged":
         return
-    close = () if settings.n_classes else runner_up(state)
+    close = () if settings.n_classes else runner_up(state, settings.most)
     for text in (*close, *slow_sets(state), *failed_checks(state, shard, path, plain, ordered=settings.order != 0)):
         notify(text)
 

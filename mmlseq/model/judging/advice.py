@@ -27,10 +27,10 @@ _FAR = 5.0  # sds, past which about one normal value in two million lies
 _ANY_WORDS = "plain=False (--no-plain) lets the message add"
 
 
-def runner_up(state: State) -> Iterator[str]:
-    """A rival that has only added an empty class is no other answer."""
+def runner_up(state: State, most: int) -> Iterator[str]:
+    """A rival that has only added an empty class is no other answer, and nor is one past the cap of ``most``."""
     rivals = [rival for rival in state.rivals if rival.fitting and rival.abundances.min() * rival.fitting.n_rows > 2]
-    gaps = {rival.n_classes: _total(rival) - _total(state) for rival in rivals}
+    gaps = {rival.n_classes: _total(rival) - _total(state) for rival in rivals if rival.n_classes <= most}
     if gaps and gaps[count := min(gaps, key=gaps.__getitem__)] < _CLOSE:
         found = f"{counted(count, 'class')} would take only {max(gaps[count], 0):.1f} nits more"
         yield f"the count is not certain: {found}; best_by_count (mmlseq counts) has the rivals"
