@@ -85,7 +85,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         graph.set_title("Which class follows which")
         draw_lengths(lengths, results[proteins.name])
         classes.set_title(f"{literal(proteins.name)}: {len(proteins.table):,} residues")
-        lengths.set_title("Shortest message seen in passing; the circle was chosen")
+        lengths.set_title("Shortest message seen at each count")
         for name, model in models.items():
             print(f"{proteins.name}, {name}: {model}")
     figure.legend(list(key.values()), list(key), loc="outside lower center", ncols=6)
