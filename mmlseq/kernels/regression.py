@@ -19,9 +19,10 @@ from mmlseq.kernels.vectors import LANES, Vector, fill, load, multiply_add, stor
 KIND, N_TERMS, ROOM, N_PREDICTORS, HAS_FACTOR, HAS_EXCEPTIONS, ON_GRID, FIRST_COLUMN, SLOT, FIRST_ROW = range(10)
 N_FIELDS = 10
 
-GRID = np.linspace(-3.5, 3.5, 15)
+GRID = np.linspace(-3.5, 3.5, 29)
 GRID_WEIGHTS = np.exp(-(GRID**2) / 2) / np.exp(-(GRID**2) / 2).sum()
 N_NODES = len(GRID)
+_COARSE_MASS = float(GRID_WEIGHTS[::2].sum())
 
 # The first rows of the scratch array. Each regression's follow: its dispersions, its predictors and its terms.
 TOTAL, LOGS, ORDINARY, OUTLYING, HELD, FACTOR, MEAN, VARIANCE, WEIGHTS, FIRST_NODE = range(10)
@@ -228,12 +229,23 @@ def set_node(chunk: Chunk, node: int) -> None:
 
 
 @routine
+def grid_stride(regressions: np.ndarray) -> int:
+    """Counts and symbols say little of the factor, so every other node is enough for them."""
+    stride = 2
+    for number in range(len(regressions)):
+        if regressions[number, ON_GRID] and regressions[number, KIND] < place.COUNT:
+            stride = 1
+    return stride
+
+
+@routine
 def _sum_over_grid(chunk: Chunk, regressions: np.ndarray) -> None:
     """Each node's row is left with its posterior probability."""
     scratch = chunk.scratch
-    for node in range(N_NODES):
+    stride = grid_stride(regressions)
+    for node in range(0, N_NODES, stride):
         set_node(chunk, node)
-        set_row(chunk, FIRST_NODE + node, math.log(GRID_WEIGHTS[node]))
+        set_row(chunk, FIRST_NODE + node, math.log(GRID_WEIGHTS[node] / (1.0 if stride == 1 else _COARSE_MASS)))
         for number in range(len(regressions)):
             if regressions[number, ON_GRID]:
                 add_log_densities(chunk, regressions[number], FIRST_NODE + node)
@@ -241,12 +253,12 @@ def _sum_over_grid(chunk: Chunk, regressions: np.ndarray) -> None:
         at = step * LANES
         top = fill(-1e300)
         mass = fill(0.0)
-        for row in range(FIRST_NODE, N_SHARED_ROWS):
+        for row in range(FIRST_NODE, N_SHARED_ROWS, stride):
             top = larger(load(scratch, row, at), top)
-        for row in range(FIRST_NODE, N_SHARED_ROWS):
+        for row in range(FIRST_NODE, N_SHARED_ROWS, stride):
             store(scratch, row, at, exp_or_zero(load(scratch, row, at) - top))
             mass += load(scratch, row, at)
-        for row in range(FIRST_NODE, N_SHARED_ROWS):
+        for row in range(FIRST_NODE, N_SHARED_ROWS, stride):
             store(scratch, row, at, load(scratch, row, at) / mass)
         store(scratch, TOTAL, at, load(scratch, TOTAL, at) + top + log_of(mass))
 

@@ -22,13 +22,14 @@ def tally_regressions(chunk: Chunk, regressions: np.ndarray, memberships: np.nda
     r.regress(chunk, regressions, np.bool_(False))
     on_grid = r.any_have(regressions, r.ON_GRID)
     if on_grid:
-        for node in range(r.N_NODES):
+        stride = r.grid_stride(regressions)
+        for node in range(0, r.N_NODES, stride):
             r.set_node(chunk, node)
             for step in range(chunk.size):
                 at = step * LANES
                 store(scratch, r.WEIGHTS, at, load(memberships, 0, at) * load(scratch, r.FIRST_NODE + node, at))
             _tally_some(chunk, regressions, on_grid, sums)
-        _moments_on_grid(chunk)
+        _moments_on_grid(chunk, stride)
     for step in range(chunk.size):
         store(scratch, r.FACTOR, step * LANES, load(scratch, r.MEAN, step * LANES))
         store(scratch, r.WEIGHTS, step * LANES, load(memberships, 0, step * LANES))
@@ -36,14 +37,14 @@ def tally_regressions(chunk: Chunk, regressions: np.ndarray, memberships: np.nda
 
 
 @routine
-def _moments_on_grid(chunk: Chunk) -> None:
+def _moments_on_grid(chunk: Chunk, stride: int) -> None:
     """Bring the factor's mean and variance up to date with what the grid has shown."""
     scratch = chunk.scratch
     r.set_node(chunk, np.int64(r.N_NODES - 1))
     for step in range(chunk.size):
         at = step * LANES
         first = second = fill(0.0)
-        for node in range(r.N_NODES):
+        for node in range(0, r.N_NODES, stride):
             first = multiply_add(load(scratch, r.FIRST_NODE + node, at), fill(r.GRID[node]), first)
             second = multiply_add(load(scratch, r.FIRST_NODE + node, at), fill(r.GRID[node] ** 2), second)
         sd = (load(scratch, r.FACTOR, at) - load(scratch, r.MEAN, at)) * fill(1 / r.GRID[-1])

@@ -35,7 +35,7 @@ def attribute_leads(look: Look, wording: Wording) -> list[Lead]:
             wording.with_families({n: variants[n][chosen[n]] for n in names}),
             sum(map(gains.__getitem__, names)),
         )
-        for names in ([ranked, ranked[: len(ranked) // 3 + 1]] if len(ranked) > 2 else [ranked, ranked[:1]])
+        for names in ([ranked, ranked[: len(ranked) // 3 + 1]] if len(ranked) > 1 else [ranked])
         if names
     ]
 

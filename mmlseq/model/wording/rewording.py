@@ -17,12 +17,12 @@ from mmlseq.model.wording.vocabulary import Vocabulary
 from mmlseq.model.wording.wording import Lead
 from mmlseq.search.carrying import carried_over
 from mmlseq.search.descent import Fit
-from mmlseq.search.racing import Racing
+from mmlseq.search.racing import Racing, has_many
 from mmlseq.search.shrinking import prune
 
 _GROWTH = 1.3  # of the class count, before the search looks at its wording again
 _LEAST_GAIN = 1.0  # nits
-_SHARE_OF_CLASS = 0.1  # and of what a class costs to state
+_SHARE_OF_CLASS = 0.1  # and, among many classes, of what one costs to state
 _MOST_ROUNDS = 8
 _FURTHER_GAIN = 1.0  # nits for each row
 
@@ -76,7 +76,7 @@ class Rewording:
         fit = relearn(self.vocabulary, racing, fit)
         for _ in range(_MOST_ROUNDS):
             before = fit
-            margin = max(_LEAST_GAIN, _SHARE_OF_CLASS * fit.class_cost)
+            margin = max(_LEAST_GAIN, _SHARE_OF_CLASS * fit.class_cost * has_many(fit))
             for expected, _, lead in self.prospects(racing, fit, fit.length):
                 key = lead.wording.key if lead.kind in ("attributes", "drivers") else lead.kind
                 if expected > fit.length - margin or not differ(fit.n_classes, self._failed.get(key, 0)):

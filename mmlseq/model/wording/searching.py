@@ -39,11 +39,23 @@ def search_wordings(vocabulary: Vocabulary, plain: Outcome) -> Outcome:
             return plain
         record.settings = racing.settings = replace(settings, proposals=(*settings.proposals, rewording))
         _climb(racing, rewording, starts[0])
-        if any(getattr(each, "factor", False) for each in starts[0].problem.layout.families.values()):
-            # Classes that were found without the factor lie along it, and seldom merge back.
-            _climb(racing, rewording, Fit.of(starts[0].problem, starts[0].problem.first_hypothesis(starts[0].order)))
+        racing.settings = settings
+        if (fresh := _afresh_with_factor(racing, vocabulary, starts[0])) is not None:
+            polish(racing, rewording.settle(racing, fresh))
     record.settings = settings
     return outcome_of(record, stopping.reason)
+
+
+def _afresh_with_factor(racing: Racing, vocabulary: Vocabulary, start: Fit) -> Fit | None:
+    """Classes that were found without the factor lie along it, and seldom merge back. Returns only a near winner."""
+    wording = Wording.of(start.problem)
+    loaded = {name: wording.families[name] for name in vocabulary.open if wording.families[name].factor}
+    if not loaded:
+        return None
+    apart = {name: replace(family, shared=False).with_terms(family.terms or ()) for name, family in loaded.items()}
+    problem = vocabulary.problem(wording.with_families(apart))
+    fit = search_orders(racing, problem, problem.first_hypothesis(start.order), [start.order])
+    return fit if fit.length < racing.record.best.length + _SLACK * fit.class_cost else None
 
 
 def search_unbounded(vocabulary: Vocabulary, capped: Outcome) -> Outcome:
