@@ -18,7 +18,7 @@ from mmlseq.families.regression.least_squares import Moments
 from mmlseq.families.regression.links import link_of
 from mmlseq.families.terms import MOST_TERMS, Term
 
-_ROOMS = (1, 3, 7, 15, 31, MOST_TERMS)
+_ROOMS = (3, 7, 15, 31, MOST_TERMS)
 SLOPE_SCALE = 0.5  # of a slope's Cauchy prior, in sds of the response for an sd of the term
 
 # Once they are settled, some of the kernel's sums stand for other things. Each is still a sum over the rows.
