@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 
 import mmlseq
@@ -47,9 +48,7 @@ def simulate(kind: str, seed: int, n_rows: int) -> tuple[pd.DataFrame, np.ndarra
 
 
 def state_matching_score(labels: np.ndarray, found: np.ndarray) -> float:
-    """The SMS of Chavelli et al. (2025), with their weights: 1 less the rows in error, each run weighted by its kind."""
-    from scipy.optimize import linear_sum_assignment
-
+    """The SMS of Chavelli et al. (2025): 1 less the rows in error, each run weighted by its kind."""
     overlaps = pd.crosstab(found, labels)
     rows, columns = linear_sum_assignment(overlaps, maximize=True)
     names = dict(zip(overlaps.index[rows], overlaps.columns[columns], strict=True))

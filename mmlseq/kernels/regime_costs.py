@@ -12,8 +12,8 @@ import numpy as np
 from mmlseq.kernels.compiling import kernel, routine
 
 NEW_SUCCESSOR = 8.0  # the weight of a successor not yet seen after this class, against the counts of those seen
-NEW_CLASS = 4.0  # the weight of all classes alike, against the counts of new successors
-PRIOR_EXITS = 4.0  # a class's chance of staying starts as the one in the class model, as if from this many exits
+NEW_CLASS = 8.0  # the weight of all classes alike, against the counts of new successors
+PRIOR_EXITS = 16.0  # a class's chance of staying starts as the one in the class model, as if from this many exits
 FORGETTING = 0.4  # the least share of changes of class at which a regime's chain must forget where it was
 
 
@@ -54,6 +54,10 @@ def chain_nits(counts: np.ndarray, stays: np.ndarray, rate: float) -> tuple[floa
     n_classes = len(stays)
     shares = counts.sum(0) / counts.sum()
     firsts = np.zeros(n_classes)
+    for old, new in np.ndindex(counts.shape):
+        firsts[new] += counts[old, new] > 0 and new != old
+    # A known successor may also be named afresh. Taking the least chance that this ever has frees the sum from order.
+    afresh = NEW_SUCCESSOR * (1 + NEW_CLASS / n_classes) / (firsts.sum() + NEW_CLASS)
     nits = 0.0
     slowness = 0.0
     for old in range(n_classes + 1):
@@ -70,8 +74,7 @@ def chain_nits(counts: np.ndarray, stays: np.ndarray, rate: float) -> tuple[floa
         nits += _log_rising(NEW_SUCCESSOR, exits)
         for new in range(n_classes):
             if counts[old, new] and new != old:
-                nits -= math.log(NEW_SUCCESSOR) + math.lgamma(counts[old, new])
-                firsts[new] += 1
+                nits -= math.log(NEW_SUCCESSOR) + _log_rising(1 + afresh, counts[old, new] - 1)
     nits += _log_rising(NEW_CLASS, firsts.sum())
     for new in range(n_classes):
         nits -= _log_rising(NEW_CLASS / n_classes, firsts[new]) if firsts[new] else 0.0

@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaln
 
-from mmlseq.base.coding import ROUNDING_COST, adaptive_length
+from mmlseq.base.coding import TINY, adaptive_length, block_cost
 from mmlseq.kernels.regime_costs import FORGETTING, NEW_CLASS, NEW_SUCCESSOR, PRIOR_EXITS, chain_nits
 from mmlseq.kernels.regime_paths import count_steps, likeliest_regimes
 
 MOST_REGIMES = 100
+SHORTEST_VISIT = 4  # rows; with fewer, the forgetting that is required would pass certainty
+_TARGET_WEIGHT = 8.0  # of each regime as the end of a move; so high that a cycle of brief regimes is slow to pay
 _LEAST_CHANCE = 1e-6
 
 
@@ -20,14 +22,19 @@ class Code:
     """What sender and receiver share once the classes are stated."""
 
     stays: np.ndarray  # (classes,): each one's chance of staying
-    visit: float  # rows; no regime's mean visit is taken to be shorter, and each one's chain forgets within as many
+    visit: float  # rows; the mean visit to a regime is never taken to be shorter
 
     @classmethod
     def of(cls, transitions: np.ndarray, visit: float) -> "Code":
         return cls(transitions.diagonal().clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE), float(visit))
 
+    @property
+    def rate(self) -> float:
+        """The least forgetting in each row: that of two classes which are each left after ``visit`` rows."""
+        return 2 / self.visit
+
     def chain_nits(self, steps: np.ndarray) -> tuple[float, float]:
-        return chain_nits(steps, self.stays, 1 / self.visit)
+        return chain_nits(steps, self.stays, self.rate)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +68,13 @@ class Chains:
         return self.switches * (1 - np.eye(*self.switches.shape))
 
     @cached_property
-    def _leaving(self) -> np.ndarray:
-        if self.n_regimes == 1:
-            return np.zeros(1)
-        return np.minimum((self.moves[:-1].sum(1) + 0.5) / (self.switches[:-1].sum(1) + 1), 1 / self.code.visit)
+    def _leaving(self) -> float:
+        """One chance serves all the regimes, so that a brief visit is dear wherever visits are mostly long."""
+        return min((self.moves[:-1].sum() + 0.5) / (self.switches[:-1].sum() + 1), 1 / self.code.visit)
+
+    @property
+    def _target_weights(self) -> np.ndarray:
+        return _TARGET_WEIGHT * (1 - np.eye(*self.switches.shape))
 
     @cached_property
     def nits_by_regime(self) -> np.ndarray:
@@ -84,16 +94,15 @@ class Chains:
     def _switch_nits(self) -> float:
         if self.n_regimes == 1:
             return 0.0
-        exits = self.moves[:-1].sum(1)
-        stays = self.switches.diagonal()
-        leaving = self._leaving
-        # A chance of leaving is stated as in MML87, under Jeffreys's prior on the range that is allowed.
+        exits = self.moves[:-1].sum()
+        stays = self.switches.trace()
+        # The chance of leaving is stated as in MML87, under Jeffreys's prior on the range that is allowed.
         prior_range = 2 * math.asin(self.code.visit**-0.5)
-        stating = 0.5 * (np.log1p((exits + stays) * prior_range**2 / 12) + 1) + ROUNDING_COST
-        when = stating - exits * np.log(leaving) - stays * np.log1p(-leaving)
-        where = adaptive_length(self.moves, 0.5 * (1 - np.eye(*self.moves.shape))).sum()
+        stating = block_cost(-math.log(prior_range), math.log(exits + stays + TINY), 1)
+        when = stating - exits * math.log(self._leaving) - stays * math.log1p(-self._leaving)
+        where = adaptive_length(self.moves, self._target_weights).sum()
         # Any numbering of the regimes would do. The code for where each move leads treats them all alike.
-        return float(when.sum() + where - gammaln(self.n_regimes + 1))
+        return float(when + where - gammaln(self.n_regimes + 1))
 
     @cached_property
     def switch_probabilities(self) -> np.ndarray:
@@ -101,9 +110,9 @@ class Chains:
         staying = np.eye(*self.switches.shape)
         if self.n_regimes == 1:
             return np.ones_like(staying)
-        targets = self.moves + 0.5 * (1 - staying)
-        leaving = np.append(self._leaving, 1)[:, None]
-        return leaving * targets / targets.sum(1, keepdims=True) + (1 - leaving) * staying
+        probabilities = _normalised(self.moves + self._target_weights)
+        probabilities[:-1] *= self._leaving
+        return probabilities + (1 - self._leaving) * staying
 
     @cached_property
     def step_probabilities(self) -> np.ndarray:
@@ -118,7 +127,7 @@ class Chains:
         prior_rows = PRIOR_EXITS / (1 - np.append(self.code.stays, 0))[:, None]
         leaving = (exits + PRIOR_EXITS) / (rows + prior_rows)
         expected = _normalised(leaving * _normalised(targets) + (1 - leaving) * own)
-        forgetting = (1 / self.code.visit + FORGETTING * exits / np.maximum(rows, 1)) * own.sum(1, keepdims=True)
+        forgetting = (self.code.rate + FORGETTING * exits / np.maximum(rows, 1)) * own.sum(1, keepdims=True)
         return _raised_to(expected, forgetting * _normalised(self.class_rows)[:, None])
 
     def likeliest(self, classes: np.ndarray, firsts: np.ndarray) -> np.ndarray:
@@ -132,7 +141,7 @@ class Chains:
 
 
 def _normalised(weights: np.ndarray) -> np.ndarray:
-    return weights / np.maximum(weights.sum(-1, keepdims=True), 1e-300)
+    return weights / np.maximum(weights.sum(-1, keepdims=True), TINY)
 
 
 def _raised_to(probabilities: np.ndarray, floors: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from mmlseq.model.applying.reading import source_of
 from mmlseq.model.model import Model
 from mmlseq.model.sources import check_rows
 from mmlseq.model.state import State
-from mmlseq.regimes.chains import MOST_REGIMES, Code
+from mmlseq.regimes.chains import MOST_REGIMES, SHORTEST_VISIT, Code
 from mmlseq.regimes.classes import MOST_CLASSES, fit_classes
 from mmlseq.regimes.describing import traits
 from mmlseq.regimes.regimes import Regimes, class_path
@@ -55,8 +55,7 @@ def fit_regimes(
     start : Model, optional
         Classes to use as they are, rather than fitting new ones.
     visit : float
-        What counts as slow, in rows. A regime's chain must forget its past within about this many, and no regime is
-        expected to be left sooner.
+        What counts as slow, in rows. Sets of classes that last longer than this become regimes.
     max_classes : int
         A cap on the number of classes.
     seed, threads, time_limit, progress : optional
@@ -66,8 +65,8 @@ def fit_regimes(
         raise InputError("start= takes a Model")
     if start is not None and attributes is not None:
         raise InputError("the attributes are those of the starting model; leave them out")
-    if not (isinstance(visit, Real) and 2 <= visit < math.inf):
-        raise InputError(f"visit must be a number of rows from 2 up, not {visit!r}")
+    if not (isinstance(visit, Real) and SHORTEST_VISIT <= visit < math.inf):
+        raise InputError(f"visit must be a number of rows from {SHORTEST_VISIT} up, not {visit!r}")
     check_rows(table)
     if start is None:
         source = TableSource.of(table, sequence, lengths)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mmlseq.base.coding import TINY
 from mmlseq.base.display import as_html, counted
 from mmlseq.base.files import PathLike
 from mmlseq.engine.decoding import best_path
@@ -51,8 +52,9 @@ class Regimes:
 
     @property
     def transitions(self) -> np.ndarray:
-        """(regimes, regimes): the probability of each regime, given that of the row before."""
-        return self._chains.switch_probabilities[:-1].copy()
+        """(regimes, regimes): how often each regime followed that of the row before, in the fitted rows."""
+        counts = self._chains.switches[:-1] + TINY * np.eye(self.n_regimes)
+        return counts / counts.sum(1, keepdims=True)
 
     @property
     def class_transitions(self) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 from mmlseq.base.errors import InputError
 from mmlseq.model.model import Model
 from mmlseq.model.storage import Document, state_of
-from mmlseq.regimes.chains import MOST_REGIMES, Chains, Code
+from mmlseq.regimes.chains import MOST_REGIMES, SHORTEST_VISIT, Chains, Code
 from mmlseq.regimes.regimes import Regimes
 
 
@@ -17,8 +17,8 @@ def regimes_of(document: Document) -> Regimes:
     switches = _counts(document, "switches", (n + 1, n))
     if not (1 <= n <= MOST_REGIMES and steps.any((1, 2)).all() and np.array_equal(steps.sum((1, 2)), switches.sum(0))):
         raise InputError("its entries 'steps' and 'switches' do not count the same rows")
-    if not document["visit"] >= 2:
-        raise InputError("its entry 'visit' must be at least 2")
+    if not document["visit"] >= SHORTEST_VISIT:
+        raise InputError(f"its entry 'visit' must be at least {SHORTEST_VISIT}")
     chains = Chains(Code.of(model.transitions, document["visit"]), steps, switches)
     parts = {name: float(nits) for name, nits in document["class_parts"].items()}
     lengths = {int(count): float(nits) for count, nits in document["lengths"].items()}

@@ -31,8 +31,9 @@ def path_probability(chains, regimes, classes, firsts):
     return probability
 
 
-def test_the_class_path_costs_what_sending_it_row_by_row_does():
-    classes = np.random.default_rng(0).choice(3, 80, p=[0.6, 0.3, 0.1])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_class_path_costs_a_little_more_than_sending_it_row_by_row(seed):
+    classes = np.random.default_rng(seed).choice(3, 400, p=[0.6, 0.3, 0.1])
     seen = np.zeros((4, 3))
     novelties = np.zeros(3)
     nits = 0.0
@@ -43,10 +44,10 @@ def test_the_class_path_costs_what_sending_it_row_by_row_does():
             nits -= math.log(1 - leaving if new == old else leaving)
         if new != old:
             fresh = NEW_SUCCESSOR * (novelties[new] + NEW_CLASS / 3) / (novelties.sum() + NEW_CLASS)
-            nits -= math.log((seen[old, new] or fresh) / (exits + NEW_SUCCESSOR))
+            nits -= math.log((seen[old, new] + fresh) / (exits + NEW_SUCCESSOR))
             novelties[new] += not seen[old, new]
         seen[old, new] += 1
-    assert CODE.chain_nits(seen)[0] == pytest.approx(nits)
+    assert nits <= CODE.chain_nits(seen)[0] < nits + 8
 
 
 def test_slowness_is_the_likelihood_lost_to_the_best_chain_that_forgets():
@@ -55,7 +56,7 @@ def test_slowness_is_the_likelihood_lost_to_the_best_chain_that_forgets():
     lost = 0.0
     for old, counts in enumerate(steps[:3]):
         n = counts.sum()
-        floors = (1 / CODE.visit + FORGETTING * (1 - counts[old] / n)) * shares
+        floors = (2 / CODE.visit + FORGETTING * (1 - counts[old] / n)) * shares
         total = {"type": "eq", "fun": lambda p: p.sum() - 1}
         best = minimize(lambda p, c=counts: -c @ np.log(p), shares, bounds=[(f, 1) for f in floors], constraints=total)
         lost += best.fun + sum(count * math.log(count / n) for count in counts if count)
@@ -126,7 +127,7 @@ def test_the_data_cost_what_their_own_classes_densities_say(recording):
 
 def test_the_data_cost_follows_earlier_rows_classes():
     family = mmlseq.Gaussian(0.001, lags=1, switching="level")
-    stated = {"mean": [0, 9], "sd": [1, 1], "lag 1": [0.5, 0.5]}
+    stated = {"mean": [0, 9], "sd": [1, 1], "slope lag 1": [0.5, 0.5]}
     model = mmlseq.Model.from_parameters({"x": family}, {"x": stated}, [[0.9, 0.1], [0.1, 0.9]])
     table = model.sample(400, 0)
     deviations = table["x"] - 9 * model.decode(table)

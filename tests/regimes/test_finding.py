@@ -35,6 +35,13 @@ def test_a_chain_that_mixes_quickly_is_one_regime(seed):
     assert np.allclose(regimes.memberships(table), 1)
 
 
+@pytest.mark.parametrize("n_levels", [2, 3])
+def test_a_level_that_returns_is_the_same_regime(n_levels):
+    truth = np.arange(2000) // 500 % n_levels
+    values = (6 * truth + np.random.default_rng(0).normal(size=2000)).round(2)
+    assert adjusted_rand_score(truth, mmlseq.fit_regimes(values).decode(values)) > 0.99
+
+
 def test_regimes_may_differ_only_in_the_order_of_their_classes():
     random = np.random.default_rng(0)
     truth = np.cumsum(random.random(20_000) < 1 / 200) % 2
