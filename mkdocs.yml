@@ -48,6 +48,7 @@ nav:
       - docs/proteins.md
       - docs/simulations.md
       - docs/web-logs.md
+      - docs/regimes.md
   - Going further:
       - docs/classes.md
       - docs/covariates.md

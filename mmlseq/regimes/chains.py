@@ -14,6 +14,7 @@ from mmlseq.kernels.regime_paths import count_steps, likeliest_regimes
 MOST_REGIMES = 100
 SHORTEST_VISIT = 4  # rows; with fewer, the forgetting that is required would pass certainty
 _TARGET_WEIGHT = 8.0  # of each regime as the end of a move; so high that a cycle of brief regimes is slow to pay
+_FORGETTINGS_IN_A_VISIT = 1.5
 _LEAST_CHANCE = 1e-6
 
 
@@ -30,8 +31,8 @@ class Code:
 
     @property
     def rate(self) -> float:
-        """The least forgetting in each row: that of two classes which are each left after ``visit`` rows."""
-        return 2 / self.visit
+        """The least forgetting in each row. A chain of two classes fails it if both last much over ``visit`` rows."""
+        return _FORGETTINGS_IN_A_VISIT / self.visit
 
     def chain_nits(self, steps: np.ndarray) -> tuple[float, float]:
         return chain_nits(steps, self.stays, self.rate)

@@ -55,7 +55,7 @@ def fit_regimes(
     start : Model, optional
         Classes to use as they are, rather than fitting new ones.
     visit : float
-        What counts as slow, in rows. Sets of classes that last longer than this become regimes.
+        What counts as slow, in rows. Sets of classes that last well over this long become regimes.
     max_classes : int
         A cap on the number of classes.
     seed, threads, time_limit, progress : optional

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from mmlseq.model.tree import groups_at, linkage_by_flow
 from mmlseq.regimes.chains import MOST_REGIMES, Chains, Code
@@ -17,6 +18,7 @@ from mmlseq.regimes.chains import MOST_REGIMES, Chains, Code
 _STRETCHES = (24, 13)
 _CLASS_GROUPS = (16, 8, 4)
 _SAMPLES = 12  # short stretches, each of which founds a regime
+_POWER_STEPS = 20
 _MERGES_PRICED = 4
 _MOST_ROUNDS = 20
 
@@ -145,16 +147,34 @@ class RegimeSearch:
         return self._priced(np.where(cutting.regimes == gone, kept, cutting.regimes))
 
     def _splits(self, cutting: Cutting) -> Iterator[Cutting]:
-        """Each regime in two: by its classes, and by time."""
+        """Each regime in two: by its classes, by time, and by the chief way in which its short stretches differ."""
         for regime in range(cutting.n_regimes if cutting.n_regimes < MOST_REGIMES else 0):
             own = cutting.regimes == regime
             used = np.flatnonzero(cutting.chains.class_rows[regime])
             linkage = linkage_by_flow(cutting.chains.steps[regime][np.ix_(used, used)])
             by_class = np.isin(self._classes, used[groups_at(linkage, 2) == 1])
             by_time = np.cumsum(own) > (own.sum() + 1) // 2
-            for leaving in (own & by_class, own & by_time):
-                if leaving.any():
+            for leaving in (own & by_class, own & by_time, self._unlike_stretches(own)):
+                if 0 < leaving.sum() < own.sum():
                     yield self._priced(np.where(leaving, cutting.n_regimes, cutting.regimes))
+
+    def _unlike_stretches(self, own: np.ndarray) -> np.ndarray:
+        """Marks those of a regime's rows whose stretch lies on one side of the first principal axis of its steps."""
+        rows = np.flatnonzero(own)
+        stretches = np.arange(len(rows)) // math.ceil(self._code.visit)
+        steps = self._classes[rows - 1] * len(self._code.stays) + self._classes[rows]
+        totals = np.bincount(steps)
+        # A step's count is divided by its sd. Rows that stay in a class come in runs, so theirs is larger.
+        weights = np.where(self._classes[rows - 1] == self._classes[rows], 1 - self._code.stays[self._classes[rows]], 1)
+        counts = sparse.csr_array((weights / np.sqrt(totals[steps] + 1), (stretches, steps)))
+        scores = np.cos(np.arange(stretches[-1] + 1))
+        for _ in range(_POWER_STEPS):
+            scores = counts @ ((scores - scores.mean()) @ counts)
+            scores -= scores.mean()
+            scores /= np.abs(scores).max() or 1
+        marked = np.zeros_like(own)
+        marked[rows] = scores[stretches] > 0
+        return marked
 
     # A count that the user gives
 

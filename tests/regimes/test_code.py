@@ -56,7 +56,7 @@ def test_slowness_is_the_likelihood_lost_to_the_best_chain_that_forgets():
     lost = 0.0
     for old, counts in enumerate(steps[:3]):
         n = counts.sum()
-        floors = (2 / CODE.visit + FORGETTING * (1 - counts[old] / n)) * shares
+        floors = (CODE.rate + FORGETTING * (1 - counts[old] / n)) * shares
         total = {"type": "eq", "fun": lambda p: p.sum() - 1}
         best = minimize(lambda p, c=counts: -c @ np.log(p), shares, bounds=[(f, 1) for f in floors], constraints=total)
         lost += best.fun + sum(count * math.log(count / n) for count in counts if count)
