@@ -138,7 +138,7 @@ def simulated(n_classes: int, seed: int, n_rows: int = 4000) -> pd.DataFrame:
         np.eye(n_classes) * 0.85 + 0.15 / n_classes,
         transitions_given={"heat": STEP_SLOPES[:n_classes, :n_classes]},
     )
-    return table.assign(x=truth.sample(seed=random.integers(2**32), covariates=table)["x"].round(2))
+    return table.assign(x=truth.sample(seed=int(random.integers(2**32)), covariates=table)["x"].round(2))
 
 
 def choices(n_classes: int, count: int, n_covered: int, replicates: int) -> Iterator[Result]:
@@ -212,7 +212,7 @@ def timings(folder: Path | None, n_rows: int) -> Iterator[Result]:
             yield case, "ns a row, beside a plain pass", 1e9 * seconds / n_rows, 1e9 * plain / n_rows
     if folder is not None:
         elk = read_elk(folder)
-        rough = {
+        rough: dict[str, Any] = {
             "step_km": {"mean": [0.1, 1], "shape": [1, 1], "zero": [0.01, 0.01]},
             "angle_rad": {"mean": [np.pi, 0], "kappa": [1, 1]},
         }

@@ -1,7 +1,7 @@
 """A model's results for each row, shard by shard, equal to those for the table in memory."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,14 +12,13 @@ import numpy as np
 import pandas as pd
 from dask.delayed import Delayed
 
-from mmlseq.distributed.data import Exchange
+from mmlseq.distributed.arrangement import Arrangement
+from mmlseq.distributed.data import Exchange, ShardedData
 from mmlseq.distributed.partitions import task
 from mmlseq.distributed.scheduling import compute
-from mmlseq.distributed.source import PartitionedSource
 from mmlseq.distributed.stored import Step, StoredShard, naming_impossible_rows
 from mmlseq.engine.decoding import best_path_between
 from mmlseq.engine.hypothesis import Hypotheses
-from mmlseq.engine.layout import Layout
 from mmlseq.engine.shard import Shard
 
 # From a partition's rows, and what each pass found for them, to a partition of the result.
@@ -67,18 +66,23 @@ class ShardPasses:
 
 
 class Application:
-    """A model meeting a table that is never held whole. ``kept`` names columns to read besides the model's."""
+    """A model meeting a table that is never held whole. `PartitionedSource.under` makes one."""
 
     def __init__(
-        self, source: PartitionedSource, layout: Layout, hypothesis: Hypotheses, kept: Iterable[Hashable] = ()
+        self,
+        hypothesis: Hypotheses,
+        data: ShardedData,
+        header: pd.DataFrame,
+        frames: list[Delayed],
+        arrangement: Arrangement,
+        divisions: tuple[Any, ...] | None,
     ) -> None:
-        names = [*layout.columns, *layout.covariates, *kept]
         self._hypothesis = hypothesis
-        self._header = source.partitions.header
-        self._frames = source.frames(names)
-        self._arrangement = source.arrangement(names)
-        self._divisions = source.divisions(names)
-        self._data = source.plan(layout, self._arrangement, self._frames, hypothesis.n_classes)
+        self._header = header
+        self._frames = frames
+        self._arrangement = arrangement
+        self._divisions = divisions
+        self._data = data
         self.sequences = self._arrangement.sequences
 
     @property

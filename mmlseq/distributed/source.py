@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from mmlseq.base.errors import InputError
 from mmlseq.base.sequences import Sequences
+from mmlseq.distributed.applying import Application
 from mmlseq.distributed.arrangement import Arrangement, Census, Place, Placed, take_census
 from mmlseq.distributed.data import Restarts, ShardedData
 from mmlseq.distributed.fingerprints import fingerprints
@@ -136,10 +137,16 @@ class PartitionedSource:
 
     def trying_offsets(self, layout: Layout, hypothesis: Hypotheses) -> tuple[np.ndarray, Callable[[Offsets], Any]]:
         """Each try reads the table again."""
-        from mmlseq.distributed.applying import Application
-
         edges = self.arrangement([*layout.columns, *layout.covariates]).sequences.offsets
-        return edges, lambda offsets: Application(self.with_offsets(offsets), layout, hypothesis).sequence_nits()
+        return edges, lambda offsets: self.with_offsets(offsets).under(layout, hypothesis).sequence_nits()
+
+    def under(self, layout: Layout, hypothesis: Hypotheses, kept: Iterable[Hashable] = ()) -> Application:
+        """The table as a model meets it. ``kept`` names columns to read besides the model's."""
+        names = [*layout.columns, *layout.covariates, *kept]
+        frames = self.frames(names)
+        arrangement = self.arrangement(names)
+        data = self.plan(layout, arrangement, frames, hypothesis.n_classes)
+        return Application(hypothesis, data, self.partitions.header, frames, arrangement, self.divisions(names))
 
     def load(self, layout: Layout) -> ShardedData:
         columns = [*layout.columns, *layout.covariates]

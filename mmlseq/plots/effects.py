@@ -36,7 +36,7 @@ def plot_effect(curves: pd.DataFrame, quantity: str, covariate: Hashable | None 
     _draw(ax, own, _colours(curves))
     ax.set_ylabel(literal(quantity))
     if own["class"].nunique() <= _MOST_IN_LEGEND:
-        ax.legend(title="from class" if _target(curves, quantity) is not None else "class", frameon=False)
+        ax.legend(frameon=False)
     return ax
 
 
@@ -49,7 +49,7 @@ def effect_figure(curves: pd.DataFrame) -> Figure:
         if target is None:
             panels.append((literal(quantity), own))
         else:
-            panels.append((f"chance of a step into class {literal(target, 16)}", own[own["class"] != target]))
+            panels.append((f"chance of going to {_class_name(target)}", own[own["class"] != target]))
     panels = [panel for panel in panels if len(panel[1])][:_MOST_PANELS]
     n_columns = 2 if len(panels) == 4 else min(len(panels), _MOST_COLUMNS)
     n_rows = math.ceil(len(panels) / n_columns)
@@ -88,7 +88,11 @@ def _draw(ax: Axes, curves: pd.DataFrame, colours: dict[Any, np.ndarray]) -> Non
 
 
 def _legend_name(name: Hashable) -> str:
-    return f"in class {literal(name, 20)}"
+    return f"in {_class_name(name)}"
+
+
+def _class_name(name: Hashable) -> str:
+    return literal(name, 14) if isinstance(name, str) else f"class {name}"
 
 
 def _colours(curves: pd.DataFrame) -> dict[Any, np.ndarray]:

@@ -59,7 +59,7 @@ class Partitioned:
         state = self._state
         if with_accuracies and state.fitting is None:  # a stated model may not know them
             state = adapted_to(self._source, state)
-        return Application(with_own_offsets(state, self._source), state.layout, state.hypothesis, kept)
+        return with_own_offsets(state, self._source).under(state.layout, state.hypothesis, kept)
 
 
 def _bare(application: Application, name: str, make: Callable[[np.ndarray, pd.Index], Any]) -> Any:
