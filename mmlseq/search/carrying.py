@@ -14,7 +14,9 @@ from mmlseq.search import reductions
 from mmlseq.search.descent import Fit
 
 
-def carried_over(fit: Fit, problem: Problem, memberships: np.ndarray, spare: Sequence[int] = ()) -> Hypotheses:
+def carried_over(
+    fit: Fit, problem: Problem, memberships: np.ndarray, spare: Sequence[int] = (), independent: bool = False
+) -> Hypotheses:
     """The estimates for another wording, from a fit's memberships of the same rows. ``spare`` classes are deleted."""
     assert isinstance(problem.data, Shard)
     old = fit.problem.layout
@@ -23,6 +25,7 @@ def carried_over(fit: Fit, problem: Problem, memberships: np.ndarray, spare: Seq
         if old.families[attribute.name] == problem.layout.families[attribute.name]:
             rough[..., attribute.parameters] = fit.hypothesis.parameters[..., old.by_name[attribute.name].parameters]
     sums, rule_numbers = reductions.apply(fit, [(k, reductions.DELETED) for k in spare])
+    sums = sums.in_order(0) if independent else sums
     statistics = tallied(problem.data, np.delete(memberships, spare, axis=1), np.delete(rough, spare, axis=1))
     visits = sums.visits if problem.chain is fit.problem.chain else None
     carried = problem.estimate(replace(sums, statistics=statistics, visits=visits, tilts=None), rule_numbers)[0]

@@ -101,7 +101,7 @@ def test_abundances_may_bend_and_follow_symbols():
     table = pd.DataFrame({"age": random.uniform(20, 80, 1500), "site": random.choice(list("abc"), 1500)})
     chances = expit(1 - ((table["age"] - 50) / 15) ** 2 + 1.5 * (table["site"] == "c"))
     table["x"] = (5 * (random.random(1500) < chances) + random.normal(size=1500)).round(2)
-    model = mmlseq.fit(table, GAUSSIAN, covariates=["age", "site"], order=0)
+    model = mmlseq.fit(table.sort_values("age", ignore_index=True), GAUSSIAN, covariates=["age", "site"])
     assert model.wording == ["The abundances depend on age (along a curve) and site."]
     curves = model.effect_curves(table, replicates=39)
     high = curves[curves["class"] == model.summary()["x mean"].idxmax()]

@@ -42,6 +42,17 @@ def driver_leads(vocabulary: Vocabulary, fit: Fit) -> list[Lead]:
     return leads[:1] + leads[1:][-1:]
 
 
+def abundance_leads(fit: Fit) -> list[Lead]:
+    """Rows that are sorted by a covariate look like a chain that it drives, though they may be independent."""
+    wording = Wording.of(fit.problem)
+    drivers = wording.drivers
+    if not drivers.transitions or fit.problem.layout.class_lags or fit.hypothesis.n_stages > 1:
+        return []
+    moved = _with(replace(drivers, transitions=()), "starts", drivers.transitions)
+    at_most = fit.parts.get("transitions", 0) + fit.parts["effects"]
+    return [Lead("abundances", replace(wording, drivers=moved), at_most, independent=True)]
+
+
 class _Judge:
     def __init__(self, vocabulary: Vocabulary, fit: Fit) -> None:
         self.vocabulary = vocabulary

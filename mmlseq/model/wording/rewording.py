@@ -6,7 +6,7 @@ from typing import NamedTuple
 from mmlseq.engine.shard import Shard
 from mmlseq.model.wording.attributes import attribute_leads
 from mmlseq.model.wording.drawn import Drawn
-from mmlseq.model.wording.driving import driver_leads
+from mmlseq.model.wording.driving import abundance_leads, driver_leads
 from mmlseq.model.wording.exceptions import absorbing_leads, row_leads
 from mmlseq.model.wording.factor import factor_hope, factor_leads
 from mmlseq.model.wording.individuals import relearn
@@ -59,7 +59,7 @@ class Rewording:
         ):
             return []
         leads = [*factor_leads(look), *visit_leads(vocabulary, look.drawn), *absorbing_leads(look)]
-        leads += driver_leads(vocabulary, fit)
+        leads += driver_leads(vocabulary, fit) + abundance_leads(fit) * (racing.settings.order is None)
         if target >= fit.length or fit.length - look.hope - min(look.hope, further) < target:
             by_attribute = attribute_leads(look, look.wording)
             leads += [*by_attribute, *row_leads(look, by_attribute)]
@@ -100,7 +100,8 @@ class Rewording:
     def carry(self, racing: Racing, fit: Fit, lead: Lead, target: float, most_passes: int) -> Fit:
         problem = self.vocabulary.problem(lead.wording)
         assert isinstance(fit.problem.data, Shard)
-        start = carried_over(fit, problem, fit.problem.data.memberships(fit.hypothesis, averaged=True), lead.spare)
+        memberships = fit.problem.data.memberships(fit.hypothesis, averaged=True)
+        start = carried_over(fit, problem, memberships, lead.spare, lead.independent)
         reworded = racing.race(problem, start, target, most_passes)
         racing.note("reword", reworded, fit)
         if reworded.length < target and not set(problem.layout.offsets) <= set(fit.problem.layout.offsets):

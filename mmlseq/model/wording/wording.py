@@ -39,13 +39,14 @@ class Wording:
 class Lead(NamedTuple):
     """A wording that is worth a race, and the nits that it is expected to save before the cost of naming it.
 
-    It may do without some ``spare`` classes.
+    It may do without some ``spare`` classes, or be for ``independent`` rows.
     """
 
     kind: str
     wording: Wording
     gain: float
     spare: tuple[int, ...] = ()
+    independent: bool = False
 
 
 def with_tails(family: Gaussian) -> StudentT:
