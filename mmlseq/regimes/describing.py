@@ -8,23 +8,27 @@ import pandas as pd
 from scipy.stats import circmean
 
 from mmlseq.base.display import label
-from mmlseq.engine.layout import Layout
 from mmlseq.engine.tables import TableSource
 from mmlseq.families.columns import numbers
+from mmlseq.model.state import State
+from mmlseq.regimes.chains import Chains
+from mmlseq.regimes.search import Cutting
 
 _MOST_TRAITS = 3
 _LEAST_NITS = 0.05  # for each row; a smaller difference is not worth a mention
+_MUCH_ALIKE = 0.7  # the share of their rows that two regimes spend in the same classes
 _MOST_ROWS = 20_000
 Trait = tuple[float, str]  # roughly the nits by which it tells a row of the regime from the others, and its text
 
 
-def traits(layout: Layout, source: TableSource, regimes: np.ndarray) -> tuple[str, ...]:
-    """A phrase for each regime. ``regimes`` is in the table's order."""
-    if not regimes.any():
+def traits(state: State, source: TableSource, cutting: Cutting) -> tuple[str, ...]:
+    """A phrase for each regime."""
+    if cutting.n_regimes == 1:
         return ("",)
-    scales = {column: attribute.scale for attribute in layout.attributes for column in attribute.columns}
+    regimes = source.sequences.ungroup(cutting.regimes)
+    scales = {column: attribute.scale for attribute in state.layout.attributes for column in attribute.columns}
     phrases = []
-    for regime in range(regimes.max() + 1):
+    for regime in range(cutting.n_regimes):
         own, others = (_thinned(np.flatnonzero(marks)) for marks in (regimes == regime, regimes != regime))
         found = []
         for name, scale in scales.items():
@@ -34,8 +38,20 @@ def traits(layout: Layout, source: TableSource, regimes: np.ndarray) -> tuple[st
                 nits, text = max(each)
                 found.append((nits, f"{label(name)} {text}"))
         texts = [text for nits, text in sorted(found, reverse=True)[:_MOST_TRAITS] if nits > _LEAST_NITS]
-        phrases.append(", ".join(texts) or "how its classes follow one another")
+        phrases.append(", ".join([*texts, *_own_step(cutting.chains, regime, state.index, needed=not texts)]))
     return tuple(phrases)
+
+
+def _own_step(chains: Chains, regime: int, classes: pd.Index, needed: bool) -> Iterator[str]:
+    """The step that best tells it from the regime whose classes are most like its own, if they are much alike."""
+    shares = chains.class_rows / chains.class_rows.sum(1, keepdims=True)
+    overlaps = np.minimum(shares, shares[regime]).sum(1)
+    overlaps[regime] = -1
+    if needed or overlaps.max() > _MUCH_ALIKE:
+        own, other = chains.step_probabilities[[regime, overlaps.argmax()], :-1]
+        nits = chains.steps[regime, :-1] * np.log(own / other)
+        old, new = np.unravel_index(nits.argmax(), nits.shape)
+        yield f"class {label(classes[old])} " + ("lasts" if old == new else f"leads to {label(classes[new])}")
 
 
 def _thinned(rows: np.ndarray) -> np.ndarray:
@@ -47,10 +63,17 @@ def _of_numbers(inside: pd.Series, outside: pd.Series, turn: float) -> Iterator[
     other_mean, other_variance = _moments(numbers(outside), turn)
     gap = _shortest(mean - other_mean, turn)
     least = 1e-4 * (variance + other_variance + gap**2) or 1.0  # keeps the ratios finite where a column is constant
+    decimals = 1 - math.floor(math.log10(variance + least) / 2)  # to a tenth of the sd or better
     place = "near" if turn else "high at" if gap > 0 else "low at"
-    yield 0.5 * math.log1p(gap**2 / (variance + other_variance + least) * 2), f"{place} {mean:.4g}"
+    yield (
+        0.5 * math.log1p(gap**2 / (variance + other_variance + least) * 2),
+        f"{place} {round(mean, decimals) + 0:.10g}",
+    )
     ratio = math.sqrt((variance + least) / (other_variance + least))
-    yield 0.5 * math.log((ratio + 1 / ratio) / 2), f"{'variable' if ratio > 1 else 'steady'} (sd {variance**0.5:.2g})"
+    yield (
+        0.5 * math.log((ratio + 1 / ratio) / 2),
+        f"{'variable' if ratio > 1 else 'steady'} (sd {round(variance**0.5, decimals):.10g})",
+    )
 
 
 def _moments(values: np.ndarray, turn: float) -> tuple[float, float]:

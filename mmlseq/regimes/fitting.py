@@ -99,8 +99,7 @@ def _above(
     chosen = search.run(n_regimes)
     class_parts = {**parts, "data": _data_nits(model.state, source, classes)}
     lengths = {int(count): cutting.chains.length for count, cutting in search.shortest.items()}
-    phrases = traits(model.state.layout, source, source.sequences.ungroup(chosen.regimes))
-    return Regimes(model, chosen.chains, class_parts, lengths, phrases)
+    return Regimes(model, chosen.chains, class_parts, lengths, traits(model.state, source, chosen))
 
 
 def _data_nits(state: State, source: TableSource, classes: np.ndarray) -> float:

@@ -47,7 +47,7 @@ def test_the_class_path_costs_a_little_more_than_sending_it_row_by_row(seed):
             nits -= math.log((seen[old, new] + fresh) / (exits + NEW_SUCCESSOR))
             novelties[new] += not seen[old, new]
         seen[old, new] += 1
-    assert nits <= CODE.chain_nits(seen)[0] < nits + 8
+    assert nits <= CODE.chain_nits(seen)[0] < 1.03 * nits
 
 
 def test_slowness_is_the_likelihood_lost_to_the_best_chain_that_forgets():

@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 import warnings
 
 import numpy as np
@@ -49,7 +50,10 @@ def test_regimes_may_differ_only_in_the_order_of_their_classes():
     table = pd.DataFrame({"x": 8 * (steps.cumsum() % 4) + random.normal(size=len(truth)).round(2)})
     regimes = mmlseq.fit_regimes(table)
     assert adjusted_rand_score(truth, regimes.decode(table)) > 0.9
-    assert regimes.summary()["set apart by"].tolist() == ["how its classes follow one another"] * 2
+    places = regimes.model.parameters["x"]["mean"] / 8
+    for regime, text in regimes.summary()["set apart by"].items():
+        old, new = places[list(map(int, re.fullmatch(r"class (\d) leads to (\d)", text).groups()))]
+        assert round(new - old) % 4 == 1 + 2 * round(truth[regimes.decode(table) == regime].mean())
 
 
 @pytest.mark.parametrize("count", [1, 2, 6])
