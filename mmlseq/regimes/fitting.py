@@ -16,7 +16,7 @@ from mmlseq.model.applying.reading import source_of
 from mmlseq.model.model import Model
 from mmlseq.model.sources import check_rows
 from mmlseq.model.state import State
-from mmlseq.regimes.chains import MOST_REGIMES, Code
+from mmlseq.regimes.chains import MOST_REGIMES, SHORTEST_VISIT, Code
 from mmlseq.regimes.classes import MOST_CLASSES, fit_classes
 from mmlseq.regimes.describing import traits
 from mmlseq.regimes.regimes import Regimes, class_path
@@ -55,8 +55,7 @@ def fit_regimes(
     start : Model, optional
         Classes to use as they are, rather than fitting new ones.
     visit : float
-        What counts as slow, in rows. A regime's chain must forget its past within about this many, and no regime is
-        expected to be left sooner.
+        What counts as slow, in rows. Sets of classes that last well over this long become regimes.
     max_classes : int
         A cap on the number of classes.
     seed, threads, time_limit, progress : optional
@@ -66,8 +65,8 @@ def fit_regimes(
         raise InputError("start= takes a Model")
     if start is not None and attributes is not None:
         raise InputError("the attributes are those of the starting model; leave them out")
-    if not (isinstance(visit, Real) and 2 <= visit < math.inf):
-        raise InputError(f"visit must be a number of rows from 2 up, not {visit!r}")
+    if not (isinstance(visit, Real) and SHORTEST_VISIT <= visit < math.inf):
+        raise InputError(f"visit must be a number of rows from {SHORTEST_VISIT} up, not {visit!r}")
     check_rows(table)
     if start is None:
         source = TableSource.of(table, sequence, lengths)
@@ -100,8 +99,7 @@ def _above(
     chosen = search.run(n_regimes)
     class_parts = {**parts, "data": _data_nits(model.state, source, classes)}
     lengths = {int(count): cutting.chains.length for count, cutting in search.shortest.items()}
-    phrases = traits(model.state.layout, source, source.sequences.ungroup(chosen.regimes))
-    return Regimes(model, chosen.chains, class_parts, lengths, phrases)
+    return Regimes(model, chosen.chains, class_parts, lengths, traits(model.state, source, chosen))
 
 
 def _data_nits(state: State, source: TableSource, classes: np.ndarray) -> float:

@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 import warnings
 
 import numpy as np
@@ -35,6 +36,13 @@ def test_a_chain_that_mixes_quickly_is_one_regime(seed):
     assert np.allclose(regimes.memberships(table), 1)
 
 
+@pytest.mark.parametrize("n_levels", [2, 3])
+def test_a_level_that_returns_is_the_same_regime(n_levels):
+    truth = np.arange(2000) // 500 % n_levels
+    values = (6 * truth + np.random.default_rng(0).normal(size=2000)).round(2)
+    assert adjusted_rand_score(truth, mmlseq.fit_regimes(values).decode(values)) > 0.99
+
+
 def test_regimes_may_differ_only_in_the_order_of_their_classes():
     random = np.random.default_rng(0)
     truth = np.cumsum(random.random(20_000) < 1 / 200) % 2
@@ -42,7 +50,10 @@ def test_regimes_may_differ_only_in_the_order_of_their_classes():
     table = pd.DataFrame({"x": 8 * (steps.cumsum() % 4) + random.normal(size=len(truth)).round(2)})
     regimes = mmlseq.fit_regimes(table)
     assert adjusted_rand_score(truth, regimes.decode(table)) > 0.9
-    assert regimes.summary()["set apart by"].tolist() == ["how its classes follow one another"] * 2
+    places = regimes.model.parameters["x"]["mean"] / 8
+    for regime, text in regimes.summary()["set apart by"].items():
+        old, new = places[list(map(int, re.fullmatch(r"class (\d) leads to (\d)", text).groups()))]
+        assert round(new - old) % 4 == 1 + 2 * round(truth[regimes.decode(table) == regime].mean())
 
 
 @pytest.mark.parametrize("count", [1, 2, 6])
