@@ -17,7 +17,7 @@ _NITS_FOR_AGREEMENT = 1.0  # what it is worth that copies get the same letter, b
 # from one chain of a crystal to their common shape, and between aligned residues of distant relatives.
 _COPY_NOISE = (5.0, 3)
 _RELATIVE_NOISE = (30.0, 2)
-_UNRELATED_SHARE = 0.2  # of the aligned residues of distant relatives, whose letters are taken to be independent
+_UNRELATED_SHARE = 0.3  # of the aligned residues of distant relatives, whose letters are taken to be independent
 
 
 class Chains:
