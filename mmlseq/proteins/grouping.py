@@ -54,6 +54,7 @@ def group_classes(chains: Chains) -> np.ndarray:
     matches = chains.class_means(motif_matches(chains.angles, chains.runs).to_numpy(float))
     allowed = matches >= np.minimum(_LEAST_MATCH, matches.max(axis=1, keepdims=True))
     pairs = _pair_shares(*(chains.disturbed_memberships(_COPY_NOISE, seed) for seed in (1, 2)))
+    pairs = (pairs + pairs.T) / 2
     choices = np.eye(len(MOTIFS))
     grouping = choices[matches.argmax(axis=1)]
     merit = _merit(grouping.T @ pairs @ grouping)
@@ -82,15 +83,17 @@ def substitution_scores(chains: Chains, letters: np.ndarray) -> pd.DataFrame:
     used = [letter for letter in MOTIFS if letter in letters]
     related = (chains.memberships, chains.disturbed_memberships(_RELATIVE_NOISE, seed=3))
     shares = _pair_shares(*((likeliest_letters(each, letters)[:, None] == used).astype(float) for each in related))
+    # Noise gives some letters more often than real chains do, so each side is judged by its own shares.
     odds = shares / np.outer(shares.sum(axis=1), shares.sum(axis=0))
+    odds = (odds + odds.T) / 2
     scores = 2 * np.log2((1 - _UNRELATED_SHARE) * odds + _UNRELATED_SHARE)
     return pd.DataFrame(scores.round().astype(int), used, used)
 
 
 def _pair_shares(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """How often each column of one table goes with each of the other, either way round. It adds up to 1."""
+    """How often each column of one table goes with each of the other. It adds up to 1."""
     counts = first.T @ second + 0.01
-    return (counts + counts.T) / (2 * counts.sum())
+    return counts / counts.sum()
 
 
 def _merit(shares: np.ndarray) -> float:
