@@ -35,6 +35,7 @@ from mmlseq.cli.commands import (
     proteins,
     regimes,
     showing,
+    simulations,
     visits,
 )
 from mmlseq.cli.groups import with_groups_spread
@@ -54,6 +55,7 @@ _MODULES = [
     chains,
     associating,
     proteins,
+    simulations,
 ]
 
 _MISTAKE = 2
