@@ -11,7 +11,7 @@ from mmlseq.base.sequences import Sequences
 from mmlseq.engine.tables import TableSource
 from mmlseq.model.model import Model
 from mmlseq.plots.grouping import group_transitions
-from mmlseq.regimes.describing import traits
+from mmlseq.regimes.describing import contrasts
 from mmlseq.regimes.regimes import Regimes
 from mmlseq.report import markup
 from mmlseq.report.subject import Subject
@@ -92,7 +92,7 @@ def _traits(subject: Subject) -> dict[int, str]:
         return {}
     source = TableSource.of(subject.classified.table)
     groups = subject.group_memberships.argmax(1)
-    return dict(enumerate(traits(subject.model.state.layout, source, groups, otherwise="")))
+    return {group: ", ".join(contrasts(subject.model.state, source, groups == group)) for group in np.unique(groups)}
 
 
 def _sureness_of_count(subject: Subject) -> Iterator[str]:
