@@ -210,7 +210,8 @@ class Pass:
         totals = self.statistics, self.counts, self._log_likelihoods, self.outgoing
         size = scratch_size(lanes, self.shard.lane_length, self.n_states) + self._tilt_space
         arrays = lanes[:], blocks, jobs, models, rows[:], totals, self.steps[:], self.starts[:]
-        sweep(*arrays, stage, tolerance, scratch("sweep", size))
+        driven = bool(len(self.steps.slopes) or len(self.starts.slopes)) or None
+        sweep(*arrays, driven, stage, tolerance, scratch("sweep", size))
 
     @functools.cached_property
     def _may_be_rough(self) -> bool:

@@ -60,13 +60,15 @@ def sweep(
     of_totals: tuple[Any, ...],
     of_steps: tuple[Any, ...],
     of_starts: tuple[Any, ...],
+    driven: bool | None,
     stage: int,
     tolerance: float,
     scratch: np.ndarray,
 ) -> None:
     """Run each job, which is (model, first block, end block, place in ``totals``).
 
-    Fields come in plain tuples, whose types numba checks several times as fast as those of named ones.
+    Fields come in plain tuples, whose types numba checks several times as fast as those of named ones. ``driven`` is
+    None unless covariates tilt the steps or the starts, so that the code for those is compiled only when it is needed.
     """
     lanes = Lanes(*of_lanes)
     models = Models(*of_models)
@@ -82,9 +84,9 @@ def sweep(
         coefficients = models.coefficients[model]
         start_model(lanes, models, model, one)
         for b in range(jobs[job, 1], jobs[job, 2]):
-            _find_densities(lanes, blocks[b], coefficients, one, rows, work, starts.slopes[model:], stage)
+            _find_densities(lanes, blocks[b], coefficients, one, rows, work, starts.slopes[model:], driven, stage)
             if one.markov and stage != DENSITIES and stage != GIVEN:
-                if len(steps.slopes):
+                if driven is not None and len(steps.slopes):
                     terms = lanes.drivers[blocks[b, FIRST_STEP] - lanes.first_step + blocks[b, BEGIN] :]
                     n_steps = blocks[b, END] - blocks[b, BEGIN]
                     tilt_steps(terms, n_steps, models.transitions[model], steps.slopes[model], work.tilts.steps)
@@ -94,7 +96,7 @@ def sweep(
             if stage >= FILTERED:
                 statistics = totals.statistics[place]
                 totals.log_likelihoods[place] += _sum_up(
-                    lanes, blocks[b], coefficients, one, rows, work, statistics, steps, starts, place, stage
+                    lanes, blocks[b], coefficients, one, rows, work, statistics, steps, starts, driven, place, stage
                 )
             if stage == DENSITIES or stage >= FILTERED:
                 exchange(blocks[b], rows.kept, rows.first_kept, work.densities, np.bool_(True))
@@ -115,6 +117,7 @@ def _find_densities(
     rows: ByRow,
     work: Workspace,
     start_slopes: np.ndarray,
+    driven: bool | None,
     stage: int,
 ) -> None:
     """Leave log densities, scaled densities or given memberships in ``work.densities``, as the stage needs."""
@@ -130,7 +133,7 @@ def _find_densities(
             _emit_regressions(lanes, first, n_steps, coefficients, work)
     if lanes.outlying_rows:
         allow_outliers(lanes.terms[first:], n_steps, n, coefficients[0, OUTLYING], work.densities, work.ordinary)
-    if len(start_slopes) and stage != GIVEN:
+    if driven is not None and len(start_slopes) and stage != GIVEN:
         slopes = start_slopes[0, 0]
         tilt_starts(lanes, first, n_steps, one.markov, one.initial, slopes, work.tilts.starts, work.densities)
     if stage == GIVEN:
@@ -217,6 +220,7 @@ def _sum_up(
     statistics: np.ndarray,
     steps: Tilting,
     starts: Tilting,
+    driven: bool | None,
     place: int,
     stage: int,
 ) -> float:
@@ -234,14 +238,14 @@ def _sum_up(
         else:
             classifying = stage > FILTERED or keeping
             log_likelihood += combine(lanes, first, start, size, one, work, classifying, smoothing, stage == STATISTICS)
-        if stage == STATISTICS and len(steps.slopes):
+        if driven is not None and stage == STATISTICS and len(steps.slopes):
             by_step = tilts.steps[start:], work.restarts[start:], work.memberships, work.leaving, work.arriving
             tally_steps(lanes.drivers[first + start :], size, one.states_per_class, *by_step, tilts, steps, place)
         elif stage == STATISTICS and len(one.rough.into):
             count_roughly(one.rough, work.leaving, work.arriving, size, one.counts)
         elif stage == STATISTICS and one.markov:
             add_products(work.leaving, work.arriving, size * LANES, one.counts)
-        if stage == STATISTICS and len(starts.slopes):
+        if driven is not None and stage == STATISTICS and len(starts.slopes):
             by_start = tilts.starts[start:], work.memberships, work.arriving
             tally_starts(lanes, first + start, size, one.markov, *by_start, tilts, starts, place)
         if stage >= STATISTICS:
