@@ -59,3 +59,8 @@ def allocating(function: Callable[..., Any]) -> Any:
 def inlined(function: Callable[..., Any]) -> Any:
     """A routine that is too short to be worth a call."""
     return numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def spliced(function: Callable[..., Any]) -> Any:
+    """A routine that one other calls, just once. numba would otherwise optimise all that it calls twice over."""
+    return numba.njit(_nrt=False, inline="always", **_OPTIONS)(function)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mmlseq.kernels.arithmetic import add_products
-from mmlseq.kernels.compiling import kernel, routine
+from mmlseq.kernels.compiling import kernel, spliced
 from mmlseq.kernels.emissions import emit, exponentiate, tally
 from mmlseq.kernels.ends import open_block, receive, send
 from mmlseq.kernels.lanes import BEGIN, CHUNK, END, FIRST_STEP, OUTLYING, Lanes
@@ -108,7 +108,7 @@ def sweep(
             finish_model(lanes, models, model, one, totals.statistics[place], totals.counts[place])
 
 
-@routine
+@spliced
 def _find_densities(
     lanes: Lanes,
     block: np.ndarray,
@@ -143,7 +143,7 @@ def _find_densities(
         exponentiate(work.densities, n_steps, n, work.shifts)
 
 
-@routine
+@spliced
 def _emit_regressions(lanes: Lanes, first: int, n_steps: int, coefficients: np.ndarray, work: Workspace) -> None:
     for start in range(0, n_steps, CHUNK):
         size = min(CHUNK, n_steps - start)
@@ -155,7 +155,7 @@ def _emit_regressions(lanes: Lanes, first: int, n_steps: int, coefficients: np.n
                 store(work.densities, start + step, k, load(work.densities, start + step, k) + added)
 
 
-@routine
+@spliced
 def _pass_messages(
     lanes: Lanes,
     block: np.ndarray,
@@ -209,7 +209,7 @@ def _pass_messages(
         send(block, densities, work.predicted, work.backward, outgoing[model, b], forwards, backwards)
 
 
-@routine
+@spliced
 def _sum_up(
     lanes: Lanes,
     block: np.ndarray,
@@ -255,7 +255,7 @@ def _sum_up(
     return log_likelihood
 
 
-@routine
+@spliced
 def _tally(
     lanes: Lanes,
     block: np.ndarray,

@@ -75,7 +75,7 @@ def arrays_by_state(scratch: np.ndarray, lane_length: int, n_states: int) -> np.
 def workspace_in(
     scratch: np.ndarray, lanes: Lanes, blocks: np.ndarray, n: int, step_width: int, start_width: int
 ) -> Workspace:
-    steps = 0
+    steps = np.int64(0)  # a literal would have what it is passed to compiled twice
     for b in range(len(blocks)):
         steps = max(steps, blocks[b, LANE_LENGTH] + 1)
     n_wide = (3 + lanes.outlying_rows) * steps + 2
