@@ -7,7 +7,7 @@ from numba.core import event
 
 from mmlseq.kernels.sweep import sweep
 
-COMPILING = "mmlseq: compiling the kernels, which takes up to about 15 s; later runs load them from a cache"
+COMPILING = "mmlseq: compiling the kernels, which takes up to about 20 s; later runs load them from a cache"
 
 
 class _Compilations(event.Listener):
