@@ -48,3 +48,9 @@ def test_every_command_is_in_the_manual():
     page = (ROOT / "docs/command-line.md").read_text("utf-8")
     names = [command.name for command in build_app().registered_commands]
     assert [name for name in names if not re.search(f"`(mmlseq )?{name}[` ]", page)] == []
+
+
+def test_a_notice_shows_the_caller_s_line():
+    with pytest.warns(mmlseq.Notice, match="left out") as notices:
+        mmlseq.fit(mmlseq.example_economy().reset_index(), n_classes=1, plain=True)
+    assert {notice.filename for notice in notices} == {__file__}

@@ -1,9 +1,16 @@
 """The error that stands for a user's mistake, and the warning that stands for a notice."""
 
+import itertools
+import os
 import warnings
 from collections.abc import Hashable
+from inspect import currentframe
 from numbers import Integral
+from pathlib import Path
+from traceback import walk_stack
 from typing import Any
+
+_PACKAGE = f"{Path(__file__).parent.parent}{os.sep}"
 
 
 class InputError(ValueError):
@@ -41,4 +48,7 @@ def require_count(count: object, name: str, least: int = 1) -> None:
 
 
 def notify(text: str) -> None:
-    warnings.warn(text, Notice, stacklevel=3)
+    """Python shows a warning with a line of code. That is the caller's own, rather than one of the package's."""
+    files = (frame.f_code.co_filename for frame, _ in walk_stack(currentframe()))
+    inside = itertools.takewhile(lambda file: file.startswith(_PACKAGE), files)
+    warnings.warn(text, Notice, stacklevel=1 + len(list(inside)))

@@ -81,7 +81,7 @@ def plot_chain(
 def plot_chains(model: ChainMixture, *, n_symbols: int = 7, least: float = 0.15) -> Figure:
     """A panel for each of the twelve most abundant classes. The arguments are those of `plot_chain`."""
     n = min(model.n_classes, _MOST_PANELS)
-    n_columns = min(n, 2)
+    n_columns = 1 if n <= 2 else 2
     n_rows = -(-n // n_columns)
     figure = Figure(layout="constrained")
     panels = [figure.add_subplot(n_rows, n_columns, k + 1) for k in range(n)]

@@ -59,7 +59,7 @@ def add_key(ax: Axes, palette: Palette) -> None:
     if not palette.is_grouped:
         return
     labels = literals(palette.group_labels, 40)
-    n_columns = max(int(ax.bbox.width / ax.figure.dpi * 17 / (max(map(len, labels)) + 5)), 1)
+    n_columns = max(int(ax.bbox.width / ax.figure.dpi * 17 / (max(map(len, labels)) + 5)), 2)
     below = ax.transAxes + ScaledTranslation(0, -0.55 if ax.axison else 0, ax.figure.dpi_scale_trans)
     patches = [Patch(color=colour) for colour in palette.group_colours]
     place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
