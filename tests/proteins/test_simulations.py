@@ -35,7 +35,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def test_one_command_gives_the_regimes_their_rates_and_their_structures(files, tmp_path):
-    arguments = [files / "<run>.xtc", "--topology", files / "top.pdb", "--visit", 3]
+    arguments = [files / "<run>.xtc", "--topology", files / "top.pdb", "--visit", 4]
     found = run("trajectory", *arguments, "-o", "out", "--json").json
     regimes = pd.DataFrame(found["regimes"])
     assert_allclose(regimes[["population", "visits", "mean visit"]], [[2 / 3, 4, 0.6], [1 / 3, 4, 0.3]])
