@@ -10,6 +10,7 @@ from scipy.special import gammaln
 from mmlseq.base.coding import TINY, adaptive_length, block_cost
 from mmlseq.kernels.regime_costs import FORGETTING, NEW_CLASS, NEW_SUCCESSOR, PRIOR_EXITS, chain_nits
 from mmlseq.kernels.regime_paths import count_steps, likeliest_regimes
+from mmlseq.model.tree import linkage_by_flow
 
 MOST_REGIMES = 100
 SHORTEST_VISIT = 4  # rows; with fewer, the forgetting that is required would pass certainty
@@ -130,6 +131,12 @@ class Chains:
         expected = _normalised(leaving * _normalised(targets) + (1 - leaving) * own)
         forgetting = (self.code.rate + FORGETTING * exits / np.maximum(rows, 1)) * own.sum(1, keepdims=True)
         return _raised_to(expected, forgetting * _normalised(self.class_rows)[:, None])
+
+    @property
+    def linkage(self) -> np.ndarray:
+        """A tree of the regimes, by how quickly their classes mix. A class that they share counts for each in part."""
+        owners = self.class_rows / np.maximum(self.class_rows.sum(0), 1)
+        return linkage_by_flow(owners @ self.steps[:, :-1].sum(0) @ owners.T + self.moves[:-1])
 
     def likeliest(self, classes: np.ndarray, firsts: np.ndarray) -> np.ndarray:
         """The most probable path of regimes, given that of the classes."""

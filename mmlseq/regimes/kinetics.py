@@ -10,12 +10,28 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
 from mmlseq.base.errors import InputError, require_count
+from mmlseq.model.tree import groups_at
+from mmlseq.regimes.chains import Chains
 
 _RESAMPLES = 200
 _BLOCKS = 25  # stretches of equal length, which the bootstrap draws with replacement
 _USUAL_LAGS = (1, 2, 5, 10, 20, 50, 100)
+_SLOW_DIVISION = 0.1  # of a visit
+_FAIR_SHARE = 0.1
 _NEVER = 1 - 1e-12  # an eigenvalue past this belongs to sets that are never left
 Lags = Iterable[int] | int | None
+
+
+def divided_classes(chains: Chains) -> np.ndarray:
+    """(regimes, classes): the state for which each pair counts. That is its class, unless the class straddles.
+
+    One class with a fair share of its rows on each side of a slow division would make that division seem quick.
+    """
+    linkage = chains.linkage
+    sides = groups_at(linkage, 1 + int(sum(linkage[:, 2] > _SLOW_DIVISION * chains.code.visit)))
+    rows = np.eye(sides.max() + 1)[sides].T @ chains.class_rows
+    kept = np.where(rows[sides] > _FAIR_SHARE * rows.sum(0), sides[:, None], rows.argmax(0))
+    return np.unique(np.arange(rows.shape[1]) * len(rows) + kept, return_inverse=True)[1].reshape(kept.shape)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +64,8 @@ class Kinetics:
             How many processes, from the slowest. By default one fewer than the regimes, and at least one.
         of : {"classes", "regimes"}
             Whose steps are counted. The classes' are free of the smoothing that decoding regimes brings, but they
-            cannot show a change between regimes that have the same classes.
+            cannot show a change between regimes that have the same classes. A class that straddles two regimes which
+            otherwise mix slowly counts as two.
         """
         count = self._n_processes(n)
         path = self._path(of)

@@ -21,7 +21,7 @@ from mmlseq.model.model import Column, Lengths, Model
 from mmlseq.model.state import State
 from mmlseq.model.summary import Summary
 from mmlseq.regimes.chains import Chains
-from mmlseq.regimes.kinetics import Kinetics
+from mmlseq.regimes.kinetics import Kinetics, divided_classes
 from mmlseq.regimes.posterior import Posterior, class_densities
 
 _MOST_OF_THE_ROWS = 0.9
@@ -177,7 +177,8 @@ class Regimes:
         ``level`` is the probability that an interval should hold, and ``seed`` is for the bootstrap that gives it.
         """
         source, classes, regimes = self._paths(table, sequence, lengths)
-        return Kinetics(classes, regimes, self.n_regimes, source.sequences.offsets, level, seed)
+        states = divided_classes(self._chains)[regimes, classes]
+        return Kinetics(states, regimes, self.n_regimes, source.sequences.offsets, level, seed)
 
     def timescales(
         self,

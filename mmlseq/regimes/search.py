@@ -182,16 +182,10 @@ class RegimeSearch:
         """Short of the best count, the slowest divisions are kept: the message would keep those of the largest."""
         cutting = self.best
         if cutting.n_regimes > count:
-            return self._priced(groups_at(linkage_by_flow(_class_flow(cutting.chains)), count)[cutting.regimes])
+            return self._priced(groups_at(cutting.chains.linkage, count)[cutting.regimes])
         while cutting.n_regimes < count:
             if cutting.n_regimes + 1 not in self.shortest:
                 for split in self._splits(cutting):
                     self._recut(self._noted(split), 6)
             cutting = self.shortest[cutting.n_regimes + 1]
         return cutting
-
-
-def _class_flow(chains: Chains) -> np.ndarray:
-    """The steps from each regime's classes to each other's. A class that regimes share counts for each in part."""
-    owners = chains.class_rows / np.maximum(chains.class_rows.sum(0), 1)
-    return owners @ chains.steps[:, :-1].sum(0) @ owners.T + chains.moves[:-1]
