@@ -15,10 +15,13 @@ from numpy.typing import ArrayLike
 from mmlseq.base.errors import InputError, require_count
 from mmlseq.base.looking.dates import holds_dates, rising_dates
 from mmlseq.engine.tables import TableSource
+from mmlseq.families.angles import wrapped
+from mmlseq.families.columns import numbers
 from mmlseq.model.applying.reading import source_of
 from mmlseq.model.model import Model
+from mmlseq.plots.grouping import classes_of
 from mmlseq.plots.palette import palette_of
-from mmlseq.plots.style import class_colours, label_dates, label_ticks, literal
+from mmlseq.plots.style import label_dates, label_ticks, literal
 
 _MOST_PANELS = 6
 _BINS = 1500  # about one for each pixel
@@ -60,7 +63,7 @@ def plot_timeline(
     sequence, lengths : optional
         As for `Model.memberships`.
     """
-    state = (model if isinstance(model, Model) else model.model).state
+    state = classes_of(model).state
     source = source_of(state, table, sequence, lengths)
     if not 0 <= start < source.n_rows:
         raise InputError(f"start must be from 0 to {source.n_rows - 1:,}")
@@ -79,10 +82,13 @@ def plot_timeline(
     )[:, 0]
     edges = np.linspace(x[0], x[-1] + ((x[-1] - x[0]) / max(len(x) - 1, 1) or 1), _BINS + 1)
     firsts = source.sequences.first_rows()[view]
-    circular = {column for a in state.layout.attributes if a.scale.circular for column in a.columns}
+    turns = {column: a.scale.turn for a in state.layout.attributes if a.scale.circular for column in a.columns}
     _draw_strip(strip, x, edges, codes, colours)
     for ax, name in zip(panels, columns, strict=True):
-        _draw_column(ax, source.column(name).iloc[rows], x, edges, codes, colours, firsts | (name in circular))
+        column = source.column(name).iloc[rows]
+        if name in turns and (np.abs(numbers(column)) > turns[name] / 2).any():
+            column = pd.Series(wrapped(numbers(column), turns[name]), name=name)
+        _draw_column(ax, column, x, edges, codes, colours, firsts | (name in turns))
     for ax in figure.axes if firsts.sum() <= _MOST_DIVIDERS else ():
         for place in x[1:][firsts[1:]]:
             ax.axvline(place, color="0.3", linewidth=0.6)
@@ -107,12 +113,9 @@ def colouring(
 ) -> tuple[np.ndarray, pd.Index, np.ndarray]:
     """The number of each row's colour, what the colours stand for, and the colours."""
     path = model.decode(table, sequence=sequence, lengths=lengths)
-    if not isinstance(model, Model):
-        if n_groups is not None:
-            raise InputError("n_groups= groups the classes of a Model; for fewer regimes, fit them with n_regimes=")
-        return path.to_numpy(), model.regimes, class_colours(len(model.regimes))
     palette = palette_of(model, table, n_groups)
-    return palette.groups[model.classes.get_indexer(path)], palette.group_titles, palette.group_colours
+    codes = model.classes.get_indexer(path) if isinstance(model, Model) else path.to_numpy()
+    return palette.groups[codes], palette.group_titles, palette.group_colours
 
 
 def time_axis(source: TableSource, time: Hashable | None, rows: np.ndarray, start: int) -> tuple[np.ndarray, str, bool]:
@@ -189,8 +192,12 @@ def _draw_column(
     joined = ~unjoined[1:] & ~_before_gaps(x)[:-1] & np.isfinite(np.diff(y)) & (levels is None)
     if len(x) <= _MOST_JOINED:
         points = np.c_[x, y]
-        steps = np.stack([points[:-1], points[1:]], axis=1)[joined]
-        ax.add_collection(LineCollection(list(steps), colors=colours[codes[1:][joined]], linewidths=0.9))
+        ends = np.r_[np.flatnonzero(joined), np.flatnonzero(joined) + 1]
+        middles = np.tile(((points[:-1] + points[1:]) / 2)[joined], (2, 1))
+        halves = np.stack([points[ends], middles], axis=1)  # so that a peak has its own colour on both sides
+        ax.add_collection(
+            LineCollection(list(halves), colors=colours[codes[ends]], linewidths=0.9, rasterized=len(x) > 1000)
+        )
         dots = ~(np.r_[False, joined] | np.r_[joined, False]) | (len(x) < 300)
         ax.scatter(x[dots], y[dots], 6 if len(x) < 3000 else 2, colours[codes[dots]], linewidths=0)
     elif joined.any():

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.stats import circmean
+from scipy.special import ndtri
+from scipy.stats import circmean, rankdata
 
 from mmlseq.base.display import label
 from mmlseq.engine.tables import TableSource
@@ -26,20 +27,25 @@ def traits(state: State, source: TableSource, cutting: Cutting) -> tuple[str, ..
     if cutting.n_regimes == 1:
         return ("",)
     regimes = source.sequences.ungroup(cutting.regimes)
-    scales = {column: attribute.scale for attribute in state.layout.attributes for column in attribute.columns}
     phrases = []
     for regime in range(cutting.n_regimes):
-        own, others = (_thinned(np.flatnonzero(marks)) for marks in (regimes == regime, regimes != regime))
-        found = []
-        for name, scale in scales.items():
-            inside, outside = (source.column(name).iloc[rows].dropna() for rows in (own, others))
-            if len(inside) and len(outside):
-                each = _of_numbers(inside, outside, scale.turn) if scale.numeric else _of_symbols(inside, outside)
-                nits, text = max(each)
-                found.append((nits, f"{label(name)} {text}"))
-        texts = [text for nits, text in sorted(found, reverse=True)[:_MOST_TRAITS] if nits > _LEAST_NITS]
+        texts = contrasts(state, source, regimes == regime)
         phrases.append(", ".join([*texts, *_own_step(cutting.chains, regime, state.index, needed=not texts)]))
     return tuple(phrases)
+
+
+def contrasts(state: State, source: TableSource, marked: np.ndarray) -> list[str]:
+    """The columns that most set the marked rows apart from the others, and how."""
+    scales = {column: attribute.scale for attribute in state.layout.attributes for column in attribute.columns}
+    own, others = (_thinned(np.flatnonzero(marks)) for marks in (marked, ~marked))
+    found = []
+    for name, scale in scales.items():
+        inside, outside = (source.column(name).iloc[rows].dropna() for rows in (own, others))
+        if len(inside) and len(outside):
+            each = _of_numbers(inside, outside, scale.turn) if scale.numeric else _of_symbols(inside, outside)
+            nits, text = max(each)
+            found.append((nits, f"{label(name)} {text}"))
+    return [text for nits, text in sorted(found, reverse=True)[:_MOST_TRAITS] if nits > _LEAST_NITS]
 
 
 def _own_step(chains: Chains, regime: int, classes: pd.Index, needed: bool) -> Iterator[str]:
@@ -59,21 +65,25 @@ def _thinned(rows: np.ndarray) -> np.ndarray:
 
 
 def _of_numbers(inside: pd.Series, outside: pd.Series, turn: float) -> Iterator[Trait]:
-    mean, variance = _moments(numbers(inside), turn)
-    other_mean, other_variance = _moments(numbers(outside), turn)
+    values = numbers(inside)
+    centre, scatter = _moments(values, turn)
+    pooled = np.concatenate([values, numbers(outside)])
+    decimals = 1 - math.floor(math.log10(scatter or 1e-18) / 2)  # to a tenth of the sd or better
+    if not turn:  # by their ranks, since a long tail would swamp every other difference
+        pooled = ndtri(rankdata(pooled) / (len(pooled) + 1))
+        centre = float(np.median(values))
+    mean, variance = _moments(pooled[: len(values)], turn)
+    other_mean, other_variance = _moments(pooled[len(values) :], turn)
     gap = _shortest(mean - other_mean, turn)
     least = 1e-4 * (variance + other_variance + gap**2) or 1.0  # keeps the ratios finite where a column is constant
-    decimals = 1 - math.floor(math.log10(variance + least) / 2)  # to a tenth of the sd or better
-    place = "near" if turn else "high at" if gap > 0 else "low at"
-    yield (
-        0.5 * math.log1p(gap**2 / (variance + other_variance + least) * 2),
-        f"{place} {round(mean, decimals) + 0:.10g}",
-    )
+    place = "high at" if gap > 0 else "low at"
+    if turn:
+        place = "near" if scatter < (turn / 6) ** 2 else "spread widely about"
+    shift = 0.5 * math.log1p(gap**2 / (variance + other_variance + least) * 2)
+    yield shift, f"{place} {round(centre, decimals):z.10g}"
     ratio = math.sqrt((variance + least) / (other_variance + least))
-    yield (
-        0.5 * math.log((ratio + 1 / ratio) / 2),
-        f"{'variable' if ratio > 1 else 'steady'} (sd {round(variance**0.5, decimals):.10g})",
-    )
+    spread = f"{'variable' if ratio > 1 else 'steady'} (sd {round(scatter**0.5, decimals):.10g})"
+    yield 0.5 * math.log((ratio + 1 / ratio) / 2), spread
 
 
 def _moments(values: np.ndarray, turn: float) -> tuple[float, float]:
