@@ -86,6 +86,11 @@ class Term:
             return f"{name} = {self.levels[int(self.constant)]}"
         if self.form in ("linear", "angle", "offset") or (self.form == "log" and self.column is None):
             return name
+        if self.form in ("cos", "sin"):  # one input may have waves of several periods
+            if self.unit is None:
+                return f"{self.form} {name}/{self.constant:g}"
+            per_turn = round(2 * math.pi / self.constant)
+            name = name if per_turn == 1 else f"{per_turn}×{name}"
         return {"square": f"{name}²", "cube": f"{name}³"}.get(self.form, f"{self.form.replace('log', 'ln')} {name}")
 
     def values(self, x: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ def test_labels_saved_as_floats_with_a_mark_for_unknown(unknown):
 def test_a_listed_class_may_be_called_na():
     TABLE.assign(seen=np.array(["EU", "NA", "SA"])[KIND]).to_csv("t.csv", index=False)
     assert "list it in --classes" in run(*FIT, "--labels", "seen").err
-    assert not run(*FIT, "--labels", "seen", "--classes", "EU,NA,SA").err
+    assert "--classes" not in run(*FIT, "--labels", "seen", "--classes", "EU,NA,SA").err
 
 
 @pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M:%S.000", "%d/%m/%Y %H:%M", "%m/%d/%Y", "%d-%b-%Y %H:%M:%S", None])

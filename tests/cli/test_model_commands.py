@@ -57,7 +57,7 @@ def test_standard_errors_dwell_times_and_the_figure(model, tmp_path):
     assert [row["se"] for row in rows] == pytest.approx(model.standard_errors(TABLE, 0.5, replicates=3)["se"].tolist())
     assert run("dwell-times", *files, "--json").json[0]["mean"] == pytest.approx(1 / model.transitions[0, 1])
     run("residuals", *files, "--plot", "checks.svg")
-    assert "Pseudo-residual" in (tmp_path / "checks.svg").read_text()
+    assert "Residual seen" in (tmp_path / "checks.svg").read_text()
 
 
 @pytest.mark.parametrize("command", ["filter", "forecast", "impute", "residuals", "revise", "standard-errors"])

@@ -41,7 +41,7 @@ os.login_tty(screen) if sys.argv.pop() == "controlling" else (os.dup2(screen, 1)
 check_time = Record.check_time
 
 def close(record):
-    if record.shortest and record.best.n_classes > 1:
+    if Record.check_time is close and record.shortest and record.best.n_classes > 1:
         Record.check_time = check_time
         os.close(terminal)
 

@@ -176,7 +176,7 @@ def test_command_line(tmp_path, monkeypatch):
     run("forecast", "model.json", "rows.csv", "--steps", 4, "--covariates", "future.csv", "-o", "forecast.csv")
     run("simulate", "model.json", "--covariates", "future.csv", "-o", "sample.csv")
     model = mmlseq.load("model.json")
-    assert set(pd.read_csv("effects.csv")["term"]) == {"intercept", "heat", "cos hour", "sin hour", "wet = True"}
+    assert set(pd.read_csv("effects.csv")["term"]) == {"intercept", "heat", "cos hour/24", "sin hour/24", "wet = True"}
     expected = model.forecast(table, 4, covariates=table.head(4))
     assert np.allclose(pd.read_csv("forecast.csv")[["p(0)", "p(1)"]], expected, atol=1e-4)
     assert np.allclose(pd.read_csv("sample.csv")["heat"], table["heat"].head(4))

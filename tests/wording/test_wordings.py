@@ -135,3 +135,16 @@ def test_no_term_is_claimed_to_cost_less_than_it_can():
     results = audit_terms(400, seed=2)
     assert (results["above the least"] > 0).all()
     assert (results["above the least"] < 1.3 * results["parameters"]).all()
+
+
+def test_two_cycles_of_one_column_each_show_their_slopes():
+    hour = np.arange(600) % 24
+    x = np.cos(hour * np.pi / 12) + 2 * np.cos(hour * np.pi / 6) + np.random.default_rng(0).standard_normal(600)
+    family = mmlseq.Gaussian(given=[mmlseq.Cycle("hour", 24), mmlseq.Cycle("hour", 12)])
+    slopes = mmlseq.fit({"x": x, "hour": hour}, {"x": family}, n_classes=1).parameters["x"]
+    assert_allclose([slopes["slope cos hour/24"], slopes["slope cos hour/12"]], [[1], [2]], atol=0.2)
+
+
+def test_a_runner_up_past_the_cap_is_not_offered():
+    x = 5 * (np.arange(800) // 20 % 8) + np.random.default_rng(0).standard_normal(800)
+    assert "not certain" not in notices(x.round(2), plain=True, max_classes=3)
