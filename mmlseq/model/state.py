@@ -158,6 +158,13 @@ class State:
     def offered(self, covariates: list[Hashable]) -> "State":
         return replace(self, fitting=self.fitting and replace(self.fitting, offered=tuple(covariates)))
 
+    def charged(self, nits: float) -> "State":
+        """With the cost of naming one more choice that was made for it."""
+        assert self.fitting is not None
+        parts = self.fitting.parts | {"structure": self.fitting.parts["structure"] + nits}
+        fitting = replace(self.fitting, parts=parts, structure_cost=self.structure_cost + nits)
+        return replace(self, fitting=fitting, rivals=tuple(rival.charged(nits) for rival in self.rivals))
+
     def of_data(self, fingerprints: Fingerprints) -> "State":
         return replace(self, fitting=self.fitting and replace(self.fitting, fingerprints=fingerprints))
 

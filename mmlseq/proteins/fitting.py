@@ -65,8 +65,7 @@ def fit_structures(table: Any, *, amino_acids: bool = False, plain: bool | None 
     The search is with `BivariateVonMises`, in which a residue's two angles are correlated. Its classes are then
     re-estimated with `VonMises` angles in three forms: independent; each regressing on the angle before it along the
     chain, so that phi follows psi across the peptide bond; and each regressing on the three residues before. If the
-    best of these comes close, the search goes on from it. The shortest message wins, and the two bits that name its
-    form are not in the reported length.
+    best of these comes close, the search goes on from it. The shortest message wins, and pays to name its form.
 
     Parameters
     ----------
@@ -97,10 +96,13 @@ def fit_structures(table: Any, *, amino_acids: bool = False, plain: bool | None 
     searches = _Searches(table, keywords)
     model = searches.run(attributes=attributes)
     is_stated = not model.state.constraints.are_none or any(keywords.get(name) for name in _STATING_KEYWORDS)
-    if model.stopped == "converged" and not is_stated:
-        model = _in_best_form(model, searches, _FORMS[:1] if plain else _FORMS, deadline)
+    if model.stopped != "converged" or is_stated:
+        searches.speak_of(model)
+        return model
+    forms = _FORMS[:1] if plain else _FORMS
+    model = _in_best_form(model, searches, forms, deadline)
     searches.speak_of(model)
-    return model
+    return Model(model.state.charged(math.log(1 + len(forms))))
 
 
 class _Searches:
