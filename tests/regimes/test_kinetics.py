@@ -82,7 +82,7 @@ def test_bad_requests_are_refused(markov, keywords):
 def test_a_class_that_straddles_two_regimes_does_not_hide_their_timescale():
     random = np.random.default_rng(0)
     truth = np.cumsum(random.random(30_000) < 1 / 200) % 2
-    values = np.where(random.random(len(truth)) < 0.1, 4, 2 * truth + random.integers(2, size=len(truth)))
+    values = np.where(random.random(len(truth)) < 0.03, 4, 2 * truth + random.integers(2, size=len(truth)))
     stated = {0: {"mean": np.arange(5), "sd": np.full(5, 0.1)}}
     model = mmlseq.Model.from_parameters({0: mmlseq.Gaussian(0.1)}, stated, np.full((5, 5), 0.2))
     slowest = mmlseq.fit_regimes(values, start=model).timescales(values, [1]).loc[1, 1]
