@@ -8,6 +8,8 @@ from matplotlib.ticker import LogFormatter, NullLocator
 
 from mmlseq.plots.style import axes_or_new, class_colours
 
+__all__ = ["kinetics_figure", "plot_chapman_kolmogorov", "plot_passage_times", "plot_timescales"]
+
 
 def plot_timescales(timescales: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Draw `Kinetics.timescales` against the lag. A process in the grey region is too quick for that lag to show."""

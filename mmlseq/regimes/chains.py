@@ -13,7 +13,7 @@ from mmlseq.kernels.regime_paths import count_steps, likeliest_regimes
 from mmlseq.model.tree import linkage_by_flow
 
 MOST_REGIMES = 100
-SHORTEST_VISIT = 4  # rows; with fewer, the forgetting that is required would pass certainty
+SHORTEST_VISIT = 3  # rows; with fewer, the forgetting that is required would pass certainty
 _TARGET_WEIGHT = 8.0  # of each regime as the end of a move; so high that a cycle of brief regimes is slow to pay
 _FORGETTINGS_IN_A_VISIT = 1.5
 _LEAST_CHANCE = 1e-6
