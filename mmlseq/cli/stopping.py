@@ -100,6 +100,9 @@ class _Unfailing:
             discard(self._stream)
         return len(text)
 
+    def flush(self) -> None:
+        self.write("")
+
 
 def unfailing_stderr() -> redirect_stderr[Any]:
     """A block in which progress that has nowhere to go, as once the terminal has closed, does not end the fit."""
