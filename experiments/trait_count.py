@@ -46,7 +46,7 @@ def draw(results: pd.DataFrame) -> Figure:
     names = ["mmlseq, default", "mmlseq, plain=True", "BIC", "ICL"]
     for at, method in enumerate(METHODS):
         bars = axes.barh(places + 0.2 * (at - 1.5), shares[method], 0.2, label=names[at], color=COLOURS[at])
-        axes.bar_label(bars, fmt="{:.0f}", padding=2, fontsize=6.5)
+        axes.bar_label(bars, fmt=lambda share: f"{round(share, 1):g}", padding=2, fontsize=6.5)
     axes.set_yticks(places, shares.index)
     axes.set(
         xlabel="Data sets in which the true number of classes is found (%)",

@@ -83,8 +83,9 @@ def _one_state_each(vocabulary: Vocabulary, wording: Wording) -> Wording:
 
 def _starts(racing: Racing, rewording: Rewording, best: Fit) -> list[Fit]:
     """The best of the plain fits once they are reworded, if they might win."""
+    origins = _origins(racing, best)  # while the record holds only plain fits
     reworded = fresh_starts(rewording.vocabulary, racing, best)
-    for origin in _origins(racing, best):
+    for origin in origins:
         # Where a few classes in better words have won, many more have little hope.
         target = min(fit.length for fit in [best, *reworded])
         prospects = rewording.prospects(racing, origin, target)
