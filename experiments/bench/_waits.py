@@ -1,4 +1,4 @@
-"""One job of ``waits``, which prints its figures as JSON. It uses only what every version of mmlseq has."""
+"""One job of ``waits``, which prints its figures as JSON. It uses only what the released versions have too."""
 
 import json
 import math
@@ -7,6 +7,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +68,24 @@ def many_classes(quick: bool) -> Figures:
     model, seconds = timed(lambda: mmlseq.fit(table, attributes))
     excess = model.message_length.total - truth.refit(table).message_length.total
     return {"60 simulated classes": seconds, "its classes": model.n_classes, "its nits above the truth's": excess}
+
+
+def search_pass(quick: bool) -> Figures:
+    """Nanoseconds a row, at the tolerance of a search."""
+    from mmlseq.engine.tables import TableSource
+
+    figures = {}
+    lengths = np.full(20 if quick else 500, 200)
+    for n in (2, 64) if quick else (2, 8, 64, 128, 200):
+        random = np.random.default_rng(7)
+        parameters: Any = {i: {"mean": n**0.5 * random.standard_normal(n), "sd": np.ones(n)} for i in range(2)}
+        transitions = 0.8 * np.eye(n) + 0.2 * random.dirichlet(np.ones(n), n)
+        model = mmlseq.Model.from_parameters(dict.fromkeys(parameters, mmlseq.Gaussian(0.001)), parameters, transitions)
+        rows = model.sample(lengths=lengths, seed=1)
+        state = model.refit(rows, lengths=lengths, max_iter=3).state
+        sweep = partial(TableSource.of(rows, lengths=lengths).load(state.layout).sweep, state.hypothesis, 1e-4)
+        figures[f"ns a row in a search, {n} classes"] = min(timed(sweep)[1] for _ in range(10)) / len(rows) * 1e9
+    return figures
 
 
 def alphabet(quick: bool) -> Figures:

@@ -62,5 +62,8 @@ def inlined(function: Callable[..., Any]) -> Any:
 
 
 def spliced(function: Callable[..., Any]) -> Any:
-    """A routine that one other calls, just once. numba would otherwise optimise all that it calls twice over."""
+    """A routine that one other calls, just once. numba would otherwise optimise all that it calls twice over.
+
+    In a kernel that counts references it does so too, so it should then run only once for each block.
+    """
     return numba.njit(_nrt=False, inline="always", **_OPTIONS)(function)

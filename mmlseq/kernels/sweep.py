@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mmlseq.kernels.arithmetic import add_products
-from mmlseq.kernels.compiling import kernel, spliced
+from mmlseq.kernels.compiling import kernel, routine, spliced
 from mmlseq.kernels.emissions import emit, exponentiate, tally
 from mmlseq.kernels.ends import open_block, receive, send
 from mmlseq.kernels.lanes import BEGIN, CHUNK, END, FIRST_STEP, OUTLYING, Lanes
@@ -143,7 +143,7 @@ def _find_densities(
         exponentiate(work.densities, n_steps, n, work.shifts)
 
 
-@spliced
+@routine
 def _emit_regressions(lanes: Lanes, first: int, n_steps: int, coefficients: np.ndarray, work: Workspace) -> None:
     for start in range(0, n_steps, CHUNK):
         size = min(CHUNK, n_steps - start)
@@ -209,7 +209,7 @@ def _pass_messages(
         send(block, densities, work.predicted, work.backward, outgoing[model, b], forwards, backwards)
 
 
-@spliced
+@routine
 def _sum_up(
     lanes: Lanes,
     block: np.ndarray,
