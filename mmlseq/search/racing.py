@@ -20,7 +20,7 @@ MANY_CLASSES = 12  # from here on a pass is too dear to spend on one move, and s
 _SAMPLE_ROWS = 250_000
 _SMALL_SAMPLE_ROWS = 50_000
 _DEAR_PASS = 5e8  # rows times classes squared; past this, rounds are smaller, and the first to gain little is the last
-_SLOW_GAIN = 0.003  # nits a row, which such a round must gain to earn another
+_SLOW_GAIN = 0.0045  # nits a row, which such a round must gain to earn another
 _USUAL_EFFORT = 2e6  # passes times classes squared; past this too, and a round must gain ever more to earn another
 _HORIZON = 15  # passes for which a rival is trusted to go on gaining at its present rate
 
