@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import resource
 import sys
 import time
 import warnings
@@ -13,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 import mmlseq
 
@@ -68,6 +70,29 @@ def many_classes(quick: bool) -> Figures:
     model, seconds = timed(lambda: mmlseq.fit(table, attributes))
     excess = model.message_length.total - truth.refit(table).message_length.total
     return {"60 simulated classes": seconds, "its classes": model.n_classes, "its nits above the truth's": excess}
+
+
+def _drifting(n_rows: int) -> pd.DataFrame:
+    """Three classes of three columns, with noise that drifts, and a covariate that moves one column."""
+    random = np.random.default_rng(7)
+    path = np.cumsum(random.random(n_rows) < 0.02) % 3
+    noise = lfilter([0.7], [1, -0.7], random.standard_normal((n_rows, 3)), axis=0)
+    table = pd.DataFrame(4 * np.eye(3)[path] + noise, columns=list("xyz")).assign(heat=random.standard_normal(n_rows))
+    return table.assign(x=table["x"] + table["heat"] / 2).round(3)
+
+
+def richer(quick: bool) -> Figures:
+    """What the released versions lack, at three sizes."""
+    mmlseq.fit_regimes(_drifting(500))
+    mmlseq.fit(_drifting(500), covariates=["heat"])
+    figures = {}
+    for n_rows in (1000,) if quick else (5000, 50_000, 500_000):
+        table = _drifting(n_rows)
+        figures[f"default fit, {n_rows:,} rows"] = timed(partial(mmlseq.fit, table[["y", "z"]]))[1]
+        figures[f"with a covariate, {n_rows:,} rows"] = timed(partial(mmlseq.fit, table, covariates=["heat"]))[1]
+        figures[f"regimes, {n_rows:,} rows"] = timed(partial(mmlseq.fit_regimes, table[["y", "z"]]))[1]
+        figures[f"peak MB by {n_rows:,} rows"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return figures
 
 
 def search_pass(quick: bool) -> Figures:
