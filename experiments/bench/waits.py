@@ -27,7 +27,11 @@ def measure(checkout: Path, job: str, quick: bool) -> dict[str, float]:
 def main(argv: Sequence[str] | None = None) -> None:
     parser = option_parser(__doc__)
     parser.add_argument("--against", type=Path, metavar="FOLDER", help="as from `git worktree add FOLDER COMMIT`")
-    parser.add_argument("jobs", nargs="*", default=["first_fit", "wide", "very_wide", "richer", "search_pass", "many_classes", "alphabet"])
+    parser.add_argument(
+        "jobs",
+        nargs="*",
+        default=["first_fit", "wide", "very_wide", "richer", "search_pass", "many_classes", "alphabet"],
+    )
     options = parser.parse_args(argv)
     rows = []
     for job in options.jobs:

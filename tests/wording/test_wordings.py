@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 
 import mmlseq
 from experiments.audit.terms import audit_terms
@@ -148,3 +149,12 @@ def test_two_cycles_of_one_column_each_show_their_slopes():
 def test_a_runner_up_past_the_cap_is_not_offered():
     x = 5 * (np.arange(800) // 20 % 8) + np.random.default_rng(0).standard_normal(800)
     assert "not certain" not in notices(x.round(2), plain=True, max_classes=3)
+
+
+def test_a_covariates_effect_under_drifting_noise_adds_no_class():
+    random = np.random.default_rng(0)
+    heat = random.standard_normal(3000)
+    x = 5 * (np.cumsum(random.random(3000) < 0.02) % 2) + lfilter([0.7], [1, -0.7], random.standard_normal(3000)) + heat
+    model = mmlseq.fit({"x": x.round(2), "heat": heat}, covariates=["heat"])
+    assert model.n_classes == 2
+    assert_allclose(model.parameters["x"]["slope heat lag 1"], -0.7, atol=0.1)

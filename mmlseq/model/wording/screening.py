@@ -130,6 +130,9 @@ class _Screen:
         terms = [term for lag in range(1, max(n_lags, stated.lags) + 1) for term in base.lag_terms(lag)]
         terms += stated.terms or ()
         terms += [term for term in [offset_term(name)] if term.column in self._offset_nits]
+        if self.families[name].lags:  # the earlier value holds a covariate's earlier effect, which must be taken out
+            used = {term.column for term in self.families[name].terms or ()}
+            terms += [term for term in vocabulary.earlier_covariate_terms if term.column in used]
         for lag in (0, 1):
             for other in vocabulary.others(name, lag) if lag or self.signs is None else self.signs.partners[name]:
                 terms += vocabulary.terms_of(other, lag, self.families[other], base)

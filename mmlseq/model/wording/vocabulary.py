@@ -135,6 +135,11 @@ class Vocabulary:
             words.setdefault((term.column, term.lag, together), []).append(term)
         return list(map(tuple, words.values()))
 
+    @cached_property
+    def earlier_covariate_terms(self) -> list[Term]:
+        straight = [term for term in self.covariate_terms if term.form in ("linear", "level") and not term.lag]
+        return [replace(term, lag=1) for term in straight if self.ordered]
+
     def kind_of(self, term: Term) -> int:
         if term.form == "offset":
             return naming.OFFSETS
@@ -155,7 +160,7 @@ class Vocabulary:
         """How many words there are of each kind."""
         counts = np.zeros(len(naming.KINDS))
         n = len(self.open)
-        counts[naming.COVARIATES] = n * len(self.covariate_terms)
+        counts[naming.COVARIATES] = n * len(self.covariate_terms + self.earlier_covariate_terms)
         counts[[naming.OUTLIERS, naming.FACTOR]] = n * self.rich
         counts[[naming.LAGS, naming.HELD]] = n * (self.rich and self.ordered)
         counts[naming.TAILS] = sum(map(self.offers_tails, self.open))
