@@ -43,7 +43,7 @@ def random_case(seed: int, kind: str = "Gaussian") -> Case:
     kinds = [kind] * n_attributes
     if kind == "mixed":
         kinds = list(random.permutation(["Gaussian", "angular", "categorical", "count"])[: max(n_attributes, 2)])
-    means = _means(random, n_classes, len(kinds), separation)
+    means = spaced_means(random, n_classes, len(kinds), separation)
     attributes, parameters = {}, {}
     for i, name in enumerate(kinds):
         attributes[f"x{i}"], parameters[f"x{i}"] = _attribute(name, means[:, i], separation, random)
@@ -54,7 +54,7 @@ def random_case(seed: int, kind: str = "Gaussian") -> Case:
     return Case(truth, table.round(3), fresh.round(3), separation, sticky)
 
 
-def _means(random: np.random.Generator, n_classes: int, n_attributes: int, separation: float) -> np.ndarray:
+def spaced_means(random: np.random.Generator, n_classes: int, n_attributes: int, separation: float) -> np.ndarray:
     means = np.zeros((1, n_attributes))
     while len(means) < n_classes:
         direction = random.standard_normal(n_attributes)

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from experiments.suite import spaced_means
+
 TRAITS = (
     "drifting noise",
     "switching autoregression",
@@ -34,7 +36,8 @@ def trait_case(trait: str, seed: int) -> Case:
     if trait == "random walk":
         return Case(_table(noise.cumsum(0)), 1)
     path = _path(random, n_classes, n_rows, poisson=trait == "Poisson-like durations")
-    levels = _means(random, n_classes, n_columns)[path] + random.uniform(-10, 30, n_columns)
+    means = spaced_means(random, n_classes, n_columns, separation=random.uniform(4, 6))
+    levels = means[path] + random.uniform(-10, 30, n_columns)
     values = levels + _noise(trait, noise, path, random)
     if trait == "switching autoregression":
         slopes = random.uniform(0.2, 0.8, (n_classes, n_columns))[path]
@@ -48,17 +51,6 @@ def _path(random: np.random.Generator, n_classes: int, n_rows: int, poisson: boo
     classes = random.integers(1, n_classes, n_rows).cumsum() % n_classes
     means = random.uniform(*((6, 25) if poisson else (15, 50)), n_classes)[classes]
     return classes.repeat(1 + random.poisson(means - 1) if poisson else random.geometric(1 / means))[:n_rows]
-
-
-def _means(random: np.random.Generator, n_classes: int, n_columns: int) -> np.ndarray:
-    separation = random.uniform(4, 6)
-    means = np.zeros((1, n_columns))
-    while len(means) < n_classes:
-        direction = random.standard_normal(n_columns)
-        candidate = means[random.integers(len(means))] + separation * direction / np.linalg.norm(direction)
-        if np.linalg.norm(means - candidate, axis=1).min() > 0.999 * separation:
-            means = np.vstack([means, candidate])
-    return means
 
 
 def _noise(trait: str, noise: np.ndarray, path: np.ndarray, random: np.random.Generator) -> np.ndarray:

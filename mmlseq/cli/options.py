@@ -48,6 +48,7 @@ CovariatesFile = Annotated[str | None, option("--covariates", "FILE", "The covar
 Level = Annotated[float, option("--level", "P", "The probability that an interval holds.")]
 NClasses = Annotated[int | None, option("--n-classes", "N", "Fix the number of classes.")]
 Seed = Annotated[int, option("--seed", "N", "The same seed gives the same result.", min=0)]
+Replicates = Annotated[int, option("--replicates", "N", "Of the parametric bootstrap.")]
 Progress = Annotated[
     bool | None, switch("--progress/--no-progress", "Follow the search. By default only on a terminal.")
 ]

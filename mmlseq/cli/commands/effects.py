@@ -5,7 +5,7 @@ from typing import Annotated
 from mmlseq.base.errors import InputError
 from mmlseq.cli.destinations import are_distinct, check_output, suffix_of
 from mmlseq.cli.opening import load_and_read
-from mmlseq.cli.options import Inputs, Json, Level, ModelFile, Output, Seed, option, switch
+from mmlseq.cli.options import Inputs, Json, Level, ModelFile, Output, Replicates, Seed, option, switch
 from mmlseq.cli.output import save_figure, write_result
 
 
@@ -15,7 +15,7 @@ def effects(
     plot: Annotated[str | None, option("--plot", "FILE", "Draw each effect against its covariate.")] = None,
     curves: Annotated[bool, switch("--curves", "Give the numbers of that figure, instead of the slopes.")] = False,
     level: Level = 0.95,
-    replicates: Annotated[int, option("--replicates", "N", "Of the parametric bootstrap.")] = 200,
+    replicates: Replicates = 200,
     output: Output = None,
     seed: Seed = 0,
     as_json: Json = False,
